@@ -1,0 +1,1 @@
+"""Modified histograms and random average shifted histograms for PyMC."""

@@ -1,0 +1,1 @@
+"""The immutable fitted objects, and their file format."""

@@ -1,0 +1,1 @@
+"""Model checks and plots, built on ArviZ."""

@@ -1,0 +1,1 @@
+"""Estimators at given parameters: each turns counts into a density."""

@@ -1,0 +1,1 @@
+"""Fitted densities as PyTensor operations."""

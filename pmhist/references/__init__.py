@@ -1,0 +1,1 @@
+"""Reference densities: the kinds users may pass, and the built-in families."""
