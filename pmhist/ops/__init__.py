@@ -1,1 +1,3 @@
-"""Fitted densities as PyTensor operations."""
+"""Densities as PyTensor operations."""
+
+from pmhist.ops import backends  # noqa: F401  (registers a rewrite)

@@ -1,0 +1,115 @@
+"""A distribution as plain symbolic formulas, free of PyMC's dispatch machinery."""
+
+from dataclasses import dataclass
+
+import pytensor.tensor as pt
+from pymc.distributions.dist_math import check_icdf_parameters, check_icdf_value, check_parameters
+from pytensor.graph.basic import Variable
+from pytensor.tensor import TensorVariable as Tensor
+
+type Bounds = tuple[Tensor | None, Tensor | None]
+
+
+class Family:
+    """The formulas of one distribution. `pmhist.distributions.hooks` makes it a random variable.
+
+    An instance holds what is fixed, such as a fitted density. Each method takes the symbolic
+    parameters that ``signature`` lists. Only ``logp``, ``support_point`` and one of ``icdf`` and
+    ``draw`` are required; PyMC reports the others as not implemented.
+    """
+
+    #: The name under which models print the variable.
+    name: str
+    #: The core dimensions of the parameters and of a draw, such as ``"(k),()->()"``.
+    signature: str
+
+    def logp(self, value: Tensor, *params: Tensor) -> Tensor:
+        raise NotImplementedError(f"{self.name} has no logp")
+
+    def logcdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        raise NotImplementedError(f"{self.name} has no logcdf")
+
+    def logccdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        raise NotImplementedError(f"{self.name} has no logccdf")
+
+    def icdf(self, q: Tensor, *params: Tensor) -> Tensor:
+        raise NotImplementedError(f"{self.name} has no icdf")
+
+    def mean(self, *params: Tensor) -> Tensor:
+        raise NotImplementedError(f"{self.name} has no mean")
+
+    def support_point(self, *params: Tensor) -> Tensor:
+        raise NotImplementedError(f"{self.name} has no support point")
+
+    def cdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        """The cdf, with a finite gradient everywhere: what `Reweighted` asks of a reference."""
+        return pt.exp(self.logcdf(value, *params))
+
+    def bounds(self, *params: Tensor) -> Bounds:
+        """The ends of the support, ``None`` where it has none. They set the default transform."""
+        return None, None
+
+    def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
+        """The next generator, and draws with batch shape ``size``."""
+        next_rng, q = pt.random.uniform(size=size, rng=rng, return_next_rng=True)
+        return next_rng, self.icdf(q, *params)
+
+
+@dataclass(frozen=True, eq=False)
+class LocationScale(Family):
+    """``loc + scale * z`` for a scalar family of ``z``; the two are appended to its parameters."""
+
+    standard: Family
+
+    def __post_init__(self) -> None:
+        inputs = self.standard.signature.removesuffix("->()")
+        object.__setattr__(self, "name", self.standard.name)
+        object.__setattr__(self, "signature", f"{inputs},(),()->()".removeprefix(","))
+
+    def logp(self, value: Tensor, *params: Tensor) -> Tensor:
+        scale = params[-1]
+        return _checked(self.standard.logp(*_standardised(value, params)) - pt.log(scale), scale)
+
+    def logcdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        return _checked(self.standard.logcdf(*_standardised(value, params)), params[-1])
+
+    def logccdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        return _checked(self.standard.logccdf(*_standardised(value, params)), params[-1])
+
+    def cdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        return self.standard.cdf(*_standardised(value, params))
+
+    def icdf(self, q: Tensor, *params: Tensor) -> Tensor:
+        *rest, loc, scale = params
+        quantile = check_icdf_value(loc + scale * self.standard.icdf(q, *rest), q)
+        return check_icdf_parameters(quantile, scale > 0, msg="scale > 0")
+
+    def mean(self, *params: Tensor) -> Tensor:
+        *rest, loc, scale = params
+        return loc + scale * self.standard.mean(*rest)
+
+    def support_point(self, *params: Tensor) -> Tensor:
+        *rest, loc, scale = params
+        return loc + scale * self.standard.support_point(*rest)
+
+    def bounds(self, *params: Tensor) -> Bounds:
+        *rest, loc, scale = params
+        low, high = (
+            None if end is None else loc + scale * end for end in self.standard.bounds(*rest)
+        )
+        return low, high
+
+    def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
+        *rest, loc, scale = params
+        next_rng, z = self.standard.draw(rng, size, *rest)
+        # As NumPy does for pm.Normal, allow a zero scale and refuse a negative one.
+        return next_rng, check_icdf_parameters(loc + scale * z, ~(scale < 0), msg="scale >= 0")
+
+
+def _standardised(value: Tensor, params: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    *rest, loc, scale = params
+    return (value - loc) / scale, *rest
+
+
+def _checked(expression: Tensor, scale: Tensor) -> Tensor:
+    return check_parameters(expression, scale > 0, msg="scale > 0")

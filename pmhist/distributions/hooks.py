@@ -1,0 +1,108 @@
+"""The one place that touches PyMC's private hooks: it registers every `Family` with them."""
+
+from typing import Any
+
+import pytensor
+import pytensor.tensor as pt
+from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
+from pymc.distributions.moments.means import _mean
+from pymc.distributions.shape_utils import implicit_size_from_params, maybe_resize, rv_size_is_none
+from pymc.distributions.transforms import Interval, _default_transform
+from pymc.logprob.abstract import _icdf, _logccdf, _logcdf, _logprob
+from pymc.logprob.transforms import Transform
+from pymc.pytensorf import normalize_rng_param
+from pytensor.graph.basic import Variable
+from pytensor.tensor import TensorVariable as Tensor
+from pytensor.tensor.random.utils import normalize_size_param
+from pytensor.tensor.utils import _parse_gufunc_signature
+
+from pmhist.distributions.family import Bounds, Family
+
+
+class FamilyRV(SymbolicRandomVariable):
+    """A random variable with inputs ``rng, size, *params`` whose formulas are a `Family`'s.
+
+    A PyMC distribution sets ``rv_type = FamilyRV`` and ``rv_op = FamilyRV.rv_op``, and its
+    ``dist`` returns ``super().dist([family, *params], **kwargs)``.
+    """
+
+    def __init__(self, *, family: Family, **kwargs: Any) -> None:
+        self.family = family
+        self.name = family.name.lower()
+        self._print_name = (family.name, rf"\operatorname{{{family.name}}}")
+        inputs, output = family.signature.split("->")
+        inputs = f"[rng],[size],{inputs}".removesuffix(",")
+        super().__init__(extended_signature=f"{inputs}->[rng],{output}", **kwargs)
+
+    @classmethod
+    def rv_op(
+        cls, family: Family, *params: Any, size: Any = None, rng: Variable | None = None
+    ) -> Tensor:
+        params = tuple(pt.as_tensor(param) for param in params)
+        rng, size = normalize_rng_param(rng), normalize_size_param(size)
+        if rv_size_is_none(size):
+            ndims = [len(dims) for dims in _parse_gufunc_signature(family.signature)[0]]
+            size = normalize_size_param(implicit_size_from_params(*params, ndims_params=ndims))
+        # Stand-ins keep the inner graph right when one variable serves as two parameters.
+        inner = [param.type() for param in params]
+        next_rng, draws = family.draw(rng, size, *inner)
+        outputs = [next_rng, draws.astype(pytensor.config.floatX)]
+        return cls(family=family, inputs=[rng, size, *inner], outputs=outputs)(rng, size, *params)
+
+    def rebuild_rv(self, *params: Any, **kwargs: Any) -> Tensor:
+        return self.rv_op(self.family, *params, **kwargs)
+
+    def bounds(self, rng: Variable, size: Tensor, *params: Tensor) -> Bounds:
+        return self.family.bounds(*params)
+
+
+def default_transform(rv: Tensor) -> Transform | None:
+    """The transform that PyMC would give any random variable in a model."""
+    return _default_transform(rv.owner.op, rv)
+
+
+@_logprob.register(FamilyRV)
+def _family_logp(op: FamilyRV, values: list[Tensor], *inputs: Tensor, **kwargs: Any) -> Tensor:
+    _, size, *params = inputs
+    return maybe_resize(op.family.logp(*values, *params), size)
+
+
+@_logcdf.register(FamilyRV)
+def _family_logcdf(op: FamilyRV, value: Tensor, *inputs: Tensor, **kwargs: Any) -> Tensor:
+    _, size, *params = inputs
+    return maybe_resize(op.family.logcdf(value, *params), size)
+
+
+@_logccdf.register(FamilyRV)
+def _family_logccdf(op: FamilyRV, value: Tensor, *inputs: Tensor, **kwargs: Any) -> Tensor:
+    _, size, *params = inputs
+    return maybe_resize(op.family.logccdf(value, *params), size)
+
+
+@_icdf.register(FamilyRV)
+def _family_icdf(op: FamilyRV, q: Tensor, *inputs: Tensor, **kwargs: Any) -> Tensor:
+    _, size, *params = inputs
+    return maybe_resize(op.family.icdf(q, *params), size)
+
+
+@_mean.register(FamilyRV)
+def _family_mean(op: FamilyRV, rv: Tensor, *inputs: Tensor) -> Tensor:
+    _, size, *params = inputs
+    return _filled(op.family.mean(*params), size, op.ndim_supp)
+
+
+@_support_point.register(FamilyRV)
+def _family_support_point(op: FamilyRV, rv: Tensor, *inputs: Tensor) -> Tensor:
+    _, size, *params = inputs
+    return _filled(op.family.support_point(*params), size, op.ndim_supp)
+
+
+@_default_transform.register(FamilyRV)
+def _family_transform(op: FamilyRV, rv: Tensor) -> Transform | None:
+    low, high = op.bounds(*rv.owner.inputs)
+    return None if low is None and high is None else Interval(bounds_fn=op.bounds)
+
+
+def _filled(point: Tensor, size: Tensor, ndim_supp: int) -> Tensor:
+    point = pt.as_tensor(point)
+    return pt.full((*size, *tuple(point.shape)[point.ndim - ndim_supp :]), point)

@@ -1,0 +1,159 @@
+"""`Reweighted`: ``g * w(G)`` with every part symbolic."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pymc.distributions.dist_math import check_icdf_parameters, check_parameters
+from pymc.distributions.distribution import Continuous
+from pymc.distributions.shape_utils import implicit_size_from_params
+from pymc.pytensorf import resolve_shapes
+from pytensor.graph.basic import Variable
+from pytensor.tensor import TensorVariable as Tensor
+
+from pmhist.distributions.family import Bounds, Family, LocationScale
+from pmhist.distributions.hooks import FamilyRV
+from pmhist.distributions.reference import as_family
+from pmhist.ops.weight import Weight, log_weight
+
+_SIMPLEX = "weights >= 0, sum(weights) == 1"
+
+
+@dataclass(frozen=True, eq=False)
+class ReweightedFamily(Family):
+    """The formulas of `Reweighted`. Parameters: the cell masses, then the reference's own."""
+
+    reference: Family
+    smooth: bool
+    name: str = "Reweighted"
+
+    def __post_init__(self) -> None:
+        signature = f"(k),{self.reference.signature}".replace(",->", "->")
+        object.__setattr__(self, "signature", signature)
+
+    def logp(self, value: Tensor, *params: Tensor) -> Tensor:
+        weight, rest = self._split(params)
+        logp = self.reference.logp(value, *rest)
+        logp += log_weight(weight, self.reference.cdf(value, *rest))
+        return check_parameters(logp, *_is_simplex(weight), msg=_SIMPLEX)
+
+    def logcdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        weight, rest = self._split(params)
+        logcdf = weight.logcdf(self.reference.logcdf(value, *rest))
+        return check_parameters(pt.minimum(logcdf, 0), *_is_simplex(weight), msg=_SIMPLEX)
+
+    def logccdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        weight, rest = self._split(params)
+        logccdf = weight.mirrored().logcdf(self.reference.logccdf(value, *rest))
+        return check_parameters(pt.minimum(logccdf, 0), *_is_simplex(weight), msg=_SIMPLEX)
+
+    def icdf(self, q: Tensor, *params: Tensor) -> Tensor:
+        weight, rest = self._split(params)
+        quantile = self.reference.icdf(weight.ppf(q), *rest)
+        return check_icdf_parameters(quantile, *_is_simplex(weight), msg=_SIMPLEX)
+
+    def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
+        weight, rest = self._split(params)
+        next_rng, uniforms = pt.random.uniform(size=(4, *size), rng=rng, return_next_rng=True)
+        draws = self.reference.icdf(_open_unit(weight.draw(uniforms)), *rest)
+        return next_rng, check_icdf_parameters(draws, *_is_simplex(weight), msg=_SIMPLEX)
+
+    def mean(self, *params: Tensor) -> Tensor:
+        """The reference's mean plus the integral of ``Q * (w - 1)``, cell by cell."""
+        weight, rest = self._split(params)
+        base = self.reference.mean(*rest)
+        # The tanh-sinh rule copes with the quantile function's poles at 0 and 1.
+        s = np.linspace(-3.25, 3.25, 53)
+        t = 1 / (1 + np.exp(-np.pi * np.sinh(s)))
+        dt = np.pi * np.cosh(s) * t * t[::-1] * (s[1] - s[0])
+        batch = (None,) * max(base.ndim, weight.row.ndim)
+        u = _open_unit((pt.arange(weight.cells)[:, None] + t) / weight.cells)[:, :, *batch]
+        excess = self.reference.icdf(u, *rest) * (weight.pdf(u) - 1)
+        return base + (excess * dt[:, *batch]).sum(axis=(0, 1)) / weight.cells
+
+    def support_point(self, *params: Tensor) -> Tensor:
+        """The reference's own or, if that has no weight, the middle of the heaviest cell."""
+        weight, rest = self._split(params)
+        own = self.reference.support_point(*rest)
+        heaviest = (weight.masses.argmax(axis=-1)[weight.row] + 0.5) / weight.cells
+        has_weight = weight.pdf(self.reference.cdf(own, *rest)) > 1e-6
+        return pt.switch(has_weight, own, self.reference.icdf(heaviest, *rest))
+
+    def bounds(self, *params: Tensor) -> Bounds:
+        return self.reference.bounds(*params[1:])
+
+    def _split(self, params: tuple[Tensor, ...]) -> tuple[Weight, tuple[Tensor, ...]]:
+        return Weight.of(params[0], self.smooth), params[1:]
+
+
+def _is_simplex(weight: Weight) -> tuple[Tensor, Tensor]:
+    return weight.masses >= 0, pt.abs(weight.masses.sum(axis=-1) - 1) < 1e-5
+
+
+def _open_unit(u: Tensor) -> Tensor:
+    """Keep a probability off 0 and 1, whose quantiles are infinite."""
+    return pt.clip(u, 1e-30, 1 - np.finfo(u.dtype).epsneg)
+
+
+class Reweighted(Continuous):
+    r"""A reference density reweighted in its own probability scale, with symbolic parameters.
+
+    .. math:: f(x) = g(z) \, w(G(z)) / \text{scale}, \qquad z = (x - \text{loc}) / \text{scale}
+
+    The weight :math:`w` is ``cells * weights`` on equal cells of [0, 1], or the quadratic spline
+    of those heights. Equal weights give the reference back.
+
+    ========  ===========================================
+    Support   the reference's, moved by loc and scale
+    ========  ===========================================
+
+    Parameters
+    ----------
+    reference : unnamed distribution
+        A continuous scalar ``.dist()`` that has a logcdf. Its parameters may be random.
+    weights : tensor_like
+        The cell masses, a simplex along the last axis. Leading axes broadcast against the
+        variable; ``table[group]`` costs no more than one simplex does.
+    smooth : bool
+        Steps (``False``) offer no gradient in the value or in the reference's parameters.
+    loc, scale : tensor_like
+        Location, and positive scale.
+
+    Examples
+    --------
+    >>> import numpy as np, pymc as pm, pmhist
+    >>> with pm.Model() as model:
+    ...     weights = pm.Dirichlet("weights", np.ones(8))
+    ...     y = pmhist.Reweighted("y", pm.Normal.dist(), weights, observed=[0.3, -1.2])
+    >>> y.str_repr()
+    'y ~ Reweighted(weights, 0, 1, 0, 1)'
+    """
+
+    rv_type = FamilyRV
+    rv_op = FamilyRV.rv_op
+
+    @classmethod
+    def dist(
+        cls,
+        reference: Any,
+        weights: Any,
+        *,
+        smooth: bool = True,
+        loc: Any = 0,
+        scale: Any = 1,
+        **kwargs: Any,
+    ) -> Tensor:
+        family, params = as_family(reference)
+        weights, loc, scale = map(pt.as_tensor, (weights, loc, scale))
+        if weights.ndim == 0:
+            raise ValueError("weights must have one entry a cell along their last axis.")
+        if kwargs.get("shape") is None and kwargs.get("size") is None:
+            size = implicit_size_from_params(
+                reference, weights, loc, scale, ndims_params=(0, 1, 0, 0)
+            )
+            kwargs["size"] = resolve_shapes(tuple(size))
+        family = LocationScale(ReweightedFamily(family, smooth))
+        weights = weights.astype(pytensor.config.floatX)
+        return super().dist([family, weights, *params, loc, scale], **kwargs)
