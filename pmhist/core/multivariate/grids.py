@@ -1,0 +1,113 @@
+"""Histograms on shifted grids in several dimensions, and their smooth limit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from pmhist.core import spline
+from pmhist.core.arrays import Array
+from pmhist.core.multivariate.cells import CellCounts, Taps
+from pmhist.core.multivariate.law import JointLaw
+from pmhist.core.multivariate.noise import Noise
+from pmhist.core.multivariate.reference import Reference
+from pmhist.core.multivariate.special import choose
+
+# Beyond this many cells from its origin a float no longer tells cells apart.
+MAX_INDEX = 2.0**52
+
+
+@dataclass(frozen=True, eq=False)
+class Grids:
+    """Lattices of right-closed cells, one through each row of ``origins``.
+
+    A smooth lattice shares each point among three cells an axis, by the quadratic B-spline.
+    """
+
+    origins: Array
+    width: Array
+    smooth: bool
+
+    @property
+    def cost(self) -> int:
+        return len(self.origins) * (3 ** len(self.width) if self.smooth else 1)
+
+    def taps(self, x: Any, xp: ModuleType, grids: slice = slice(None)) -> list[Taps]:
+        """What points touch: first the grids, then each axis."""
+        axes: list[Taps] = [[(np.arange(len(self.origins))[grids, None], 1.0)]]
+        for axis, width in enumerate(self.width):
+            position = (x[axis] - self.origins[grids, axis, None]) / width
+            position = xp.clip(position, -2 * MAX_INDEX, 2 * MAX_INDEX)
+            index = xp.ceil(position).astype("int64") - 1
+            if self.smooth:
+                shares = spline.basis(position - index)
+                axes.append(list(zip((index - 1, index, index + 1), shares, strict=True)))
+            else:
+                axes.append([(index, 1.0)])
+        return axes
+
+    def count(self, x: Array, weights: Array) -> CellCounts:
+        """Count weighted points on every grid."""
+        if np.any(np.abs(x - self.origins[0, :, None]) > MAX_INDEX * self.width[:, None]):
+            raise ValueError(
+                "Some rows lie more than 2**52 cells from the origin, where floats cannot tell "
+                "cells apart. Use a larger width, or drop those rows."
+            )
+        return CellCounts.total(
+            CellCounts.shared(self.taps(x, np, slice(grid, grid + 1)), weights[None])
+            for grid in range(len(self.origins))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class GridLaw(JointLaw):
+    """The mean of the grids' histograms; ``floor`` joins them with the mass of one more row."""
+
+    grids: Grids
+    counts: CellCounts
+    floor: Reference | None
+
+    @property
+    def dim(self) -> int:
+        return len(self.grids.width)
+
+    @property
+    def label(self) -> str:
+        count = len(self.grids.origins)
+        steps = "histogram" if count == 1 else f"mean of {count} histograms"
+        return "smooth shifted histogram" if self.grids.smooth else steps
+
+    @property
+    def cost(self) -> int:
+        return self.grids.cost
+
+    @property
+    def has_steps(self) -> bool:
+        return not self.grids.smooth
+
+    @cached_property
+    def rows(self) -> float:
+        return float(self.counts.counts.sum()) / len(self.grids.origins)
+
+    def log_density(self, x: Any, xp: ModuleType) -> Any:
+        count = self.counts.read(self.grids.taps(x, xp), xp).mean(axis=0)
+        log_volume = np.log(self.grids.width).sum()
+        if self.floor is None:
+            return xp.log(count / self.rows) - log_volume
+        # The guard keeps the gradient finite where no cell is occupied.
+        log_count = xp.log(xp.maximum(count, 1e-300)) - log_volume
+        log_floor = self.floor.log_density(x, xp)
+        both = xp.where(count > 0, xp.logaddexp(log_count, log_floor), log_floor)
+        return both - np.log1p(self.rows)
+
+    def draw(self, noise: Noise, xp: ModuleType) -> Any:
+        grids, (grid, *cell) = self.grids, self.counts.coordinates
+        centres = grids.origins[grid] + (np.transpose(cell) + 0.5) * grids.width
+        pick = choose(self.counts.counts, noise.uniform(1)[0], xp)
+        offset = sum(noise.uniform(self.dim) - 0.5 for _ in range(3 if grids.smooth else 1))
+        x = xp.take(centres, pick, axis=0).T + offset * grids.width[:, None]
+        if self.floor is None:
+            return x
+        return xp.where(noise.uniform(1) * (self.rows + 1) < 1, self.floor.draw(noise, xp), x)

@@ -1,0 +1,170 @@
+"""Invertible maps that carry data towards a normal mixture.
+
+Each has ``forward(x, xp)``, which also gives the log of its Jacobian determinant, and
+``backward(y, xp)``.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pmhist.core.arrays import Array, Indices
+from pmhist.core.multivariate.special import ndtr, ndtri, replace_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Standardise:
+    """Remove each coordinate's units."""
+
+    center: Array
+    scale: Array
+    label: ClassVar[str] = ""
+
+    def forward(self, x: Any, xp: ModuleType) -> tuple[Any, Any]:
+        return (x - self.center[:, None]) / self.scale[:, None], -np.log(self.scale).sum()
+
+    def backward(self, y: Any, xp: ModuleType) -> Any:
+        return self.center[:, None] + self.scale[:, None] * y
+
+
+@dataclass(frozen=True, eq=False)
+class Unbound:
+    """Send bounded coordinates to the whole line, by a log (one bound) or a probit (two)."""
+
+    low: Array
+    high: Array
+    label: ClassVar[str] = "bounds"
+
+    @cached_property
+    def rows(self) -> Indices:
+        return np.flatnonzero(np.isfinite(self.low) | np.isfinite(self.high))
+
+    def forward(self, x: Any, xp: ModuleType) -> tuple[Any, Any]:
+        images, log_jacobian = [], 0.0
+        for row in self.rows:
+            low, high = self.low[row], self.high[row]
+            if np.isfinite(high - low):
+                y = ndtri(xp.clip((x[row] - low) / (high - low), 1e-16, 1 - 1e-16), xp)
+                log_slope = 0.5 * y * y + np.log(np.sqrt(2 * np.pi) / (high - low))
+            else:
+                sign, bound = (1.0, low) if np.isfinite(low) else (-1.0, high)
+                log_slope = -xp.log(xp.maximum(sign * (x[row] - bound), 1e-300))
+                y = -sign * log_slope
+            images.append(y)
+            log_jacobian += xp.where((x[row] < low) | (x[row] > high), -np.inf, log_slope)
+        return replace_rows(x, self.rows, xp.stack(images), len(self.low), xp), log_jacobian
+
+    def backward(self, y: Any, xp: ModuleType) -> Any:
+        images = []
+        for row in self.rows:
+            low, high = self.low[row], self.high[row]
+            if np.isfinite(high - low):
+                images.append(xp.minimum(low + (high - low) * ndtr(y[row], xp), high))
+            else:
+                images.append(low + xp.exp(y[row]) if np.isfinite(low) else high - xp.exp(-y[row]))
+        return replace_rows(y, self.rows, xp.stack(images), len(self.low), xp)
+
+
+@dataclass(frozen=True, eq=False)
+class Warp:
+    """Monotone rational quadratic splines on some coordinates, linear beyond their end knots.
+
+    ``knots[i]`` belongs to coordinate ``rows[i]``. Its three rows hold the knots' positions,
+    their images, and the slopes there.
+    """
+
+    dim: int
+    rows: Indices
+    knots: tuple[Array, ...]
+    label: str
+
+    @cached_property
+    def _pieces(self) -> Array:
+        x, y, slope = np.concatenate(self.knots, axis=1)
+        return np.stack([x[:-1], np.diff(x), y[:-1], np.diff(y), slope[:-1], slope[1:]])
+
+    def _locate(self, values: Any, side: int, xp: ModuleType) -> list[Any]:
+        """The parameters of the piece that holds each position (side 0) or image (side 1)."""
+        start, found = 0, []
+        for position, knots in enumerate(self.knots):
+            found.append(start + xp.searchsorted(knots[side, 1:-1], values[position]))
+            start += knots.shape[1]
+        index = xp.stack(found)
+        return [xp.take(parameter, index) for parameter in self._pieces]
+
+    def forward(self, x: Any, xp: ModuleType) -> tuple[Any, Any]:
+        values = x[self.rows]
+        x0, run, y0, rise, left, right = self._locate(values, 0, xp)
+        fraction = (values - x0) / run
+        t = xp.clip(fraction, 0.0, 1.0)
+        chord, hump, square = rise / run, t * (1 - t), t * t
+        bulge = left + right - 2 * chord
+        below = chord + bulge * hump
+        slope = (chord / below) ** 2 * (left + 2 * (chord - left) * t + bulge * square)
+        y = y0 + rise * (chord * square + left * hump) / below + slope * run * (fraction - t)
+        return replace_rows(x, self.rows, y, self.dim, xp), xp.log(slope).sum(axis=0)
+
+    def backward(self, y: Any, xp: ModuleType) -> Any:
+        values = y[self.rows]
+        x0, run, y0, rise, left, right = self._locate(values, 1, xp)
+        fraction = (values - y0) / rise
+        s = xp.clip(fraction, 0.0, 1.0)
+        chord = rise / run
+        b = left - s * (left + right - 2 * chord)
+        t = 2 * chord * s / (b + xp.sqrt(xp.maximum(b * b + 4 * (chord - b) * chord * s, 0.0)))
+        x = x0 + run * t + rise * (fraction - s) / xp.where(fraction < 0, left, right)
+        return replace_rows(y, self.rows, x, self.dim, xp)
+
+
+def monomials(x: Any, terms: Indices, xp: ModuleType) -> Any:
+    """Products of three factors each: 0 stands for one, and ``j + 1`` for coordinate ``j``."""
+    factors = xp.concatenate([xp.ones_like(x[:1]), x])
+    return factors[terms[:, 0]] * factors[terms[:, 1]] * factors[terms[:, 2]]
+
+
+@dataclass(frozen=True, eq=False)
+class Bend:
+    """Straighten curves and funnels: shift and scale each coordinate given earlier ones.
+
+    ``y = (linear @ x - shift @ p) * exp(-log_scale @ p)``, where ``p`` holds a few monomials of
+    ``x`` clipped to ``reach``. In some order of the coordinates the map is triangular, so
+    ``passes`` substitutions invert it exactly.
+    """
+
+    linear: Array
+    terms: Indices
+    shift: Array
+    log_scale: Array
+    reach: Array
+    passes: int
+    label: ClassVar[str] = "bends"
+
+    def _shift_and_log_scale(self, x: Any, xp: ModuleType) -> tuple[Any, Any]:
+        p = monomials(xp.clip(x, self.reach[0, :, None], self.reach[1, :, None]), self.terms, xp)
+        return xp.dot(self.shift, p), xp.clip(xp.dot(self.log_scale, p), -30.0, 30.0)
+
+    def forward(self, x: Any, xp: ModuleType) -> tuple[Any, Any]:
+        shift, log_scale = self._shift_and_log_scale(x, xp)
+        return (xp.dot(self.linear, x) - shift) * xp.exp(-log_scale), -log_scale.sum(axis=0)
+
+    def backward(self, y: Any, xp: ModuleType) -> Any:
+        inverse, x = np.linalg.inv(self.linear), y
+        for _ in range(self.passes):
+            shift, log_scale = self._shift_and_log_scale(x, xp)
+            x = xp.dot(inverse, y * xp.exp(log_scale) + shift)
+        return x
+
+
+type Map = Standardise | Unbound | Warp | Bend
+
+
+def through(maps: tuple[Map, ...], x: Any, xp: ModuleType) -> tuple[Any, Any]:
+    """Apply maps in turn, adding up their log-Jacobians."""
+    total = 0.0
+    for step in maps:
+        x, log_jacobian = step.forward(x, xp)
+        total = total + log_jacobian
+    return x, total

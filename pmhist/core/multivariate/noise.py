@@ -1,0 +1,59 @@
+"""Sources of the randomness that a law turns into draws."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import special
+
+from pmhist.core.arrays import Array
+
+
+class Noise(Protocol):
+    """Independent variates, one column for each point to be drawn."""
+
+    def uniform(self, rows: int) -> Any: ...
+
+    def normal(self, rows: int) -> Any: ...
+
+    def gamma(self, shape: float) -> Any: ...
+
+
+@dataclass
+class RandomNoise:
+    """Pseudo-random variates."""
+
+    size: int
+    rng: np.random.Generator
+
+    def uniform(self, rows: int) -> Array:
+        return self.rng.random((rows, self.size))
+
+    def normal(self, rows: int) -> Array:
+        return self.rng.standard_normal((rows, self.size))
+
+    def gamma(self, shape: float) -> Array:
+        return self.rng.standard_gamma(shape, self.size)
+
+
+@dataclass
+class SobolNoise:
+    """Quasi-random variates: each request takes the next dimensions of one Sobol sequence."""
+
+    size: int
+    rng: np.random.Generator
+    used: int = 0
+
+    def uniform(self, rows: int) -> Array:
+        from scipy.stats import qmc
+
+        self.used += rows
+        points = qmc.Sobol(self.used, rng=self.rng).random(self.size)
+        # Half a step of the sequence's 30-bit lattice keeps the points off zero.
+        return np.ascontiguousarray(points[:, -rows:].T) + 2.0**-31
+
+    def normal(self, rows: int) -> Array:
+        return special.ndtri(self.uniform(rows))
+
+    def gamma(self, shape: float) -> Array:
+        return special.gammaincinv(shape, self.uniform(1)[0])

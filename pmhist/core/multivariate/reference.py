@@ -1,0 +1,126 @@
+"""The multivariate reference: a chain of invertible maps, then an elliptical mixture."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from pmhist.core.arrays import Array
+from pmhist.core.multivariate.law import JointLaw
+from pmhist.core.multivariate.maps import Map, Unbound, through
+from pmhist.core.multivariate.noise import Noise
+from pmhist.core.multivariate.special import choose, log_sum
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """A mixture of normals, or of Students with ``df`` degrees of freedom.
+
+    Component ``k`` is the law of ``means[k] + roots[k] @ z`` for a standard ``z``.
+    """
+
+    weights: Array
+    means: Array
+    roots: Array
+    df: float | None = None
+
+    @cached_property
+    def _whitening(self) -> tuple[Array, Array]:
+        inverse = np.linalg.inv(self.roots)
+        offset = inverse @ self.means[:, :, None]
+        return inverse.reshape(self.means.size, -1), offset.reshape(-1, 1)
+
+    @cached_property
+    def _log_peaks(self) -> Array:
+        d, df = self.means.shape[1], self.df
+        standard = -d / 2 * np.log(2 * np.pi)
+        if df is not None:
+            standard = gammaln((df + d) / 2) - gammaln(df / 2) - d / 2 * np.log(df * np.pi)
+        return (np.log(self.weights) - np.linalg.slogdet(self.roots)[1] + standard)[:, None]
+
+    def whiten(self, y: Any, xp: ModuleType) -> Any:
+        """The points in every component's standard coordinates: shape ``(k, d, n)``."""
+        matrix, offset = self._whitening
+        return (xp.dot(matrix, y) - offset).reshape((*self.means.shape, y.shape[1]))
+
+    def log_terms(self, squares: Any, xp: ModuleType) -> Any:
+        """Each component's weighted log-density, from the squared lengths of whitened points."""
+        if self.df is None:
+            return self._log_peaks - 0.5 * squares
+        return self._log_peaks - (self.df + self.means.shape[1]) / 2 * xp.log1p(squares / self.df)
+
+    def colour(self, component: Any, z: Any, xp: ModuleType) -> Any:
+        """Place each standard point in its component."""
+        if len(self.weights) == 1:
+            return self.means.T + xp.dot(self.roots[0], z)
+        spread = xp.take(self.roots, component, axis=0) * z.T[:, None, :]
+        return (xp.take(self.means, component, axis=0) + spread.sum(axis=2)).T
+
+
+@dataclass(frozen=True, eq=False)
+class Reference(JointLaw):
+    """The law of points that ``maps`` carry to ``components``."""
+
+    maps: tuple[Map, ...]
+    components: Components
+
+    @property
+    def dim(self) -> int:
+        return self.components.means.shape[1]
+
+    @property
+    def label(self) -> str:
+        count, df = len(self.components.weights), self.components.df
+        kind = "multinormal" if df is None else f"Student({df:.3g})"
+        base = kind if count == 1 else f"mixture of {count} {kind}"
+        return " + ".join([*(step.label for step in self.maps if step.label), base])
+
+    @property
+    def cost(self) -> int:
+        return self.dim * max(len(self.components.weights), 6)
+
+    @property
+    def support(self) -> tuple[Array, Array]:
+        if self.maps and isinstance(self.maps[0], Unbound):
+            return self.maps[0].low, self.maps[0].high
+        return super().support
+
+    def decompose(self, x: Any, xp: ModuleType) -> tuple[Any, Any, Any]:
+        """The points whitened by each component, its log-term there, and the log-Jacobian."""
+        y, log_jacobian = through(self.maps, x, xp)
+        z = self.components.whiten(y, xp)
+        return z, self.components.log_terms((z * z).sum(axis=1), xp), log_jacobian
+
+    def total(self, log_terms: Any, xp: ModuleType) -> Any:
+        """Add up the components on the log scale."""
+        return log_terms[0] if len(self.components.weights) == 1 else log_sum(log_terms, xp)
+
+    def log_density(self, x: Any, xp: ModuleType) -> Any:
+        _, log_terms, log_jacobian = self.decompose(x, xp)
+        return self.total(log_terms, xp) + log_jacobian
+
+    def place(self, component: Any, z: Any, xp: ModuleType) -> Any:
+        """Carry standard points of the given components back to the data's space."""
+        x = self.components.colour(component, z, xp)
+        for step in reversed(self.maps):
+            x = step.backward(x, xp)
+        return x
+
+    def draw(self, noise: Noise, xp: ModuleType) -> Any:
+        component = choose(self.components.weights, noise.uniform(1)[0], xp)
+        z, df = noise.normal(self.dim), self.components.df
+        if df is not None:
+            z = z / xp.sqrt(noise.gamma(df / 2) * 2 / df)
+        return self.place(component, z, xp)
+
+
+def elliptical(mean: Array, cov: Array, df: float | None = None) -> Reference:
+    """A multinormal or Student law, whitened by the symmetric square root of ``cov``."""
+    # Rotating the Cholesky factor keeps root @ root.T exact whatever the columns' units.
+    factor = np.linalg.cholesky(cov)
+    left, _, right = np.linalg.svd(factor)
+    root = factor @ (left @ right).T
+    return Reference((), Components(np.ones(1), mean[None], root[None], df))

@@ -1,0 +1,42 @@
+"""The few functions that NumPy and PyTensor name differently or do not have."""
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+
+def ndtr(z: Any, xp: ModuleType) -> Any:
+    """The standard normal cdf."""
+    return special.ndtr(z) if xp is np else 0.5 * xp.erfc(-z / np.sqrt(2))
+
+
+def ndtri(u: Any, xp: ModuleType) -> Any:
+    """The standard normal quantile, kept finite at 0 and 1."""
+    u = xp.clip(u, 1e-300, 1 - 1e-16)
+    return special.ndtri(u) if xp is np else -np.sqrt(2) * xp.erfcinv(2 * u)
+
+
+def log_sum(terms: Any, xp: ModuleType) -> Any:
+    """The logarithm of the sum of ``exp(terms)`` down the rows."""
+    if xp is not np:
+        return xp.logsumexp(terms, axis=0)
+    # SciPy's logsumexp makes several more passes, and exp is slow where it underflows.
+    top = terms.max(axis=0)
+    return top + np.log(np.exp(np.maximum(terms - top, -700.0)).sum(axis=0))
+
+
+def choose(masses: Any, u: Any, xp: ModuleType) -> Any:
+    """Turn uniform draws into indices drawn in proportion to constant ``masses``."""
+    index = xp.searchsorted(np.cumsum(masses) / np.sum(masses), u, side="right")
+    return xp.minimum(index, len(masses) - 1)
+
+
+def replace_rows(x: Any, rows: Any, new: Any, dim: int, xp: ModuleType) -> Any:
+    """A copy of ``x``, which has ``dim`` rows, with ``new`` in place of the given ones."""
+    if len(rows) == dim:
+        return new
+    order = np.arange(dim)
+    order[rows] = dim + np.arange(len(rows))
+    return xp.concatenate([x, new])[order]

@@ -1,0 +1,1 @@
+"""References in several dimensions: those users give, and the parts that `fit` builds them from."""

@@ -1,0 +1,48 @@
+"""Making real rows fit for likelihood: ties, rows on a bound, and wild rows."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmhist.core.arrays import Array
+from pmhist.core.multivariate.maps import through
+from pmhist.core.multivariate.reference import Components, Reference
+
+
+def dither(x: Array, low: Array, high: Array, rng: np.random.Generator) -> Array:
+    """Spread rounded columns over their resolution, and move rows off the bounds.
+
+    Otherwise a component could collapse onto a tied value and win an unbounded likelihood.
+    """
+    x = x.copy()
+    for column, a, b in zip(x, low, high, strict=True):
+        gaps = np.diff(np.unique(column))
+        gaps = gaps[gaps > 8 * np.spacing(np.abs(np.median(column)))]
+        step = np.median(gaps) if gaps.size else 0.0
+        moved = (column == a) | (column == b) | (gaps.size < 0.9 * column.size)
+        column[moved] += step * rng.uniform(-0.5, 0.5, moved.sum())
+        column[column < a] = 2 * a - column[column < a]
+        column[column > b] = 2 * b - column[column > b]
+    return x
+
+
+def wild_rows(x: Array) -> NDArray[np.bool_]:
+    """The few points that lie far beyond all the others in some coordinate."""
+    distance = np.abs(x - np.median(x, axis=1, keepdims=True))
+    usual = np.quantile(distance, 0.99, axis=1, keepdims=True, method="lower")
+    return ((distance > 30 * usual) & (usual > 0)).any(axis=0)
+
+
+def covering(reference: Reference, x: Array, share: float) -> Reference:
+    """Give ``share`` of the mass to one more component, wide enough for the wild points ``x``."""
+    parts = reference.components
+    y, _ = through(reference.maps, x, np)
+    root = np.diag(np.clip(np.abs(y).max(axis=1), 3.0, 1e100))
+    wider = Components(
+        np.r_[parts.weights * (1 - share), share],
+        np.vstack([parts.means, np.zeros(len(y))]),
+        np.concatenate([parts.roots, root[None]]),
+        parts.df,
+    )
+    return replace(reference, components=wider)

@@ -1,0 +1,76 @@
+"""Chains of maps, built one step at a time from a sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pmhist.core.arrays import Array
+from pmhist.core.multivariate.maps import Map, Standardise, Unbound, Warp
+from pmhist.references.multivariate.bends import fit_bend
+from pmhist.references.multivariate.margins import fit_skews, spline_knots
+
+
+@dataclass(frozen=True)
+class Route:
+    """A chain of maps, the sample's image under it, and what the chain has earned and cost.
+
+    The weights add up to the effective sample size.
+    """
+
+    maps: tuple[Map, ...]
+    y: Array
+    weights: Array
+    log_jacobian: float = 0.0
+    parameters: float = 0.0
+
+    def then(self, step: Map, parameters: float = 0.0) -> "Route":
+        y, log_jacobian = step.forward(self.y, np)
+        total = self.log_jacobian + np.sum(self.weights * log_jacobian)
+        return Route((*self.maps, step), y, self.weights, total, self.parameters + parameters)
+
+    def unbounded(self, low: Array, high: Array) -> "Route":
+        step = Unbound(low, high)
+        return self.then(step) if step.rows.size else self
+
+    def standardised(self) -> "Route":
+        center = np.quantile(self.y, 0.5, axis=1, weights=self.weights, method="inverted_cdf")
+        scale = 1.25 * np.abs(self.y - center[:, None]) @ (self.weights / self.weights.sum())
+        return self.then(Standardise(center, scale))
+
+    def skewed(self) -> "Route":
+        fitted = fit_skews(self.y, self.weights)
+        return self.then(*fitted) if fitted else self
+
+    def bent(self) -> "Route":
+        return self.then(*fit_bend(self.y, self.weights)).skewed()
+
+
+def plain_route(x: Array, weights: Array, low: Array, high: Array) -> Route:
+    """Standardise the sample, bending a bounded axis only as much as its rows call for.
+
+    A log or a probit would skew a column that is normal and far from its bound, so such a column
+    is mapped back to a straight scale everywhere but next to the bound.
+    """
+    start = Route((), x, weights)
+    route, straight, knots = start.unbounded(low, high), start.standardised().y, {}
+    for row in Unbound(low, high).rows:
+        link = Unbound(low[[row]], high[[row]])
+        log_slope = np.average(link.forward(x[[row]], np)[1], weights=weights)
+        center, scale = np.median(x[row]), np.ptp(x[row]) / np.ptp(straight[row])
+        if np.log(scale * straight[row].std() / route.y[row].std()) < -log_slope:
+            ends = (x[row].min() + low[row]) / 2, (x[row].max() + high[row]) / 2
+            ends = np.clip(ends, x[row].min() - 8 * scale, x[row].max() + 8 * scale)
+            knots[row] = _straightening(link, ends, center, scale)
+    if knots:
+        route = route.then(Warp(len(x), np.array(list(knots)), tuple(knots.values()), ""))
+    return route.standardised()
+
+
+def _straightening(link: Unbound, ends: Array, center: float, scale: float) -> Array:
+    """Knots that undo ``link`` between two ends."""
+
+    def exact(x: Array) -> Array:
+        y, log_slope = link.forward(x[None], np)
+        return np.stack([y[0], (x - center) / scale, np.exp(-log_slope) / scale])
+
+    return spline_knots(exact, np.linspace(*ends, 9))

@@ -1,0 +1,48 @@
+"""One small two-dimensional example of every kind of map and joint law."""
+
+import numpy as np
+
+from pmhist.core.multivariate.grids import GridLaw, Grids
+from pmhist.core.multivariate.maps import Bend, Standardise, Unbound, Warp
+from pmhist.core.multivariate.reference import Components, Reference, elliptical
+from pmhist.core.multivariate.reweighted import Partition, ReweightedJoint
+
+MEAN, COV = np.array([0.5, -0.5]), np.array([[2.0, 0.8], [0.8, 1.0]])
+POINTS = np.random.default_rng(0).gamma(2.0, 0.6, size=(2, 40)) - 1
+
+MAPS = {
+    "unbound": Unbound(np.array([-2.0, -np.inf]), np.array([3.0, 3.0])),
+    "standardise": Standardise(np.array([0.0, -0.5]), np.array([1.0, 0.4])),
+    "warp": Warp(2, np.array([1]), (np.array([[-1, 0, 2], [-2, 0, 1], [1, 2, 0.7]]),), "skews"),
+    "bend": Bend(
+        linear=np.array([[1.0, 0.0], [-0.3, 1.0]]),
+        terms=np.array([[0, 0, 0], [0, 0, 1], [0, 1, 1]]),
+        shift=np.array([[0.1, 0.0, 0.0], [0.0, 0.0, 0.3]]),
+        log_scale=np.array([[0.1, 0.0, 0.0], [0.0, 0.2, 0.0]]),
+        reach=np.array([[-2.0, -2.0], [2.0, 2.0]]),
+        passes=2,
+    ),
+}
+PAIR = Components(
+    np.array([0.3, 0.7]), np.array([[-1.0, 0.0], [0.5, 0.5]]), np.stack([COV / 3, np.eye(2) / 2])
+)
+
+
+def reweighted(reference, cells, smooth):
+    partition = Partition(reference, cells, smooth)
+    return ReweightedJoint(partition, partition.count(POINTS, np.ones(40)))
+
+
+def gridded(origins, smooth):
+    grids = Grids(np.array(origins), np.array([0.7, 0.9]), smooth)
+    return GridLaw(grids, grids.count(POINTS, np.ones(40)), LAWS["student"] if smooth else None)
+
+
+LAWS = {"student": elliptical(MEAN, COV, 5.0), "chain": Reference(tuple(MAPS.values()), PAIR)}
+LAWS |= {
+    "steps": reweighted(elliptical(MEAN, COV), (3, 4), False),
+    "smooth mixture": reweighted(Reference((), PAIR), (2, 5), True),
+    "one axis": reweighted(elliptical(MEAN, COV), (1, 4), True),
+    "grids": gridded([[0.0, 0.0], [0.2, 0.5]], False),
+    "smooth grid": gridded([[0.0, 0.1]], True),
+}
