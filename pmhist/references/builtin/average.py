@@ -1,0 +1,129 @@
+"""Fit every kind of candidate on a grid, and average them by an information criterion."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pmhist.core.arrays import Array
+from pmhist.references.builtin.axes import Estimate, make_axes
+from pmhist.references.builtin.blocks import average_blocks
+from pmhist.references.builtin.families import FAMILIES, fit_family, normal_mixtures
+from pmhist.references.builtin.grid import Grid
+from pmhist.references.builtin.smoother import Smoother, smooth
+
+
+class Terms(NamedTuple):
+    """What a kind of candidate pays, in log-likelihood: for each parameter, and to take part."""
+
+    price: float
+    entry: float
+
+
+# Chosen to minimise the L1 error on the tuning sets of the accuracy benchmark. They are steeper
+# than Akaike's because each kind has already searched among many fits, some more than others.
+TERMS = {
+    "families": Terms(2.6, -3.5),
+    "mixtures": Terms(1.76, 4.7),
+    "log cubic": Terms(2.2, -3.3),
+    "log cubic, own axis": Terms(1.92, -0.8),
+    "log linear at the peak": Terms(1.71, 7.6),
+    "plain cubic": Terms(1.93, -2.3),
+    "plain linear": Terms(2.46, -6.8),
+    "steps": Terms(2.16, -4.2),
+    "stepped family": Terms(1.51, 7.7),
+}
+_EDGE_PRICE = 2.5
+_GROWTH = 0.17  # Of each price, with the logarithm of the sample size.
+_TEMPERATURE = 2.44
+_STRAIGHT_AXES = ("linear", "half-line", "interval")
+
+
+def average(grid: Grid) -> tuple[Array, str]:
+    """The mass of each cell, and a label that names the main ingredients."""
+    estimates = candidates(grid)
+    growth = _GROWTH * math.log(grid.size / 1000)
+    scores = [
+        estimate.misfit
+        + (TERMS[kind].price + growth) * estimate.parameters
+        + _EDGE_PRICE * estimate.edges
+        + TERMS[kind].entry
+        for kind, estimate in estimates.items()
+    ]
+    weights = _weights(scores, _TEMPERATURE)
+    shares: Counter[str] = Counter()
+    for estimate, weight in zip(estimates.values(), weights, strict=True):
+        shares[estimate.label] += weight
+    label = " + ".join(
+        f"{share:.0%} {name}" for name, share in shares.most_common(3) if share > 0.05
+    )
+    return _blend(list(estimates.values()), weights).masses, label
+
+
+def candidates(grid: Grid) -> dict[str, Estimate]:
+    """One estimate of each kind in `TERMS`."""
+    axes = make_axes(grid)
+    paths = {name: normal_mixtures(axis) for name, axis in axes.items()}
+    normals = {name: next(path) for name, path in paths.items()}
+    others = [fit_family(f, axes[name]) for f in FAMILIES for name in f.axes if name in axes]
+    families = _blend_by_price([*normals.values(), *others], price=3.0, temperature=1.0)
+
+    # The flexible kinds use the axes on which one normal did best.
+    straight = min(_STRAIGHT_AXES, key=lambda name: normals[name].misfit + 3 * normals[name].edges)
+    curved = min(
+        (name for name in axes if name not in (*_STRAIGHT_AXES, "wide asinh")),
+        key=lambda name: normals[name].misfit + normals[name].edges,
+    )
+    mixtures = [
+        mixture for name in (straight, curved) for mixture in _promising(paths[name], normals[name])
+    ]
+    widths = np.exp(np.maximum(grid.log_widths - grid.log_widths.max(), -600))
+    return {
+        "families": families,
+        "mixtures": _blend_by_price(mixtures, price=2.2, temperature=1.5),
+        "log cubic": smooth(Smoother(3), axes["wide asinh"]),
+        "log cubic, own axis": smooth(Smoother(3), axes[curved]),
+        "log linear at the peak": smooth(Smoother(2, inertia=0.1, memory=0.7), axes["peak"]),
+        "plain cubic": smooth(Smoother(3, knee=2.0), axes["wide asinh"]),
+        "plain linear": smooth(Smoother(2, knee=8.0), axes["wide asinh"]),
+        "steps": average_blocks(Estimate("flat", widths, np.inf, 0, 0), grid.counts, 5.0),
+        "stepped family": average_blocks(
+            replace(families, masses=families.masses + 1e-12), grid.counts, 4.0
+        ),
+    }
+
+
+def _promising(path: Iterator[Estimate], first: Estimate) -> Iterator[Estimate]:
+    """Follow ever larger mixtures until two in a row do not pay for their parameters."""
+    least, failures = first.misfit + 1.2 * first.parameters, 0
+    for estimate in path:
+        yield estimate
+        score = estimate.misfit + 1.2 * estimate.parameters
+        least, failures = (score, 0) if score < least else (least, failures + 1)
+        if failures == 2:
+            return
+
+
+def _weights(scores: list[float], temperature: float) -> Array:
+    """Falling exponentially with the score. A fit that failed, or is all but ruled out, gets none."""
+    finite = np.nan_to_num(scores, nan=np.inf, posinf=np.inf)
+    weights = np.maximum(np.exp((finite.min() - finite) / temperature) - 0.005, 0)
+    return weights / weights.sum()
+
+
+def _blend_by_price(estimates: list[Estimate], price: float, temperature: float) -> Estimate:
+    scores = [e.misfit + price * (e.parameters + e.edges) for e in estimates]
+    return _blend(estimates, _weights(scores, temperature))
+
+
+def _blend(estimates: list[Estimate], weights: Array) -> Estimate:
+    used = [estimate for estimate, weight in zip(estimates, weights, strict=True) if weight]
+    weights = weights[weights > 0]
+    return Estimate(
+        used[weights.argmax()].label,
+        weights @ np.array([e.masses for e in used]),
+        *(weights @ np.array([(e.misfit, e.parameters, e.edges) for e in used])),
+    )

@@ -1,0 +1,207 @@
+"""A few hundred cells that follow the sample, on which every candidate is fitted and scored.
+
+Cells live on the axis ``u = asinh((x - centre) / scale)``, centred where the sample is densest.
+That axis is linear through a peak and logarithmic in the tails, so neither a wild value nor an
+infinite peak costs more than a few cells.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pmhist.core.arrays import Array, kernel
+
+_MOST_CELLS = 700
+_PROBES = 8
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The number of rows up to ``x``, linear between nodes. A lone row is a vertical step."""
+
+    x: Array
+    below: Array
+
+    @property
+    def size(self) -> float:
+        return float(self.below[-1])
+
+    def at_rank(self, rank: Array | float | list[float]) -> Array:
+        return np.asarray(np.interp(rank, self.below, self.x))
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Counts between ``edges`` in ``u``. The cells in ``inner`` span the sample.
+
+    ``bounds`` are in standard units, ``(x - centre) / scale``.
+    """
+
+    centre: float
+    scale: float
+    edges: Array
+    counts: Array
+    inner: slice
+    bounds: tuple[float, float]
+
+    @cached_property
+    def size(self) -> float:
+        return float(self.counts.sum())
+
+    @cached_property
+    def u(self) -> Array:
+        """The middle of each cell."""
+        return (self.edges[:-1] + self.edges[1:]) / 2
+
+    @cached_property
+    def y(self) -> Array:
+        """The middle of each cell in standard units."""
+        return np.sinh(self.u)
+
+    @cached_property
+    def log_widths(self) -> Array:
+        """Of each cell in standard units."""
+        return np.log(np.diff(self.edges) * np.cosh(self.u))
+
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """Where the support would end, in standard units, if it ended at the sample."""
+        return np.sinh(self.edges[self.inner.start]), np.sinh(self.edges[self.inner.stop])
+
+    @cached_property
+    def levels(self) -> Array:
+        """The share of the sample below the middle of each cell."""
+        return (np.cumsum(self.counts) - self.counts / 2) / self.size
+
+    def quantiles(self, levels: list[float]) -> Array:
+        """In standard units."""
+        return np.sinh(
+            np.interp(levels, np.append(0, np.cumsum(self.counts)) / self.size, self.edges)
+        )
+
+
+def lay_grid(curve: Curve, bounds: tuple[float, float]) -> Grid:
+    """Bisect the sample's range until each cell is small and even, then add empty cells outside."""
+    centre, scale = _densest(curve)
+    low, high = _ends(curve, bounds)
+    with np.errstate(over="ignore"):
+        standard = (np.r_[bounds[0], low, curve.x, high, bounds[1]] - centre) / scale
+    u = np.arcsinh(standard)
+    rows_per_cell = curve.size / min(10 * curve.size**0.3, 150)
+    inner = _bisect(u[2:-2], curve.below, u[1], u[-2], rows_per_cell)
+    bulk = np.arcsinh(np.ptp(curve.at_rank([0.02 * curve.size, 0.98 * curve.size])) / scale)
+    before = -_outwards(-inner[0], inner[1] - inner[0], -u[0], max(-u[1], bulk) + 3)[::-1]
+    after = _outwards(inner[-1], inner[-1] - inner[-2], u[-1], max(u[-2], bulk) + 3)
+    below = np.interp(inner[1:-1], u[2:-2], curve.below)
+    below = np.r_[np.zeros(before.size + 1), below, np.full(after.size + 1, curve.size)]
+    span = slice(before.size, before.size + inner.size - 1)
+    return Grid(
+        centre,
+        scale,
+        np.r_[before, inner, after],
+        np.diff(below),
+        span,
+        (standard[0], standard[-1]),
+    )
+
+
+def _densest(curve: Curve) -> tuple[float, float]:
+    """The middle and width of the shortest interval that holds a few per cent of the sample."""
+    window = min(0.04 + 6 / curve.size, 0.75) * curve.size
+    starts = np.linspace(0.003, 0.998, 97) * (curve.size - window)
+    lows, highs = curve.at_rank(starts), curve.at_rank(starts + window)
+    # The tilt settles exact ties, as on a lattice, the same way in any units.
+    best = np.argmin((highs - lows) * (1 + 1e-3 * starts / curve.size))
+    centre = lows[best] / 2 + highs[best] / 2
+    span = curve.x[-1] - curve.x[0]
+    return centre, max(highs[best] - lows[best], 1e-13 * abs(centre), 1e-280 * span)
+
+
+def _ends(curve: Curve, bounds: tuple[float, float]) -> tuple[float, float]:
+    """One spacing beyond each extreme row, or a bound or zero if that is about as near."""
+    rank = min(3.5, curve.size)
+    inside = curve.at_rank([rank, curve.size - rank])
+    ends = []
+    for side, extreme, inward, bound in zip((-1, 1), curve.x[[0, -1]], inside, bounds, strict=True):
+        gap = max(abs(extreme - inward) / 3, 1e-9 * abs(extreme - curve.at_rank(curve.size / 2)))
+        walls = [wall for wall in (bound, 0.0) if 0 <= side * (wall - extreme) < 4 * gap]
+        ends.append(walls[0] if walls else extreme + side * gap)
+    return ends[0], ends[1]
+
+
+def _outwards(start: float, width: float, bound: float, reach: float) -> Array:
+    """Edges of growing cells from ``start`` up to a bound or, without one, past ``reach``."""
+    stop = reach if np.isinf(bound) else bound
+    if stop <= start:
+        return np.empty(0)
+    width = min(width, 0.15) / 2
+    cells = int(np.log1p(0.4 * (stop - start) / width) / np.log(1.4)) + 1
+    growth = np.cumsum(1.4 ** np.arange(cells))
+    return stop - (stop - start) * (1 - growth / growth[-1])
+
+
+@kernel
+def _bisect(u: Array, below: Array, low: float, high: float, rows_per_cell: float) -> Array:
+    """Halve cells, coarsest first, until none asks for it and neighbours differ by one halving."""
+    edges, spare = np.empty(2 * _MOST_CELLS + 1), np.empty(2 * _MOST_CELLS + 1)
+    settled, spare_settled = np.zeros(edges.size), np.zeros(edges.size)
+    # An uneven first cut keeps later ones off the values of a symmetric lattice.
+    edges[0], edges[1], edges[2] = low, low + 0.4871 * (high - low), high
+    cells = 2
+    for _ in range(60):
+        made = 0
+        for k in range(cells):
+            start, width = edges[k], edges[k + 1] - edges[k]
+            split = (k > 0 and width > 2.9 * (start - edges[k - 1])) or (
+                k + 1 < cells and width > 2.9 * (edges[k + 2] - edges[k + 1])
+            )
+            if not (split or settled[k]):
+                split = _is_coarse(u, below, start, width, rows_per_cell)
+            split = split and width > 1e-11 * (1 + abs(start))
+            spare[made], spare_settled[made] = start, not split
+            made += 1
+            if split:
+                spare[made], spare_settled[made] = start + width / 2, 0
+                made += 1
+        spare[made] = high
+        edges, spare, settled, spare_settled = spare, edges, spare_settled, settled
+        done, cells = made == cells or made > _MOST_CELLS, made
+        if done:
+            break
+    return edges[: cells + 1]
+
+
+@kernel
+def _is_coarse(u: Array, below: Array, start: float, width: float, rows_per_cell: float) -> bool:
+    """Whether a cell is too full or too wide for its place, or hides more than a gentle slope."""
+    first = _rows_below(u, below, start)
+    last = _rows_below(u, below, start + width)
+    count = last - first
+    room = min(rows_per_cell, 0.5 * min(first, below[-1] - last))
+    if count > 2.0001 + room or (count > 0.3 and width > 0.5) or width > 4:
+        return True
+    if count < 4:
+        return False
+    mean, squares, slope = count / _PROBES, 0.0, 0.0
+    for probe in range(_PROBES):
+        upto = _rows_below(u, below, start + width * (probe + 1) / _PROBES)
+        squares += (upto - first - mean) ** 2
+        slope += (upto - first - mean) * (probe - (_PROBES - 1) / 2)
+        first = upto
+    trend = slope**2 * 12 / (_PROBES**3 - _PROBES)
+    return squares - trend > 22.1 * mean or trend > mean * max(9.1, 0.02 * count)
+
+
+@kernel
+def _rows_below(u: Array, below: Array, point: float) -> float:
+    left, right = 0, u.size - 1
+    if point <= u[left] or point >= u[right]:
+        return 0.0 if point <= u[left] else below[right]
+    while right - left > 1:
+        middle = (left + right) // 2
+        if u[middle] < point:
+            left = middle
+        else:
+            right = middle
+    return below[left] + (below[right] - below[left]) * (point - u[left]) / (u[right] - u[left])

@@ -1,0 +1,82 @@
+"""From cell masses to a reference that is safe as a likelihood."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr
+
+from pmhist.core.arrays import Array
+from pmhist.core.law import Law
+from pmhist.references.builtin.average import average
+from pmhist.references.builtin.grid import Grid, lay_grid
+from pmhist.references.builtin.ties import Heaps, Untied
+from pmhist.references.logspline import LogSpline
+
+# Where a heap needs knots, in units of its width.
+_HEAP_KNOTS = np.arange(-9.0, 10.0)
+
+
+def builtin_reference(sample: Untied) -> LogSpline:
+    """The average of the built-in candidates, with a narrow bump for each heap."""
+    grid = lay_grid(sample.curve, sample.bounds)
+    law = _interpolate(grid, *average(grid), sample.bounds)
+    return _with_heaps(law, grid.size, sample.heaps) if sample.heaps.values.size else law
+
+
+def conform(law: Law, sample: Untied) -> Law:
+    """A user's reference, cut at the bounds or softened past its own edges if the two differ."""
+    if law.support == sample.bounds:
+        return law
+    grid = lay_grid(sample.curve, sample.bounds)
+    edges = grid.centre + grid.scale * np.sinh(grid.edges)
+    masses = np.where(grid.levels < 0.5, np.diff(law.cdf(edges)), -np.diff(law.sf(edges)))
+    masses = np.maximum(masses, 0) + 1e-300
+    return _interpolate(grid, masses / masses.sum(), f"adapted {law.label}", sample.bounds)
+
+
+def _interpolate(grid: Grid, masses: Array, label: str, bounds: tuple[float, float]) -> LogSpline:
+    """Knots go in the middle of each cell and on each bound, where the last slope is continued."""
+    logpdf = _with_safe_tails(grid, np.log(masses + 1e-300) - grid.log_widths)
+    knots = np.r_[grid.edges[0], grid.u, grid.edges[-1]]
+    slopes = np.diff(logpdf)[[0, -1]] / np.diff(grid.u)[[0, -1]]
+    first, last = logpdf[[0, -1]] + np.clip(
+        slopes * (knots - np.r_[grid.u[0], grid.u, grid.u[-1]])[[0, -1]], -1, 1
+    )
+    kept = slice(math.isinf(bounds[0]), knots.size - math.isinf(bounds[1]))
+    logpdf = np.r_[first, logpdf, last]
+    return LogSpline.through(grid.centre, grid.scale, knots[kept], logpdf[kept], bounds, label)
+
+
+def _with_safe_tails(grid: Grid, logpdf: Array) -> Array:
+    """Make the density fall away from the sample, neither abruptly nor without end."""
+    low, median, high = grid.quantiles([0.02, 0.5, 0.98])
+    breadth, span = (high - low) / 3, grid.ends[1] - grid.ends[0]
+    # Nothing is known many spans away, where a sliver of a heavy fit would set the variance.
+    beyond = grid.y - np.clip(grid.y, *grid.ends)
+    tapered = logpdf - 3 * np.log(np.hypot(1, beyond / span))
+    # Half a row's worth of a broad Student law fills gaps and guides a sampler from afar.
+    broad = -5 * np.log(np.hypot(1, (grid.y - median) / (2 * breadth)))
+    logpdf = np.logaddexp(tapered, broad + math.log(0.5 / grid.size * 0.375 / breadth))
+    for outwards in (slice(grid.inner.start, None, -1), slice(grid.inner.stop - 1, None)):
+        distance, tail = np.abs(grid.y[outwards] - grid.y[outwards][0]), logpdf[outwards]
+        # The next row has about one chance in n of lying past the last, so an edge gets that skirt.
+        rate = max(math.exp(tail[0]) * grid.size / 4, 1 / breadth)
+        tail[:] = np.maximum(np.minimum.accumulate(tail), tail[0] - 5 * np.log1p(rate * distance))
+    return logpdf
+
+
+def _with_heaps(law: LogSpline, rows: float, heaps: Heaps) -> LogSpline:
+    """Add a narrow normal bump for each heap to a law that stands for ``rows`` other rows."""
+    values, widths = heaps.values, heaps.widths
+    points = np.sort(np.clip(values[:, None] + np.outer(widths, _HEAP_KNOTS), *law.support), None)
+    points = points[np.append(True, np.diff(points) > 0.01 * widths.min())]
+    is_clear = (np.abs(law.breaks[:, None] - values) > 9.5 * widths).all(axis=1)
+    points = np.union1d(points, law.breaks[is_clear])
+    # A heap on a bound has only half of its bump inside.
+    inside = ndtr((law.high - values) / widths) - ndtr((law.low - values) / widths)
+    peaks = heaps.counts / (inside * math.sqrt(2 * math.pi)) * (law.scale / widths)
+    bumps = np.exp(-0.5 * ((points[:, None] - values) / widths) ** 2) @ peaks
+    logpdf = np.logaddexp(law.logpdf(points) + math.log(rows * law.scale), np.log(bumps))
+    knots = np.arcsinh((points - law.centre) / law.scale)
+    label = f"{law.name} with {values.size} heap{'s' * (values.size > 1)}"
+    return LogSpline.through(law.centre, law.scale, knots, logpdf, law.support, label)

@@ -1,0 +1,122 @@
+"""The automatic estimate: a reference made for the sample, and the cells that it still needs."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from pmhist.core.arrays import Seed
+from pmhist.core.sample import NanPolicy, Sample, as_sample
+from pmhist.core.summary import summarise
+from pmhist.density.univariate import UnivariateDensity
+from pmhist.references.builtin.ties import Untied, untie
+from pmhist.selection.criteria import check_criterion
+from pmhist.selection.entrants import covering_references
+from pmhist.selection.fit_shortlist import choose
+
+
+def fit(
+    sample: Any,
+    *,
+    weights: Any = None,
+    bounds: Any = None,
+    references: Any = None,
+    criterion: str = "yatracos",
+    smooth: bool = True,
+    nan_policy: NanPolicy = "raise",
+    rng: Seed = 0,
+) -> Any:
+    """Estimate a density, with nothing to tune.
+
+    The result is a modified histogram, ``f(x) = g(x) * w(G(x))``. Its reference ``g`` averages
+    parametric families, normal mixtures, adaptive splines and step functions by how well each fits.
+    The criterion then picks the number of cells from a short list, in which one cell means that the
+    reference alone is enough. Rounded values are spread over the intervals they stand for, and a
+    value far more common than its neighbours gets a spike.
+
+    Parameters
+    ----------
+    sample : array-like
+        Observations in rows.
+    weights : array-like, optional
+        Relative weights of the rows. Smoothing follows their effective number.
+    bounds : (low, high), optional
+        Known limits of the variable; either may be None. Without them the density is positive and
+        continuous on the whole line.
+    references : list or mapping, optional
+        References to choose among in place of the built-in one, as `select` takes them. One whose
+        support differs from ``bounds`` is cut there, or given tails.
+    criterion : {"yatracos", "kl", "l2"}
+        What picks the winner from the short list; see `select`.
+    smooth : bool
+        Whether ``w`` is a spline. Steps are the paper's estimate, but NUTS cannot sample them.
+    nan_policy : {"raise", "omit"}
+        Whether rows with missing values are an error or are left out.
+    rng : int or numpy.random.Generator
+        The seed of the hold-out splits.
+
+    Returns
+    -------
+    Density
+        Its ``selection`` holds the short list and the scores.
+
+    Warns
+    -----
+    UserWarning
+        If one value is a point mass, which no density describes.
+
+    Examples
+    --------
+    >>> import numpy as np, pmhist
+    >>> waits = np.random.default_rng(0).exponential(size=2000)
+    >>> density = pmhist.fit(waits, bounds=(0, None))
+    >>> density.cdf([0, 1, 2]).round(1)
+    array([0. , 0.6, 0.9])
+    """
+    check_criterion(criterion)
+    data = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    limits = _checked_bounds(bounds, data)
+    rows = summarise(data)
+    with np.errstate(all="ignore"):
+        untied = untie(rows, limits)
+    _warn_of_point_masses(untied, rows.total)
+    named, set_aside = None, []
+    if references is not None:
+        kept, set_aside = covering_references(references, data, rows)
+        if not kept:
+            raise ValueError(
+                "references is empty. Pass at least one, or None for the built-in one."
+            )
+        named = [(name, law) for name, law, _ in kept]
+    tally, board = choose(untied, named, criterion, bool(smooth), rng, set_aside)
+    return UnivariateDensity.of(tally, data, board)
+
+
+def _checked_bounds(bounds: Any, sample: Sample) -> tuple[float, float]:
+    try:
+        low, high = (None, None) if bounds is None else bounds
+        low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"bounds must be a pair (low, high), each a number or None, not {bounds!r}."
+        ) from None
+    if not low < high:
+        raise ValueError(f"bounds must be (low, high) with low < high, not {bounds!r}.")
+    if sample.low < low or sample.high > high:
+        outside = sample.fold(lambda values, _: np.count_nonzero((values < low) | (values > high)))
+        raise ValueError(
+            f"{outside} row(s) lie outside the bounds [{low:g}, {high:g}]: the sample runs from "
+            f"{sample.low:g} to {sample.high:g}. Widen the bounds or remove those rows."
+        )
+    return low, high
+
+
+def _warn_of_point_masses(sample: Untied, rows: float) -> None:
+    heaps = sample.heaps
+    masses = zip(heaps.values[heaps.is_point_mass], heaps.counts[heaps.is_point_mass], strict=True)
+    if listed := ", ".join(f"{count / rows:.0%} at {value:.10g}" for value, count in masses):
+        warnings.warn(
+            f"The sample has a point mass: {listed}. It gets a narrow spike, which makes a poor "
+            "likelihood. Consider a hurdle model, such as pm.HurdleGamma, or fit the other rows.",
+            stacklevel=3,
+        )

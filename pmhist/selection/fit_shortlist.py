@@ -1,0 +1,76 @@
+"""The candidates of `fit`: a cheap score picks a few, and the criterion judges those."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pmhist.core.arrays import Seed
+from pmhist.core.law import Law
+from pmhist.core.summary import Summary
+from pmhist.density.selection import Scoreboard
+from pmhist.estimators.modified import ModifiedTally
+from pmhist.references.builtin.reference import builtin_reference, conform
+from pmhist.references.builtin.ties import Untied, untie
+from pmhist.selection.contest import Contest
+from pmhist.selection.criteria import judge
+from pmhist.selection.kl import leave_one_out
+from pmhist.selection.lineup import Lineup
+from pmhist.selection.splits import holdout_size, random_splits
+
+_SPLITS = 8
+_SHORTLIST = 3
+# In log-likelihood. Without it many cells get in by luck, and a hold-out is too noisy to tell.
+_CELL_PRICE = 0.5
+
+
+@np.errstate(all="ignore")
+def fit_summary(
+    rows: Summary, bounds: tuple[float, float] = (-np.inf, np.inf), rng: Seed = 0
+) -> ModifiedTally:
+    """The default fit of rows that are checked already, whose counts may be any effective size."""
+    return choose(untie(rows, bounds), None, "yatracos", True, rng)[0]
+
+
+@np.errstate(all="ignore")
+def choose(
+    sample: Untied,
+    references: Sequence[tuple[str, Law]] | None,
+    criterion: str,
+    smooth: bool,
+    rng: Seed,
+    set_aside: Sequence[tuple[str, str]] = (),
+) -> tuple[ModifiedTally, Scoreboard]:
+    """The winner among these named references, or the built-in one, counted on all rows."""
+    if references is None:
+        law = builtin_reference(sample)
+        names: dict[Law, str] = {law: law.label}
+    else:
+        names = {conform(law, sample): name for name, law in references}
+    rows = sample.summary()
+    pairs = _shortlist([(law, cells) for law in names for cells in _ladder(rows)], rows, smooth)
+    held_out = random_splits(
+        rows, holdout_size(None, rows.total), _SPLITS, np.random.default_rng(rng)
+    )
+    board = judge(
+        Contest(Lineup.of(pairs, smooth), rows, held_out, tolerance=None),
+        criterion,
+        [names[law] for law, _ in pairs],
+        [cells for _, cells in pairs],
+        set_aside,
+    )
+    return ModifiedTally.of_summary(*pairs[board.winner], smooth, rows), board
+
+
+def _ladder(rows: Summary) -> list[int]:
+    """Cell counts that double, while a cell holds several rows and several distinct points."""
+    most = min(2.01 * rows.total**0.5, 0.51 * rows.total / rows.counts.max())
+    return [1, *(2**power for power in range(1, 13) if 2**power <= max(most, 2))]
+
+
+def _shortlist(pairs: list[tuple[Law, int]], rows: Summary, smooth: bool) -> list[tuple[Law, int]]:
+    """The best few by leave-one-out likelihood, and the best reference alone; simplest first."""
+    lineup = Lineup.of(pairs, smooth)
+    losses = rows.total * leave_one_out(lineup, rows) + _CELL_PRICE * lineup.cells
+    ranked = [pairs[k] for k in np.argsort(losses)]
+    alone = next(pair for pair in ranked if pair[1] == 1)
+    return sorted(dict.fromkeys([alone, *ranked[:_SHORTLIST]]), key=lambda pair: pair[1])
