@@ -1,1 +1,48 @@
 """Modified histograms and random average shifted histograms for PyMC."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pmhist.density.base import Density
+from pmhist.density.distance import l1_distance
+from pmhist.density.selection import Selection
+from pmhist.density.univariate import UnivariateDensity
+from pmhist.estimators.ash import ash
+from pmhist.estimators.histogram import histogram
+from pmhist.estimators.modified import modified_histogram
+from pmhist.estimators.rash import rash
+from pmhist.selection.fit import fit
+from pmhist.selection.select import select
+
+if TYPE_CHECKING:
+    from pmhist import diagnostics, ops
+    from pmhist.distributions import Reweighted
+
+__all__ = [
+    "Density",
+    "Reweighted",
+    "Selection",
+    "UnivariateDensity",
+    "ash",
+    "diagnostics",
+    "fit",
+    "histogram",
+    "l1_distance",
+    "modified_histogram",
+    "ops",
+    "rash",
+    "select",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # The other public names need PyMC, which takes seconds to import and fitting does without.
+    if name in ("diagnostics", "ops"):
+        return import_module(f"pmhist.{name}")
+    if name in __all__:
+        return getattr(import_module("pmhist.distributions"), name)
+    raise AttributeError(f"module 'pmhist' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
