@@ -20,3 +20,29 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 def inline[F: Callable[..., Any]](function: F) -> F:
     """Compile a small function into each kernel that calls it."""
     return numba.njit(inline="always", error_model="numpy")(function)
+
+
+TINY = float(np.finfo(np.float64).tiny)
+HUGE = 1e307
+
+
+def below(x: Any) -> Any:
+    """The float just under ``x``, skipping the subnormal numbers that JAX reads as zero."""
+    return np.minimum(np.nextafter(x, -np.inf), x - TINY)
+
+
+def above(x: Any) -> Any:
+    """The float just over ``x``; the inverse of `below`."""
+    return np.maximum(np.nextafter(x, np.inf), x + TINY)
+
+
+def subdivide(left: Array, right: Array, parts: Indices | int) -> tuple[Array, Array]:
+    """Cut each interval into equal parts, and return their left and right ends in order."""
+    parts = np.broadcast_to(parts, left.shape)
+    owner = np.repeat(np.arange(left.size), parts)
+    last = np.cumsum(parts) - 1
+    rank = np.arange(owner.size) - (last - parts + 1)[owner]
+    starts = left[owner] + (right - left)[owner] * (rank / parts[owner])
+    ends = np.roll(starts, -1)
+    ends[last] = right
+    return starts[ends > starts], ends[ends > starts]

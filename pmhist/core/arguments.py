@@ -1,0 +1,26 @@
+"""Checks on the numbers that users pass as parameters."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+
+def as_count(value: Any, name: str, most: int) -> int:
+    """A whole number from 1 to ``most``."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if not (value >= 1 and value % 1 == 0):  # type: ignore[operator]
+        raise ValueError(f"{name} must be a whole number of at least 1, not {value}.")
+    if value > most:  # type: ignore[operator]
+        raise ValueError(f"{name}={value} is past the limit of {most:,}. Ask for fewer.")
+    return int(value)  # type: ignore[call-overload]
+
+
+def as_number(value: Any, name: str, *, positive: bool = False) -> float:
+    """A finite real number."""
+    if np.ndim(value) or np.asarray(value).dtype.kind not in "iuf":
+        raise TypeError(f"{name} must be one real number, not {value!r}.")
+    if not np.isfinite(value) or (positive and value <= 0):
+        raise ValueError(f"{name} must be finite{' and positive' * positive}, not {value}.")
+    return float(value)
