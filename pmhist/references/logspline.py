@@ -50,8 +50,8 @@ class LogSpline(Law):
         limit = 3 * np.minimum(np.abs(chords[:-1]), np.abs(chords[1:]))
         slopes = np.r_[chords[0], np.clip(inner, -limit, limit), chords[-1]] + np.tanh(knots)
         slopes[[0, -1]] = np.where(np.isinf(bounds), [_TAIL, -_TAIL], slopes[[0, -1]])
-        heights = logpdf + log_cosh(knots)
-        heights = np.maximum(heights - heights.max(), -500)
+        heights = logpdf + _log_cosh(knots)
+        heights = heights - heights.max()
         raw = cls(centre, scale, knots, heights, slopes, *bounds, name)
         return replace(raw, heights=heights - math.log(raw._below[-1] + raw._mirror._below[0]))
 
@@ -69,7 +69,7 @@ class LogSpline(Law):
 
     def logpdf(self, x: Array) -> Array:
         u = self._to_axis(x)
-        inside = _log_density(self.knots, self.heights, self.slopes, u) - log_cosh(u)
+        inside = _log_density(self.knots, self.heights, self.slopes, u) - _log_cosh(u)
         return np.where((x < self.low) | (x > self.high), -np.inf, inside - math.log(self.scale))
 
     def logcdf(self, x: Array) -> Array:
@@ -126,7 +126,7 @@ class LogSpline(Law):
             return np.clip(self.centre + self.scale * np.sinh(u), self.low, self.high)
 
 
-def log_cosh(u: Array) -> Array:
+def _log_cosh(u: Array) -> Array:
     return np.abs(u) + np.log1p(np.exp(-2 * np.abs(u))) - math.log(2)
 
 

@@ -17,28 +17,33 @@ from pmhist.references.builtin.smoother import Smoother, smooth
 
 
 class Terms(NamedTuple):
-    """What a kind of candidate pays, in log-likelihood: for each parameter, and to take part."""
+    """What a kind of candidate pays, in log-likelihood: for each parameter, and to take part.
+
+    It gets no weight below ``cutoff`` times the leader's. A little of a kind that makes spikes or
+    steps would do nothing for accuracy, and trouble a gradient sampler.
+    """
 
     price: float
     entry: float
+    cutoff: float = 0.01
 
 
 # Chosen to minimise the L1 error on the tuning sets of the accuracy benchmark. They are steeper
 # than Akaike's because each kind has already searched among many fits, some more than others.
 TERMS = {
-    "families": Terms(2.6, -3.5),
-    "mixtures": Terms(1.76, 4.7),
-    "log cubic": Terms(2.2, -3.3),
-    "log cubic, own axis": Terms(1.92, -0.8),
-    "log linear at the peak": Terms(1.71, 7.6),
-    "plain cubic": Terms(1.93, -2.3),
-    "plain linear": Terms(2.46, -6.8),
-    "steps": Terms(2.16, -4.2),
-    "stepped family": Terms(1.51, 7.7),
+    "families": Terms(2.7, -3.4),
+    "mixtures": Terms(1.9, 3.5, cutoff=0.2),
+    "log cubic": Terms(2.2, -2.7),
+    "log cubic, own axis": Terms(2.1, -2.0),
+    "log linear at the peak": Terms(1.8, 6.6),
+    "plain cubic": Terms(2.1, -2.3),
+    "plain linear": Terms(2.5, -6.6),
+    "steps": Terms(2.0, -2.6, cutoff=0.2),
+    "stepped family": Terms(1.7, 6.0, cutoff=0.2),
 }
-_EDGE_PRICE = 2.5
-_GROWTH = 0.17  # Of each price, with the logarithm of the sample size.
-_TEMPERATURE = 2.44
+_EDGE_PRICE = 3.0
+_GROWTH = 0.19  # Of each price, with the logarithm of the sample size.
+_TEMPERATURE = 3.1
 _STRAIGHT_AXES = ("linear", "half-line", "interval")
 
 
@@ -53,7 +58,7 @@ def average(grid: Grid) -> tuple[Array, str]:
         + TERMS[kind].entry
         for kind, estimate in estimates.items()
     ]
-    weights = _weights(scores, _TEMPERATURE)
+    weights = _weights(scores, _TEMPERATURE, np.array([TERMS[kind].cutoff for kind in estimates]))
     shares: Counter[str] = Counter()
     for estimate, weight in zip(estimates.values(), weights, strict=True):
         shares[estimate.label] += weight
@@ -107,10 +112,10 @@ def _promising(path: Iterator[Estimate], first: Estimate) -> Iterator[Estimate]:
             return
 
 
-def _weights(scores: list[float], temperature: float) -> Array:
-    """Falling exponentially with the score. A fit that failed, or is all but ruled out, gets none."""
+def _weights(scores: list[float], temperature: float, cutoffs: Array | float = 0.01) -> Array:
+    """Falling exponentially with the score. A fit that failed or is all but ruled out gets none."""
     finite = np.nan_to_num(scores, nan=np.inf, posinf=np.inf)
-    weights = np.maximum(np.exp((finite.min() - finite) / temperature) - 0.005, 0)
+    weights = np.maximum(np.exp((finite.min() - finite) / temperature) - cutoffs, 0) / (1 - cutoffs)
     return weights / weights.sum()
 
 

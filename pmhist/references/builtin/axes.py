@@ -83,25 +83,26 @@ def make_axes(grid: Grid) -> dict[str, Axis]:
         )
 
     floor, ceiling = grid.bounds
+    unknown = [end not in grid.bounds for end in (edge, low, high)]
     axes = [
         linear("linear", whole, 0),
-        linear("half-line", from_edge, 1),
-        linear("interval", grid.inner, 2),
+        linear("half-line", from_edge, unknown[0]),
+        linear("interval", grid.inner, sum(unknown[1:])),
         asinh("asinh", median, spread),
         asinh("wide asinh", median, 2.5 * spread),
         asinh("peak", 0.0, 1.0, edges=1),
-        log("edge", edge, 1),
+        log("edge", edge, unknown[0]),
         log("near log", edge - 0.25 * (median - edge), 1),
         log("far log", edge - 1.2 * (median - edge), 1),
         logit(whole, floor, ceiling, 0)
         if ceiling - floor < np.inf
-        else logit(grid.inner, low, high, 2),
+        else logit(grid.inner, low, high, sum(unknown[1:])),
     ]
     # Bounds, and failing them zero, are natural origins that cost no parameter.
-    zero = -grid.centre / grid.scale
-    for origin in (floor, ceiling, zero):
+    for origin in (floor, ceiling, grid.zero):
         nearest = low if origin < median else high
         if -1e-9 < (nearest - origin) / (median - nearest) < 10:
             axes.append(log("log", origin, 0))
             break
-    return {axis.name: axis for axis in axes}
+    # Seen from a wild value, the rest of the sample is one point.
+    return {axis.name: axis for axis in axes if axis.middle_and_spread[1] > 1e-9}

@@ -42,7 +42,7 @@ FAMILIES = (
     Family("skew normal", scoring.SKEW_NORMAL, _LINE, _THREE, shift=-0.9, scale=1.3, a=1.8),
     Family("Gumbel", scoring.GUMBEL, _LINE, shift=-0.3, scale=0.8),
     Family("Frechet", scoring.GUMBEL, _ORIGINS, shift=-0.3, scale=0.8),
-    Family("exponential", scoring.LOG_GAMMA, ("edge",), (_CENTRE,), shift=0.3),
+    Family("exponential", scoring.LOG_GAMMA, _ORIGINS, (_CENTRE,), shift=0.3),
     Family("gamma", scoring.LOG_GAMMA, (*_ORIGINS, "near log", "far log"), (_CENTRE, _A)),
     Family("Weibull", scoring.LOG_GAMMA, (*_ORIGINS, "near log"), shift=0.3, scale=0.85),
     Family("log-logistic", scoring.LOG_F, (*_ORIGINS, "near log"), scale=0.55),
@@ -61,6 +61,7 @@ _NORMAL_NAMES = {
 
 
 def fit_family(family: Family, axis: Axis) -> Estimate:
+    """The member of greatest likelihood."""
     middle, spread = axis.middle_and_spread
     centre = middle + family.shift * spread if _CENTRE in family.free else 0.0
     scale = family.scale * spread if _SCALE in family.free else 1.0
@@ -102,13 +103,13 @@ def _with_new_part(params: Array, axis: Axis, masses: Array) -> Array:
     start, stop = axis.t[first], axis.t[last]
     weight = 1.5 * excess / axis.grid.size * np.exp(params[2::3]).sum()
     width = abs(stop - start) / 2.5 + 1e-12
-    return np.append(params, [(start + stop) / 2, math.log(width), math.log(weight)])
+    return np.append(params, [(start + stop) / 2, np.log(width), np.log(weight)])
 
 
 def _with_split_part(params: Array) -> Array:
     parts = params.reshape(-1, 3).copy()
     widest = np.argmax(parts[:, 1] + parts[:, 2])
-    shift = 0.6 * math.exp(parts[widest, 1])
+    shift = 0.6 * np.exp(parts[widest, 1])
     twin = parts[widest] + [shift, -0.2, -0.7]
     parts[widest] += [-shift, -0.25, -0.7]
     return np.append(parts, twin)

@@ -14,6 +14,9 @@ from pmhist.core.arrays import Array, kernel
 
 _MOST_CELLS = 700
 _PROBES = 8
+# Edges and counts are rounded. A sample in other units then gives the very same grid, and no
+# iteration that follows can blow a difference in the last bit up into a different fit.
+_GRAIN = 2.0**-28
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Curve:
 class Grid:
     """Counts between ``edges`` in ``u``. The cells in ``inner`` span the sample.
 
-    ``bounds`` are in standard units, ``(x - centre) / scale``.
+    ``bounds`` and ``zero`` are in standard units, ``(x - centre) / scale``.
     """
 
     centre: float
@@ -44,6 +47,7 @@ class Grid:
     counts: Array
     inner: slice
     bounds: tuple[float, float]
+    zero: float
 
     @cached_property
     def size(self) -> float:
@@ -85,24 +89,28 @@ def lay_grid(curve: Curve, bounds: tuple[float, float]) -> Grid:
     """Bisect the sample's range until each cell is small and even, then add empty cells outside."""
     centre, scale = _densest(curve)
     low, high = _ends(curve, bounds)
-    with np.errstate(over="ignore"):
-        standard = (np.r_[bounds[0], low, curve.x, high, bounds[1]] - centre) / scale
-    u = np.arcsinh(standard)
-    rows_per_cell = curve.size / min(10 * curve.size**0.3, 150)
-    inner = _bisect(u[2:-2], curve.below, u[1], u[-2], rows_per_cell)
-    bulk = np.arcsinh(np.ptp(curve.at_rank([0.02 * curve.size, 0.98 * curve.size])) / scale)
-    before = -_outwards(-inner[0], inner[1] - inner[0], -u[0], max(-u[1], bulk) + 3)[::-1]
-    after = _outwards(inner[-1], inner[-1] - inner[-2], u[-1], max(u[-2], bulk) + 3)
-    below = np.interp(inner[1:-1], u[2:-2], curve.below)
+    u = np.arcsinh((curve.x - centre) / scale)
+    landmarks = np.arcsinh((np.array([bounds[0], low, 0.0, high, bounds[1]]) - centre) / scale)
+    # Rounded away from the centre, so that the sample stays inside.
+    floor, first, zero, last, ceiling = (
+        np.sign(landmarks) * np.ceil(np.abs(landmarks) / _GRAIN) * _GRAIN
+    )
+    inner = _bisect(u, curve.below, first, last, curve.size / min(10 * curve.size**0.3, 150))
+    bulk = np.ceil(
+        np.arcsinh(np.ptp(curve.at_rank([0.02 * curve.size, 0.98 * curve.size])) / scale)
+    )
+    before = -_outwards(-first, inner[1] - first, -floor, max(-first, bulk) + 3)[::-1]
+    after = _outwards(last, last - inner[-2], ceiling, max(last, bulk) + 3)
+    below = np.interp(inner[1:-1], u, curve.below)
     below = np.r_[np.zeros(before.size + 1), below, np.full(after.size + 1, curve.size)]
-    span = slice(before.size, before.size + inner.size - 1)
     return Grid(
         centre,
         scale,
         np.r_[before, inner, after],
-        np.diff(below),
-        span,
-        (standard[0], standard[-1]),
+        np.diff(np.round(below * 2**14) / 2**14),
+        slice(before.size, before.size + inner.size - 1),
+        (np.sinh(floor), np.sinh(ceiling)),
+        np.sinh(zero),
     )
 
 

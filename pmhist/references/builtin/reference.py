@@ -37,12 +37,13 @@ def conform(law: Law, sample: Untied) -> Law:
 def _interpolate(grid: Grid, masses: Array, label: str, bounds: tuple[float, float]) -> LogSpline:
     """Knots go in the middle of each cell and on each bound, where the last slope is continued."""
     logpdf = _with_safe_tails(grid, np.log(masses + 1e-300) - grid.log_widths)
-    knots = np.r_[grid.edges[0], grid.u, grid.edges[-1]]
+    ends = np.arcsinh((np.array(bounds) - grid.centre) / grid.scale)
     slopes = np.diff(logpdf)[[0, -1]] / np.diff(grid.u)[[0, -1]]
-    first, last = logpdf[[0, -1]] + np.clip(
-        slopes * (knots - np.r_[grid.u[0], grid.u, grid.u[-1]])[[0, -1]], -1, 1
-    )
-    kept = slice(math.isinf(bounds[0]), knots.size - math.isinf(bounds[1]))
+    first, last = logpdf[[0, -1]] + np.clip(slopes * (ends - grid.u[[0, -1]]), -1, 1)
+    knots = np.r_[ends[0], grid.u, ends[1]]
+    kept = np.r_[
+        np.isfinite(ends[0]), (ends[0] < grid.u) & (grid.u < ends[1]), np.isfinite(ends[1])
+    ]
     logpdf = np.r_[first, logpdf, last]
     return LogSpline.through(grid.centre, grid.scale, knots[kept], logpdf[kept], bounds, label)
 

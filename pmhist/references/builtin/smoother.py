@@ -1,9 +1,9 @@
 """A smoothing spline for cell counts whose stiffness adapts along the axis.
 
-The curve is a random walk, integrated once or twice, behind Poisson counts. Each round is one Newton
-step, solved by a Kalman smoother, which stays accurate where cell widths differ by many orders of
-magnitude. It is followed by a step on the walk's variances towards the greatest marginal
-likelihood, first all together and then each by its neighbourhood.
+The curve is a random walk, integrated once or twice, behind Poisson counts. Each round is one
+Newton step, solved by a Kalman smoother, which stays accurate where cell widths differ by many
+orders of magnitude. It is followed by a step on the walk's variances towards the greatest marginal
+likelihood, at first all together and then each by its neighbourhood too.
 """
 
 import math
@@ -36,6 +36,7 @@ class Smoother(NamedTuple):
 
 
 def smooth(smoother: Smoother, axis: Axis) -> Estimate:
+    """Fit the spline on an axis, starting from the blurred counts."""
     middle, spread = axis.middle_and_spread
     t = np.clip((axis.t - middle) / spread, -1e3, 1e3)
     knee = max(smoother.knee, 1.0)

@@ -10,7 +10,7 @@ from pmhist.core.summary import Summary
 from pmhist.references.builtin.grid import Curve
 
 _NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
-_SLICES = np.linspace(0, 1, 7)
+_MOST_SLICES = 600
 _HEAP_POINTS = ndtri((np.arange(32) + 0.5) / 32)
 # The standard errors by which a heap must top its neighbours.
 _LEAST_SURPRISE = 2.7
@@ -39,7 +39,8 @@ class Untied:
         curve, heaps = self.curve, self.heaps
         middles = curve.x[:-1] + np.diff(curve.x) / 2
         bumps = heaps.values[:, None] + np.outer(heaps.widths, _HEAP_POINTS)
-        values = np.append(middles, np.clip(bumps, *self.bounds))
+        mirrored = 2 * np.clip(bumps, *self.bounds) - bumps
+        values = np.append(middles, mirrored)
         shares = np.repeat(heaps.counts / _HEAP_POINTS.size, _HEAP_POINTS.size)
         counts = np.append(np.diff(curve.below), shares)
         return Summary.of_rows(values[counts > 1e-9], counts[counts > 1e-9])
@@ -99,12 +100,16 @@ def _spread_out(values: Array, counts: Array, tied: Indices, bounds: tuple[float
     lows = np.maximum(values - np.minimum(before, widest) / 2, bounds[0])
     highs = np.minimum(values + np.minimum(after, widest) / 2, bounds[1])
 
-    # Where two intervals meet, both take the harmonic mean of their heights. That makes the curve
-    # a monotone cubic, so coarse rounding leaves no staircase for a large sample to find.
-    widths, meet = highs - lows, lows[1:] - highs[:-1] < 1e-6 * gaps
-    ratios = np.where(meet, counts[1:] / counts[:-1] * (widths[:-1] / widths[1:]), 1)
-    first, last = np.append(1, 2 / (1 + ratios)), np.append(2 * ratios / (1 + ratios), 1)
-    t = _SLICES if values.size < 1000 else _SLICES[[0, -1]]
+    # Where intervals meet they share a height, from a cubic through the logarithms of four. So
+    # coarse rounding leaves no staircase for a large sample to find.
+    widths = highs - lows
+    meet = (lows[1:] - highs[:-1] < 1e-6 * gaps) & (widths[1:] > 0) & (widths[:-1] > 0)
+    rises = np.where(meet, np.log(counts[1:] / counts[:-1] * (widths[:-1] / widths[1:])), 0)
+    bends = meet * (np.append(0, rises[:-1]) - np.append(rises[1:], 0)) / 12
+    # Heights up to three times an interval's mean keep the curve monotone.
+    joins = np.minimum(rises / 2 + bends, np.log(3) + np.minimum(rises, 0))
+    first, last = np.append(1, np.exp(joins - rises)), np.append(np.exp(joins), 1)
+    t = np.linspace(0, 1, 2 + min(_MOST_SLICES // values.size, 15))
     shares = t + t * (1 - t) * (np.outer(first - 1, 1 - t) - np.outer(last - 1, t))
     x, below = lows[:, None] + np.outer(widths, t), below[:, None] + counts[:, None] * shares
     return Curve(np.maximum.accumulate(x.ravel()), np.maximum.accumulate(below.ravel()))

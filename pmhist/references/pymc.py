@@ -1,0 +1,125 @@
+"""A PyMC ``.dist()`` with constant parameters as a reference. Imported only when one is passed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.logprob.utils import ParameterValueError
+from pytensor.compile import SharedVariable
+from pytensor.graph.traversal import ancestors
+
+from pmhist.core.arrays import HUGE, Array
+from pmhist.core.inversion import invert
+from pmhist.references.foreign import ForeignLaw
+
+_USE_REWEIGHTED = "Give it constant parameters, or use pmhist.Reweighted inside a model."
+
+
+@dataclass(frozen=True, eq=False)
+class PymcLaw(ForeignLaw):
+    """Evaluates PyMC's own ``logp`` and ``logcdf`` graphs."""
+
+    variable: Any
+
+    @property
+    def public(self) -> Any:
+        return self.variable
+
+    @property
+    def label(self) -> str:
+        return pm.printing.str_for_dist(self.variable).removeprefix("<unnamed> ~ ")
+
+    def logpdf(self, x: Array) -> Array:
+        logs = self._logp(x)
+        return np.where(np.isnan(logs), -np.inf, logs)
+
+    def cdf(self, x: Array) -> Array:
+        return np.exp(self._logcdf(x))
+
+    def sf(self, x: Array) -> Array:
+        return 1 - self.cdf(x)
+
+    def ppf(self, q: Array) -> Array:
+        return invert(self, q, 1 - q, self._draws)
+
+    def isf(self, q: Array) -> Array:
+        return invert(self, 1 - q, q, self._draws)
+
+    @cached_property
+    def support(self) -> tuple[float, float]:  # type: ignore[override]
+        return self._end(self._draws[0], -1), self._end(self._draws[-1], 1)
+
+    @cached_property
+    def _draws(self) -> Array:
+        many = pm.distributions.shape_utils.change_dist_size(self.variable, 200)
+        return np.unique(pm.draw(many, random_seed=0, mode="FAST_COMPILE").astype(np.float64))
+
+    @cached_property
+    def _logp(self) -> Callable[[Array], Array]:
+        return self._compile(pm.logp)
+
+    @cached_property
+    def _logcdf(self) -> Callable[[Array], Array]:
+        return self._compile(pm.logcdf)
+
+    def _compile(self, method: Callable[..., Any]) -> Callable[[Array], Array]:
+        x = pt.dvector("x")
+        # NumPy runs each elementwise step on the whole array, with no compilation to wait for.
+        mode = pytensor.compile.mode.Mode("py", "fast_compile").including("stabilize")
+        return pytensor.function([x], method(self.variable, x), mode=mode, on_unused_input="ignore")
+
+    def _end(self, inside: float, sign: int) -> float:
+        """Where the density stops. PyMC does not say, so bisect for the first -inf."""
+        reach = 1e3 * (self._draws[-1] - self._draws[0])
+        far = float(np.clip(inside + sign * reach, -HUGE, HUGE))
+        outside = far
+        with np.errstate(all="ignore"):
+            if self.logpdf(np.array([far]))[0] > -np.inf:
+                return sign * np.inf
+            top = self.logpdf(self._draws).max()
+            while abs(outside - inside) > max(np.spacing(abs(inside)), 1e-30 * reach):
+                ladder = np.linspace(inside, outside, 257)
+                stop = np.argmax(self.logpdf(ladder) == -np.inf)
+                inside, outside = ladder[stop - 1], ladder[stop]
+            if min(inside, outside) <= 0 <= max(inside, outside) or abs(inside) < 1e-29 * reach:
+                return 0.0
+            # A density that has merely underflowed has not ended.
+            underflowed = self.logpdf(np.array([inside]))[0] < top - 600
+            ended = self.cdf(np.array([outside]))[0] == (sign > 0)
+        return sign * np.inf if underflowed and (sign < 0 or ended) else float(inside)
+
+
+def from_pymc(variable: Any) -> PymcLaw:
+    """Check and wrap one continuous scalar PyMC distribution."""
+    if variable.owner is None or not hasattr(variable.owner.op, "ndim_supp"):
+        raise TypeError("The reference is a tensor, not a distribution. Pass pm.Normal.dist(0, 1).")
+    if not variable.dtype.startswith("float"):
+        raise TypeError(
+            "The reference is discrete, so it has no density to reweight. Pass a continuous "
+            "distribution, such as pm.Normal.dist(0, 1)."
+        )
+    if variable.ndim:
+        raise ValueError("The reference has a shape. Pass one distribution with scalar parameters.")
+    law = PymcLaw(variable)
+    try:
+        graph = pm.logcdf(variable, pt.dscalar())
+    except NotImplementedError as error:
+        raise TypeError(
+            "The reference has no logcdf in PyMC, and its cells come from its cdf. Pass the same "
+            "distribution from scipy.stats."
+        ) from error
+    for node in ancestors([graph]):
+        if isinstance(node, SharedVariable):
+            raise ValueError(
+                f"The reference has random or changeable parameters. {_USE_REWEIGHTED}"
+            )
+    try:
+        law.logpdf(np.zeros(1))
+    except ParameterValueError as error:
+        raise ValueError(f"The reference's parameters are invalid: {error}") from error
+    return law
