@@ -1,0 +1,144 @@
+"""What every fitted density has, in one dimension or several."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from pmhist.core.sample import NanPolicy, Sample, as_rows
+from pmhist.density.selection import Scoreboard, Selection
+
+
+class Tally(ABC):
+    """An estimator's parameters and counts: everything needed to make, extend or save a density.
+
+    Subclasses are frozen dataclasses with a ``law``, the distribution that the counts give.
+    """
+
+    @property
+    @abstractmethod
+    def law(self) -> Any:
+        """The estimate."""
+
+    @property
+    @abstractmethod
+    def total(self) -> float:
+        """The effective number of rows counted."""
+
+    @property
+    @abstractmethod
+    def label(self) -> str:
+        """The estimator and its parameters, in words."""
+
+    @abstractmethod
+    def plus(self, sample: Sample) -> "Tally":
+        """The tally with more rows counted at the same parameters."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Density:
+    """A fitted density. It is immutable, and holds counts but none of the rows.
+
+    Every estimator returns one: a `UnivariateDensity` for a sample of shape ``(n,)`` and a
+    `MultivariateDensity` for ``(n, d)``.
+
+    Examples
+    --------
+    >>> import pmhist
+    >>> density = pmhist.histogram([0.5, 1.5, 1.7, 1.9], width=1)
+    >>> density
+    <Density: histogram, width 1; 4 rows>
+    >>> density.update([0.1, 0.2]).pdf([0.5, 1.5])
+    array([0.5, 0.5])
+    """
+
+    tally: Tally
+    names: tuple[str, ...] | None = None
+    fingerprint: int | None = None
+    scoreboard: Scoreboard | None = None
+
+    @classmethod
+    def of(cls, tally: Tally, sample: Sample, scoreboard: Scoreboard | None = None) -> Self:
+        """The density of a tally that was counted on ``sample``."""
+        return cls(tally, sample.names, sample.fingerprint, scoreboard)
+
+    @property
+    def law(self) -> Any:
+        """The distribution on plain arrays, for pmhist's own use."""
+        return self.tally.law
+
+    @property
+    def selection(self) -> Selection | None:
+        """How this density was chosen, or None if its parameters were given."""
+        return None if self.scoreboard is None else Selection(self, self.scoreboard)
+
+    @property
+    def reference(self) -> Any:
+        """A modified histogram's reference density: as it was passed, or as a `Density`."""
+        law = getattr(self.tally, "reference", None)
+        if law is None:
+            return None
+        public = getattr(law, "public", None)
+        return type(self)(Given(law), self.names) if public is None else public
+
+    @property
+    def cells(self) -> Any:
+        """A modified histogram's number of cells; 1 means the reference alone."""
+        return getattr(self.tally, "cells", None)
+
+    @property
+    def width(self) -> Any:
+        """The cell width of a histogram, ASH or RASH."""
+        return getattr(self.tally, "width", None)
+
+    def update(self, chunk: Any, *, nan_policy: NanPolicy = "raise") -> Self:
+        """Return the density with more rows counted on the same reference and cells.
+
+        The result equals the estimate from all the rows at those parameters. Nothing is selected
+        again, so refit once the data have grown severalfold.
+
+        Parameters
+        ----------
+        chunk : array-like
+            Any number of further rows, in any form that the estimators take.
+        nan_policy : {"raise", "omit"}
+            Whether rows with missing values are an error or are left out.
+        """
+        rows = as_rows(chunk, nan_policy=nan_policy)
+        return replace(self, tally=self.tally.plus(rows), fingerprint=None) if rows.size else self
+
+    def was_estimated_from(self, data: Any) -> bool:
+        """Whether ``data`` holds the very rows, in any order, that this density was fitted to."""
+        try:
+            return as_rows(data, nan_policy="omit").fingerprint == self.fingerprint
+        except (TypeError, ValueError):
+            return False
+
+    def __repr__(self) -> str:
+        rows = f"; {self.tally.total:,.0f} rows" if self.tally.total else ""
+        chosen = "" if self.scoreboard is None else f"; {self.scoreboard.label}"
+        return f"<Density: {self.tally.label}{rows}{chosen}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Given(Tally):
+    """A distribution that pmhist did not count: a reference, or a user's own estimate."""
+
+    distribution: Any
+
+    @property
+    def law(self) -> Any:
+        return self.distribution
+
+    @property
+    def total(self) -> float:
+        return 0.0
+
+    @property
+    def label(self) -> str:
+        return self.distribution.label
+
+    def plus(self, sample: Sample) -> Tally:
+        raise TypeError(
+            "This density holds no counts to add to. Pass it to pmhist.modified_histogram as the "
+            "reference."
+        )

@@ -1,0 +1,122 @@
+"""Plots of a density and of a selection. Imported on first use, as Matplotlib is slow to load."""
+
+from typing import TYPE_CHECKING, Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from pmhist.core.arrays import Array, above
+from pmhist.core.law import Law
+from pmhist.core.reweighted import cell_edges
+from pmhist.core.sample import as_rows
+from pmhist.density.selection import Scoreboard
+
+if TYPE_CHECKING:
+    from pmhist.density.univariate import UnivariateDensity
+
+_MOST_DRAWN_BREAKS = 20_000
+_LONGEST_LABEL = 48
+
+
+def as_text(label: str) -> str:
+    """A user's text, shortened, that Matplotlib will neither read as maths nor hide."""
+    label = label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+    return " " * label.startswith("_") + label.replace("$", r"\$")
+
+
+def new_axes(ax: Axes | None) -> Axes:
+    """The given axes, or those of a new figure."""
+    return plt.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def view_limits(density: "UnivariateDensity") -> tuple[float, float]:
+    """The range worth showing: nearly all the mass, unless heavy tails would crush the bulk."""
+    far_low, low, high, far_high = density.ppf([0.001, 0.05, 0.95, 0.999])
+    low, high = max(far_low, low - (high - low) / 2), min(far_high, high + (high - low) / 2)
+    return low - (high - low) / 25, high + (high - low) / 25
+
+
+def curve_points(law: Law, low: float, high: float) -> Array:
+    """Points between the limits that trace every peak and both sides of every step."""
+    breaks = law.breaks[:: 1 + law.breaks.size // _MOST_DRAWN_BREAKS]
+    with np.errstate(all="ignore"):
+        quantiles = law.ppf(np.linspace(0, 1, 402)[1:-1])
+    points = np.concatenate([np.linspace(low, high, 600), quantiles, breaks, above(breaks)])
+    return np.unique(points[(points >= low) & (points <= high)])
+
+
+def plot_density(
+    density: "UnivariateDensity",
+    sample: Any = None,
+    *,
+    ax: Axes | None = None,
+    reference: bool = True,
+    edges: bool = False,
+    **style: Any,
+) -> Axes:
+    """See `UnivariateDensity.plot`."""
+    ax = new_axes(ax)
+    low, high = view_limits(density)
+    x = curve_points(density.law, low, high)
+    if sample is not None:
+        _plot_rows(ax, sample, low, high)
+    (line,) = ax.plot(x, density.pdf(x), **{"label": "estimate", **style})
+    base = getattr(density.tally, "reference", None)
+    with np.errstate(all="ignore"):
+        if reference and base is not None and density.cells > 1:
+            ax.plot(x, base.pdf(x), "--", color=line.get_color(), alpha=0.6, label="reference")
+        if edges:
+            cuts = density.law.breaks if base is None else cell_edges(base, density.cells)
+            cuts = cuts[(cuts > low) & (cuts < high)]
+            along = ax.get_xaxis_transform()
+            ax.vlines(cuts, 0, 1, transform=along, color="0.6", linewidth=0.5, zorder=1)
+    ax.set_ylim(bottom=0, auto=None)
+    ax.set(xlabel=as_text(density.names[0]) if density.names else "x", ylabel="density")
+    if len(ax.get_legend_handles_labels()[0]) > 1:
+        ax.legend()
+    return ax
+
+
+def _plot_rows(ax: Axes, sample: Any, low: float, high: float) -> None:
+    values, _ = as_rows(sample, nan_policy="omit").rows(about=200_000)
+    if values.ndim > 1:
+        raise ValueError("The sample has several columns but the density has one. Pass one column.")
+    bins = np.linspace(low, high, int(np.clip(2.5 * values.size**0.4, 10, 120)))
+    distinct = np.unique(values[(values >= low) & (values <= high)])
+    if 1 < distinct.size < values.size / 2:
+        # Bars that do not span whole rounding steps would draw a comb that is not in the data.
+        step = np.median(np.diff(distinct))
+        width = step * max(round((bins[1] - bins[0]) / step), 1)
+        bins = np.arange(distinct[0] - step / 2, distinct[-1] + width, width)
+    heights = np.histogram(values, bins)[0] / values.size / np.diff(bins)
+    ax.stairs(heights, bins, fill=True, color="0.6", alpha=0.4, label="data")
+
+
+def plot_scores(board: Scoreboard, *, ax: Axes | None = None) -> Axes:
+    """See `Selection.plot`."""
+    ax = new_axes(ax)
+    scores, names = np.asarray(board.scores), np.array(board.names)
+    cells = np.array([np.nan if count is None else np.prod(count) for count in board.cells], float)
+    for index, name in enumerate(dict.fromkeys(board.names)):
+        own = np.flatnonzero(names == name)
+        own = own[np.argsort(cells[own])]
+        style: dict[str, Any] = {"color": f"C{index}", "label": as_text(name)}
+        if np.isnan(cells[own[0]]):
+            ax.axhline(scores[own[0]], linestyle="--", **style)
+        else:
+            ax.plot(cells[own], scores[own], marker=".", **style)
+    sized = cells[np.isfinite(cells)]
+    at = np.nan_to_num(cells[board.winner], nan=sized.mean() if sized.size else 1)
+    ax.plot(at, board.score, "*", color=plt.rcParams["text.color"], markersize=14, label="selected")
+    if sized.size and sized.max() > 50 * sized.min():
+        ax.set_xscale("log")
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    finite = scores[np.isfinite(scores)]
+    if finite.size and finite.max() > 8 * finite.min() > 0:
+        ax.set_yscale("log")
+    ax.set(xlabel="cells", ylabel=f"{board.criterion} score (lower is better)")
+    ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    return ax

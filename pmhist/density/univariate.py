@@ -1,0 +1,203 @@
+"""The fitted density of one variable, with the methods of a frozen SciPy distribution."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pmhist.core.arrays import Array, Seed
+from pmhist.core.law import Law
+from pmhist.core.moments import mean_and_std
+from pmhist.core.sample import NanPolicy, Sample, as_rows
+from pmhist.core.tables import Tables, signed_tail
+from pmhist.density.base import Density
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_BLOCK_SIZE = 1 << 15
+# A table repays its construction from about this many points a piece.
+_POINTS_A_PIECE = 100
+_LEAST_TABULATED = 50_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class UnivariateDensity(Density):
+    """A fitted density of one variable.
+
+    All its methods describe one distribution. They take arrays of any shape and treat NaN,
+    infinities and probabilities outside [0, 1] as SciPy's do.
+
+    Examples
+    --------
+    >>> import pmhist
+    >>> density = pmhist.histogram([0.5, 1.5, 1.7, 1.9], width=1)
+    >>> density.cdf([1, 1.5, 2])
+    array([0.25 , 0.625, 1.   ])
+    >>> round(density.mean(), 6), density.support()
+    (1.25, (0.0, 2.0))
+    """
+
+    @property
+    def law(self) -> Law:
+        """The distribution on plain arrays, for pmhist's own use."""
+        return self.tally.law
+
+    def pdf(self, x: ArrayLike) -> Any:
+        """The density at ``x``."""
+        return self._at_points(x, self.law.pdf, lambda t, x: np.exp(t.logpdf(x)), (0, 0))
+
+    def logpdf(self, x: ArrayLike) -> Any:
+        """The log of the density at ``x``, accurate far into both tails."""
+        return self._at_points(x, self.law.logpdf, lambda t, x: t.logpdf(x), (-np.inf, -np.inf))
+
+    def cdf(self, x: ArrayLike) -> Any:
+        """The probability at or below ``x``."""
+        return self._at_points(x, self.law.cdf, lambda t, x: np.exp(t.logcdf(x)), (0, 1))
+
+    def logcdf(self, x: ArrayLike) -> Any:
+        """The log of `cdf`, accurate far into both tails."""
+        exact = partial(self.law.log_tail, upper=False)
+        return self._at_points(x, exact, lambda t, x: t.logcdf(x), (-np.inf, 0))
+
+    def sf(self, x: ArrayLike) -> Any:
+        """The probability above ``x``."""
+        return self._at_points(x, self.law.sf, lambda t, x: np.exp(t.logsf(x)), (1, 0))
+
+    def logsf(self, x: ArrayLike) -> Any:
+        """The log of `sf`, accurate far into both tails."""
+        exact = partial(self.law.log_tail, upper=True)
+        return self._at_points(x, exact, lambda t, x: t.logsf(x), (0, -np.inf))
+
+    def ppf(self, q: ArrayLike) -> Any:
+        """The quantile with probability ``q`` at or below it."""
+        return self._at_levels(q, self.law.ppf, self.law.isf, 1)
+
+    def isf(self, q: ArrayLike) -> Any:
+        """The quantile with probability ``q`` above it."""
+        return self._at_levels(q, self.law.isf, self.law.ppf, -1)
+
+    def rvs(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> Any:
+        """Draw an array of shape ``size``, or one number, with a seed or a NumPy generator."""
+        return self.ppf(np.maximum(np.random.default_rng(rng).random(size), 2.0**-54))
+
+    def mean(self) -> float:
+        """The mean; infinite or NaN when the tails are too heavy for one."""
+        return self._moments[0]
+
+    def std(self) -> float:
+        """The standard deviation; infinite or NaN when the tails are too heavy for one."""
+        return self._moments[1]
+
+    def var(self) -> float:
+        """The variance."""
+        return self.std() * self.std()
+
+    def median(self) -> float:
+        """The median."""
+        return float(self.ppf(0.5))
+
+    def interval(self, confidence: ArrayLike) -> tuple[Any, Any]:
+        """The ends of the interval with probability ``confidence`` and equal tails."""
+        tail = (1 - np.asarray(confidence)) / 2
+        if np.any((tail < 0) | (tail > 0.5)):
+            raise ValueError(f"confidence must be between 0 and 1, not {confidence}.")
+        return self.ppf(tail), self.isf(tail)
+
+    def support(self) -> tuple[float, float]:
+        """The ends of the interval outside which the density is zero."""
+        return self.law.support
+
+    def plot(
+        self, sample: ArrayLike | None = None, *, ax: "Axes | None" = None, **options: Any
+    ) -> "Axes":
+        """Draw the density, over a histogram of ``sample`` if given, and return the axes.
+
+        ``reference=False`` hides the reference and ``edges=True`` marks the cell edges. Other
+        keywords style the density's line.
+        """
+        from pmhist.density.plot import plot_density
+
+        return plot_density(self, sample, ax=ax, **options)
+
+    def update(self, chunk: Any, *, nan_policy: NanPolicy = "raise") -> Self:
+        rows: Sample = as_rows(chunk, nan_policy=nan_policy)
+        if rows.is_multivariate:
+            raise ValueError(
+                f"The chunk has shape {rows.source.shape} but the density has one variable. "
+                "Pass one column."
+            )
+        return super().update(rows)
+
+    @cached_property
+    def _moments(self) -> tuple[float, float]:
+        return mean_and_std(self.law)
+
+    def _at_points(
+        self,
+        x: ArrayLike,
+        exact: Callable[[Array], Array],
+        tabulated: Callable[[Tables, Array], Array],
+        limits: tuple[float, float],
+    ) -> Any:
+        return self._evaluate(x, exact, tabulated, (-np.inf, np.inf), limits)
+
+    def _at_levels(
+        self,
+        q: ArrayLike,
+        own: Callable[[Array], Array],
+        other: Callable[[Array], Array],
+        sign: int,
+    ) -> Any:
+        def exact(q: Array) -> Array:
+            # Near 1 the other tail is the one known to full precision.
+            near_one = np.flatnonzero(q > 0.99)
+            points = own(q)
+            if near_one.size:
+                points[near_one] = other(1 - q[near_one])
+            return points
+
+        def tabulated(tables: Tables, q: Array) -> Array:
+            return tables.quantile(sign * signed_tail(q, np))
+
+        return self._evaluate(q, exact, tabulated, (0, 1), self.law.support[::sign])
+
+    @np.errstate(all="ignore")
+    def _evaluate(
+        self,
+        argument: ArrayLike,
+        exact: Callable[[Array], Array],
+        tabulated: Callable[[Tables, Array], Array],
+        domain: tuple[float, float],
+        limits: tuple[float, ...],
+    ) -> Any:
+        """Apply a method in blocks, giving its ``limits`` at the ends of its domain."""
+        points = np.asarray(argument, dtype=np.float64)
+        flat, law = points.ravel(), self.law
+        use_tables = (
+            flat.size >= _LEAST_TABULATED
+            and not law.is_tabular
+            and flat.size >= _POINTS_A_PIECE * law.landmarks.size
+        )
+
+        def inside(x: Array) -> Array:
+            if not use_tables:
+                return exact(x)
+            values = tabulated(law.bulk_tables, x)
+            if (beyond := np.isnan(values)).any():
+                values[beyond] = exact(x[beyond])
+            return values
+
+        results = np.empty(flat.size)
+        for start in range(0, flat.size, _BLOCK_SIZE):
+            x, out = flat[start : start + _BLOCK_SIZE], results[start : start + _BLOCK_SIZE]
+            if x.min() > domain[0] and x.max() < domain[1]:
+                out[:] = inside(x)
+                continue
+            out[:] = np.select([x == domain[0], x == domain[1]], limits, np.nan)
+            if (regular := (x > domain[0]) & (x < domain[1])).any():
+                out[regular] = inside(x[regular])
+        return results.reshape(points.shape)[()]

@@ -1,0 +1,52 @@
+"""The ordinary histogram."""
+
+from typing import Any
+
+import numpy as np
+
+from pmhist.core.arguments import as_number
+from pmhist.core.sample import NanPolicy, as_sample
+from pmhist.estimators.lattice import Lattice
+from pmhist.estimators.shifted import shifted_density
+from pmhist.estimators.width import scott_width
+
+
+def histogram(
+    sample: Any,
+    width: Any = None,
+    origin: Any = None,
+    *,
+    weights: Any = None,
+    nan_policy: NanPolicy = "raise",
+) -> Any:
+    """The share of the rows in each cell ``[origin + k * width, origin + (k + 1) * width)``.
+
+    Only occupied cells take memory, so a wild value costs nothing.
+
+    Parameters
+    ----------
+    sample : array-like
+        Observations in rows.
+    width : float, optional
+        The cell width; Scott's ``3.5 * sd * n**(-1/3)`` by default.
+    origin : float, optional
+        Any one edge; zero by default.
+    weights : array-like, optional
+        Relative weights of the rows.
+    nan_policy : {"raise", "omit"}
+        Whether rows with missing values are an error or are left out.
+
+    Returns
+    -------
+    Density
+
+    Examples
+    --------
+    >>> import pmhist
+    >>> pmhist.histogram([0.5, 1.0, 1.7, 1.9], width=1).pdf([0.5, 1.0, 2.0])
+    array([0.25, 0.75, 0.  ])
+    """
+    rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    width = scott_width(rows) if width is None else as_number(width, "width", positive=True)
+    lattice = Lattice(as_number(origin or 0, "origin"), width, np.zeros(1))
+    return shifted_density("histogram", lattice, False, rows)

@@ -1,0 +1,151 @@
+"""The modified histogram of Barron, as studied by Berlinet, Biau and Rouviere (2005)."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from pmhist.core.arguments import as_count
+from pmhist.core.arrays import Array
+from pmhist.core.grid import Grid
+from pmhist.core.law import Law
+from pmhist.core.reweighted import ReweightedLaw, cell_edges, cell_heights, share_rows
+from pmhist.core.sample import NanPolicy, Sample, as_sample
+from pmhist.core.summary import Summary
+from pmhist.density.base import Tally
+from pmhist.density.univariate import UnivariateDensity
+from pmhist.references.adapt import as_law
+
+MOST_CELLS = 1_000_000
+
+
+def modified_histogram(
+    sample: Any,
+    reference: Any,
+    cells: Any,
+    *,
+    smooth: bool = False,
+    weights: Any = None,
+    nan_policy: NanPolicy = "raise",
+) -> Any:
+    """Reweight a reference density by the counts in cells of equal reference probability.
+
+        f(x) = g(x) * (count in the cell of x + 1) / (n / cells + 1)
+
+    Parameters
+    ----------
+    sample : array-like
+        Observations in rows.
+    reference : distribution
+        The density ``g``: a continuous SciPy distribution, a PyMC ``.dist()`` with constant
+        parameters, or a `Density`. Its support must hold every row.
+    cells : int
+        The number of right-closed cells, up to a million. One gives the reference back.
+    smooth : bool
+        Share each row among neighbouring cells and join the heights by a quadratic spline, so
+        that the estimate is continuously differentiable wherever the reference is.
+    weights : array-like, optional
+        Relative weights of the rows; ``n`` is then their effective number.
+    nan_policy : {"raise", "omit"}
+        Whether rows with missing values are an error or are left out.
+
+    Returns
+    -------
+    Density
+
+    Examples
+    --------
+    >>> import pmhist
+    >>> from scipy import stats
+    >>> density = pmhist.modified_histogram([0.1, 0.2, 0.5, 0.9], stats.uniform(), cells=2)
+    >>> density.pdf([0.25, 0.75]).round(3)
+    array([1.333, 0.667])
+    """
+    rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    counts = np.zeros(as_count(cells, "cells", MOST_CELLS))
+    tally = ModifiedTally(as_law(reference), counts, bool(smooth))
+    return UnivariateDensity.of(tally.plus(rows), rows)
+
+
+@dataclass(frozen=True, eq=False)
+class ModifiedTally(Tally):
+    """The rows in each cell of a reference; ``smooth`` counts are shares of rows."""
+
+    reference: Law
+    counts: Array
+    smooth: bool
+
+    @classmethod
+    def of_summary(cls, reference: Law, cells: int, smooth: bool, rows: Summary) -> "ModifiedTally":
+        """Count rows that are known to lie in the reference's support."""
+        empty = cls(reference, np.zeros(cells), smooth)
+        return replace(empty, counts=empty._count(rows.values, rows.counts))
+
+    @property
+    def cells(self) -> int:
+        return self.counts.size
+
+    @property
+    def total(self) -> float:
+        return float(self.counts.sum())
+
+    @cached_property
+    def law(self) -> Law:
+        if self.cells == 1:
+            return self.reference
+        heights = cell_heights(self.counts, self.total, self.cells)
+        return ReweightedLaw(self.reference, heights, self.smooth)
+
+    @property
+    def label(self) -> str:
+        if self.cells == 1:
+            return f"the reference alone, {self.reference.label}"
+        kind = "smooth modified histogram" if self.smooth else "modified histogram"
+        return f"{kind}, {self.cells} cells on {self.reference.label}"
+
+    def plus(self, sample: Sample) -> "ModifiedTally":
+        if reason := why_uncovered(self.reference, sample):
+            raise ValueError(
+                f"{reason[0].upper()}{reason[1:]}. Choose a reference that covers the sample, or "
+                "remove those rows."
+            )
+        return replace(self, counts=self.counts + sample.fold(self._count))
+
+    @cached_property
+    def _grid(self) -> Grid:
+        return Grid(cell_edges(self.reference, self.cells))
+
+    @np.errstate(all="ignore")
+    def _count(self, values: Array, weights: Array | None) -> Array:
+        if not self.smooth or self.cells == 1:
+            return self._grid.count(values, weights)
+        weights = np.ones(values.size) if weights is None else weights
+        return share_rows(self.reference.cdf(values), weights, self.cells)
+
+
+def why_uncovered(reference: Law, sample: Sample) -> str | None:
+    """Why the reference cannot cover the sample, or None if it does."""
+    low, high = reference.support
+    # Only a density with breaks inside its support can have gaps there.
+    has_gaps = reference.breaks.size > 2 and _has_gaps(reference)
+    if not has_gaps and low <= sample.low and sample.high <= high:
+        return None
+    outside = sample.fold(partial(_count_outside, reference, has_gaps))
+    if not outside:
+        return None
+    where = "in gaps of, or outside," if has_gaps else "outside"
+    return f"{outside} row(s) lie {where} the support [{low:g}, {high:g}] of {reference.label}"
+
+
+@np.errstate(all="ignore")
+def _has_gaps(reference: Law) -> bool:
+    middles = reference.breaks[:-1] / 2 + reference.breaks[1:] / 2
+    return bool(np.any(reference.logpdf(middles) == -np.inf))
+
+
+@np.errstate(all="ignore")
+def _count_outside(reference: Law, has_gaps: bool, values: Array, _: Array | None) -> int:
+    if has_gaps:
+        return int(np.count_nonzero(reference.logpdf(values) == -np.inf))
+    return int(np.count_nonzero((values < reference.support[0]) | (values > reference.support[1])))

@@ -1,0 +1,88 @@
+"""The random average shifted histogram of Bourel, Fraiman and Ghattas (2014)."""
+
+from typing import Any
+
+import numpy as np
+
+from pmhist.core.arguments import as_count
+from pmhist.core.arrays import Array, Seed
+from pmhist.core.sample import NanPolicy, as_sample
+from pmhist.estimators.lattice import MOST_SHIFTS, Lattice
+from pmhist.estimators.shifted import SMOOTH_SHIFTS, shifted_density
+from pmhist.estimators.width import given_or_selected_width
+from pmhist.references.adapt import as_law
+
+
+def rash(
+    sample: Any,
+    width: Any = None,
+    shifts: int = 100,
+    *,
+    shift: Any = None,
+    smooth: bool = False,
+    weights: Any = None,
+    nan_policy: NanPolicy = "raise",
+    rng: Seed = 0,
+) -> Any:
+    """The mean of histograms whose grids are each moved by a random offset.
+
+    Parameters
+    ----------
+    sample : array-like
+        Observations in rows.
+    width : float, optional
+        The cell width; by default chosen by least-squares cross-validation.
+    shifts : int
+        The number of histograms. One gives the paper's single random histogram.
+    shift : distribution, optional
+        The distribution of the offsets, in the sample's units; uniform on one width by default.
+    smooth : bool
+        Return the limit over all uniform shifts, fit to be a likelihood: continuously
+        differentiable, and positive everywhere through one row's worth of logistic mass.
+        It takes no ``shift``, and ``shifts`` and ``rng`` play no part.
+    rng : int or numpy.random.Generator
+        The seed of the offsets.
+    weights : array-like, optional
+        Relative weights of the rows.
+    nan_policy : {"raise", "omit"}
+        Whether rows with missing values are an error or are left out.
+
+    Returns
+    -------
+    Density
+
+    Examples
+    --------
+    >>> import numpy as np, pmhist
+    >>> sample = np.random.default_rng(0).normal(size=2000)
+    >>> round(float(pmhist.rash(sample).pdf(0)), 1)
+    0.4
+    >>> bool(np.isfinite(pmhist.rash(sample, smooth=True).logpdf(50)))
+    True
+    """
+    rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    shifts = as_count(shifts, "shifts", MOST_SHIFTS)
+    if smooth and shift is not None:
+        raise ValueError("smooth=True is the limit over uniform shifts. Leave out shift or smooth.")
+    width = given_or_selected_width(width, rows)
+    if smooth:
+        offsets = np.arange(SMOOTH_SHIFTS) / SMOOTH_SHIFTS
+    else:
+        offsets = np.sort(random_offsets(shift, width, shifts, np.random.default_rng(rng)))
+    return shifted_density("RASH", Lattice(0.0, width, offsets), bool(smooth), rows)
+
+
+def random_offsets(shift: Any, width: float, shifts: int, rng: np.random.Generator) -> Array:
+    """Draw the offsets as fractions of a width; only their remainder matters."""
+    levels = rng.random(shifts)
+    if shift is None:
+        return levels
+    # A discrete distribution is no reference, but does well as a shift.
+    quantile = getattr(shift, "ppf", None) or getattr(shift, "icdf", None) or as_law(shift).ppf
+    with np.errstate(all="ignore"):
+        offsets = quantile(levels) / width % 1 % 1
+    if not np.isfinite(offsets).all():
+        raise ValueError(
+            "The shift distribution gave offsets that are not finite. Check its parameters."
+        )
+    return offsets

@@ -1,0 +1,85 @@
+"""Cell widths from the data."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pmhist.core.arguments import as_number
+from pmhist.core.arrays import Array
+from pmhist.core.sample import Sample
+from pmhist.core.summary import Summary, summarise
+
+_BINS_A_WIDTH = 512
+_MOST_BINS = 1 << 16
+
+
+def standard_deviation(sample: Sample) -> Array:
+    """The standard deviation (ddof 1) of each column, in one pass that no units overflow."""
+    centre, unit = sample.rows(about=100)[0].mean(axis=0), sample.high - sample.low
+    first, second = sample.fold(partial(_power_sums, centre, unit))
+    size = sample.effective_size
+    return unit * np.sqrt((second - first**2 / size) / (size - 1))
+
+
+def _power_sums(centre: Array, unit: Array, values: Array, weights: Array | None) -> Array:
+    scaled = (values - centre) / unit
+    weighted = scaled if weights is None else (weights * scaled.T).T
+    return np.array([weighted.sum(axis=0), (weighted * scaled).sum(axis=0)])
+
+
+def scott_width(sample: Sample) -> float:
+    """Scott's ``3.5 * sd * n**(-1/3)``, the best histogram width for a normal sample."""
+    return float(3.5 * standard_deviation(sample) * sample.effective_size ** (-1 / 3))
+
+
+def given_or_selected_width(width: Any, sample: Sample) -> float:
+    """The user's width, checked, or else `cross_validated_width`."""
+    if width is None:
+        return cross_validated_width(sample)
+    return as_number(width, "width", positive=True)
+
+
+def cross_validated_width(sample: Sample) -> float:
+    """The width whose mean over all shifts has the least cross-validated squared error.
+
+    That mean is a triangular kernel estimate, so the score depends only on the distances between
+    rows. On rounded data the width is a multiple of the rounding step, which leaves no comb.
+    """
+    rows = summarise(sample).occupied()
+    lower, median, upper = rows.quantile([0.25, 0.5, 0.75])
+    unit = rows.values[-1] - rows.values[0]
+    spread = unit * np.sqrt(np.cov((rows.values - median) / unit, aweights=rows.counts, ddof=0))
+    # No density with this spread needs more than Terrell's oversmoothed width.
+    widest = 2.8 * min(spread, (upper - lower) / 1.1 or spread) * rows.total**-0.2
+    pairs = _pair_shares(Summary((rows.values - median) / widest * _BINS_A_WIDTH, rows.counts))
+    widths = _BINS_A_WIDTH * 2 ** (-np.arange(43) / 6)
+    t = np.arange(pairs.size) / widths[:, None]
+    triangle = np.maximum(1 - t, 0)
+    doubled = (np.maximum(2 - t, 0) ** 3 - 4 * triangle**3) / 6
+    left_out = (rows.total * (triangle @ pairs) - 1) / (rows.total - 1)
+    width = widths[np.argmin((doubled @ pairs - 2 * left_out) / widths)] / _BINS_A_WIDTH * widest
+    step = _rounding_step(rows)
+    return float(max(round(width / step), 1) * step if step else width)
+
+
+def _pair_shares(rows: Summary) -> Array:
+    """The share of the pairs of rows at each whole distance, out to twice the widest width."""
+    # Each value's rows are spread halfway to its neighbours, so that ties do not look like peaks.
+    gaps = np.diff(rows.values)
+    ends = np.append(rows.values - np.append(gaps[0], gaps) / 2, rows.values[-1] + gaps[-1] / 2)
+    low, high = np.clip(ends[[0, -1]], -_MOST_BINS / 2, _MOST_BINS / 2)
+    running = np.append(0, np.cumsum(rows.counts)) / rows.total
+    shares = np.diff(np.interp(np.arange(np.floor(low), high + 1), ends, running))
+    size = 1 << (shares.size + 2 * _BINS_A_WIDTH).bit_length()
+    pairs = np.fft.irfft(np.abs(np.fft.rfft(shares, size)) ** 2)[: 2 * _BINS_A_WIDTH]
+    pairs[1:] *= 2
+    return pairs
+
+
+def _rounding_step(rows: Summary) -> float:
+    """The step that most neighbouring values are apart, or zero when there is none."""
+    gaps, between = np.diff(rows.values), np.minimum(rows.counts[1:], rows.counts[:-1])
+    step = np.quantile(gaps, 0.5, weights=between, method="inverted_cdf")
+    regular = between[np.abs(gaps - step) < 1e-3 * step].sum()
+    return float(step) if regular > max(0.6 * between.sum(), 8) else 0.0
