@@ -1,0 +1,140 @@
+"""The references and estimators that a user enters, checked and made into lineups."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pmhist.core.arguments import as_count
+from pmhist.core.law import Law
+from pmhist.core.sample import Sample
+from pmhist.core.summary import Summary
+from pmhist.density.base import Density, Given, Tally
+from pmhist.estimators.modified import MOST_CELLS, ModifiedTally, why_uncovered
+from pmhist.references.adapt import as_law, named
+from pmhist.references.scipy import fit_family, is_family
+from pmhist.selection.lineup import Lineup
+
+MOST_CANDIDATES = 5000
+MOST_CELLS_IN_ALL = 2 * MOST_CELLS
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """One reference with each of its cell counts, or one estimator, whose ``cells`` is (None,).
+
+    ``source`` is a fixed law, or a function that fits one to the training rows.
+    """
+
+    name: str
+    source: Law | Callable[[Summary], Any]
+    cells: tuple[int | None, ...]
+
+    def fitted(self, rows: Summary) -> Any:
+        """The reference or the estimate, from these rows."""
+        return self.source if isinstance(self.source, Law) else self.source(rows)
+
+    def tally(self, rows: Summary, cells: int | None, smooth: bool) -> Tally:
+        """The finished estimate from these rows."""
+        fitted = self.fitted(rows)
+        if cells is not None:
+            return ModifiedTally.of_summary(fitted, cells, smooth, rows)
+        return fitted.tally if isinstance(fitted, Density) else Given(as_law(fitted))
+
+
+def line_up(entrants: list[Entrant], smooth: bool, rows: Summary) -> Lineup:
+    """Every entrant's candidates, fitted where they need it to these rows."""
+    laws = [(as_law(entrant.fitted(rows)), entrant.cells) for entrant in entrants]
+    return Lineup.of([(law, count or 1) for law, cells in laws for count in cells], smooth)
+
+
+def covering_references(
+    references: Any, sample: Sample, rows: Summary
+) -> tuple[list[tuple[str, Law, Any]], list[tuple[str, str]]]:
+    """Sort references into those that cover the sample and those set aside, with a warning.
+
+    Returns each kept one's name, its law (a family's is fitted to all rows) and the family, if it
+    is one; and each other one's name with the reason.
+    """
+    kept, set_aside = [], []
+    for name, reference in named(references):
+        family = reference if is_family(reference) else None
+        law = as_law(reference) if family is None else fit_family(family, rows)
+        name = name or (law.label if family is None else family.name)
+        if reason := why_uncovered(law, sample):
+            set_aside.append((name, reason))
+        else:
+            kept.append((name, law, family))
+    if set_aside:
+        reasons = "; ".join(f"{name!r}, since {reason}" for name, reason in set_aside)
+        if not kept:
+            raise ValueError(f"No reference covers the sample: {reasons}. Add a wider reference.")
+        warnings.warn(f"Set aside {reasons}.", stacklevel=4)
+    return kept, set_aside
+
+
+def enter(
+    references: Any, cells: Any, estimators: Any, sample: Sample, rows: Summary
+) -> tuple[list[Entrant], list[tuple[str, str]]]:
+    """Check what `select` was given; return the entrants and the references set aside."""
+    entries: list[tuple[str, Any, tuple[int | None, ...]]] = []
+    set_aside: list[tuple[str, str]] = []
+    if references is not None:
+        counts = _cell_counts(cells)
+        kept, set_aside = covering_references(references, sample, rows)
+        for name, law, family in kept:
+            entries.append((name, law if family is None else partial(fit_family, family), counts))
+    for given, estimator in named(() if estimators is None else estimators):
+        if not callable(estimator):
+            raise TypeError(
+                "Each estimator must be a function from a sample to a density, such as "
+                f"pmhist.rash; got {estimator!r}."
+            )
+        entries.append((given or _name(estimator), partial(_estimate, estimator), (None,)))
+    _check_size([count or 1 for _, _, counts in entries for count in counts])
+    seen: Counter[str] = Counter()
+    entrants = []
+    for name, source, own_cells in entries:
+        seen[name] += 1
+        entrants.append(
+            Entrant(name if seen[name] == 1 else f"{name} #{seen[name]}", source, own_cells)
+        )
+    return entrants, set_aside
+
+
+def _cell_counts(cells: Any) -> tuple[int, ...]:
+    if cells is None:
+        raise TypeError("References need cells to try. Pass, say, cells=range(2, 31).")
+    counts: dict[int, None] = {}
+    for count in cells if isinstance(cells, Iterable) else [cells]:
+        counts[as_count(count, "cells", MOST_CELLS)] = None
+        if len(counts) > MOST_CANDIDATES:
+            break
+    return tuple(counts)
+
+
+def _check_size(cells: list[int]) -> None:
+    if not cells:
+        raise ValueError("There are no candidates. Pass references and cells, or estimators.")
+    if len(cells) > MOST_CANDIDATES or sum(cells) > MOST_CELLS_IN_ALL:
+        raise ValueError(
+            f"The candidates are past the limit of {MOST_CANDIDATES:,}, with "
+            f"{MOST_CELLS_IN_ALL:,} cells in all. Try fewer, such as cells=2**np.arange(1, 10)."
+        )
+
+
+def _name(estimator: Any) -> str:
+    if not isinstance(estimator, partial):
+        return getattr(estimator, "__name__", type(estimator).__name__)
+    options = ", ".join(f"{key}={value}" for key, value in estimator.keywords.items())
+    return f"{_name(estimator.func)}({options})"
+
+
+def _estimate(estimator: Callable[[Any], Any], rows: Summary) -> Any:
+    values = np.repeat(rows.values, rows.counts.round().astype(np.intp))
+    # An estimator may split its sample in turn, so it must not get the rows sorted.
+    return estimator(np.random.default_rng(0).permutation(values))

@@ -1,0 +1,94 @@
+"""Intervals so short that every candidate is nearly a parabola on each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pmhist.core.arrays import HUGE, Array, above, below, subdivide
+from pmhist.selection.lineup import Lineup
+
+_MOST_ROUNDS = 12
+_DATA_NODES = 192
+_ROUGH_LANDMARKS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Right-closed intervals: even ``nodes`` are their ends and odd ones their middles.
+
+    ``log_pdf`` and ``cdf`` have a row for each node and a column for each reference.
+    """
+
+    nodes: Array
+    log_pdf: Array
+    cdf: Array
+
+
+def build_mesh(lineup: Lineup, values: Array, tolerance: float | None) -> Mesh:
+    """A mesh over the references and the sorted ``values``.
+
+    It is refined until no interval can misplace more mass than about ``tolerance``. With None it
+    stays as first laid, which ranks a few smooth candidates well enough at far less cost.
+    """
+    landmarks = np.unique(np.concatenate([law.landmarks for law in lineup.references]))
+    stepped = [law for law in lineup.references if tolerance or law.has_steps]
+    breaks = np.concatenate([np.empty(0), *(law.breaks for law in stepped)])
+    data_nodes = max(_DATA_NODES, 2 * int(lineup.cells.max()) * lineup.smooth)
+    ends = np.concatenate([
+        landmarks if tolerance else _spread(landmarks, _ROUGH_LANDMARKS),
+        _spread(values, data_nodes),
+        [below(values[0])],
+        lineup.upper_edges,
+        # An interval one float wide holds each jump of a reference.
+        breaks,
+        above(breaks),
+    ])  # fmt: skip
+    mesh = _evaluate(lineup, np.unique(ends[np.abs(ends) < HUGE]))
+    for _ in range(_MOST_ROUNDS if tolerance else 0):
+        parts = _parts_needed(lineup, mesh, tolerance or 0)
+        if parts.max() == 1:
+            break
+        left, right = subdivide(mesh.nodes[:-1:2], mesh.nodes[2::2], parts)
+        mesh = _evaluate(lineup, np.append(left, right[-1]), mesh)
+    return mesh
+
+
+def _spread(points: Array, most: int) -> Array:
+    return points[np.linspace(0, points.size - 1, min(most, points.size)).round().astype(np.intp)]
+
+
+def _evaluate(lineup: Lineup, ends: Array, known: Mesh | None = None) -> Mesh:
+    nodes = np.repeat(ends, 2)[:-1]
+    nodes[1::2] = ends[:-1] / 2 + ends[1:] / 2
+    if known is None:
+        log_pdf, cdf = np.empty((2, nodes.size, len(lineup.references)))
+        new = np.arange(nodes.size)
+    else:
+        nearest = np.searchsorted(known.nodes, nodes)
+        log_pdf, cdf = known.log_pdf[nearest], known.cdf[nearest]
+        new = np.flatnonzero(known.nodes[nearest] != nodes)
+    for column, reference in enumerate(lineup.references):
+        log_pdf[new, column] = reference.logpdf(nodes[new])
+        cdf[new, column] = reference.cdf(nodes[new])
+    return Mesh(nodes, log_pdf, cdf)
+
+
+def _parts_needed(lineup: Lineup, mesh: Mesh, tolerance: float) -> np.ndarray:
+    """Into how many parts to cut each interval; the errors shrink as the cube of its length."""
+    first, middle, last = mesh.log_pdf[:-1:2], mesh.log_pdf[1::2], mesh.log_pdf[2::2]
+    widths = np.diff(mesh.nodes[::2])
+    mass = np.diff(mesh.cdf[::2], axis=0)
+    rise = np.abs(last - first)
+    bend = np.abs(first - 2 * middle + last) / (1 + rise)
+    bend = np.where((first == last) & (first == middle), 0, np.fmin(bend, 1))
+    # A crossing of any two references misplaces the mass of a third; a steep one, its own.
+    error = np.maximum(
+        mass.max(axis=1) * bend.max(axis=1), (mass * np.fmin(rise / 6, 1) ** 3).max(axis=1)
+    )
+    # Two crossings inside one interval would go unseen, so none may hold much of any cell.
+    finest = np.full(len(lineup.references), 256)
+    if lineup.smooth:
+        np.maximum.at(finest, lineup.which, 32 * lineup.cells)
+    parts = np.maximum(np.minimum(np.cbrt(error / tolerance), 16), (mass * finest).max(axis=1))
+    divisible = widths > 8 * np.spacing(np.abs(mesh.nodes[2::2])) + 1e-300
+    return np.where(divisible & (parts > 1), np.ceil(parts), 1).astype(np.intp)

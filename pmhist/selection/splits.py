@@ -1,0 +1,62 @@
+"""Which rows are held out. A split is the held-out count at each value of a summary."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pmhist.core.arguments import as_count
+from pmhist.core.arrays import Array
+from pmhist.core.summary import Summary
+
+MOST_SPLITS = 1000
+
+
+def holdout_size(holdout: Any, rows: float) -> int:
+    """The paper's ``m``: as given, or ``n / log n``."""
+    if holdout is None:
+        return max(min(int(rows / math.log(max(rows, 2))), int(rows // 2)), 1)
+    size = as_count(holdout, "holdout", 2**62)
+    if size >= rows:
+        raise ValueError(
+            f"holdout={size} leaves nothing of the {rows:,.0f} rows to estimate from. Hold out "
+            "fewer, or leave it None for n / log n."
+        )
+    return size
+
+
+def random_splits(rows: Summary, size: int, splits: int, rng: np.random.Generator) -> list[Array]:
+    """Hold out ``size`` effective rows at random in each split, whatever their order was."""
+    units = _units(rows)
+    total = int(units.sum())
+    drawn = min(max(round(size * total / rows.total), 1), total - 1)
+    if total <= 4 * units.size:
+        picks = rng.multivariate_hypergeometric(units, drawn, splits, method="count")
+    elif total < 10**6:
+        picks = rng.multivariate_hypergeometric(units, drawn, splits)
+    else:
+        # With so many rows, fixing their total exactly would change nothing.
+        picks = rng.binomial(units, drawn / total, (splits, units.size))
+    return list(picks * (rows.counts / np.maximum(units, 1)))
+
+
+def last_rows(
+    rows: Summary, ordered: Array, weights: Array | None, size: int, splits: int
+) -> list[Array]:
+    """Hold out the last ``size`` rows, then the ``size`` before them, and so on round."""
+    positions = np.searchsorted(rows.values, ordered)
+    blocks = ((np.arange(-size, 0) - split * size) % ordered.size for split in range(splits))
+    ones = np.ones(ordered.size) if weights is None else weights
+    return [np.bincount(positions[block], ones[block], rows.values.size) for block in blocks]
+
+
+def folds(rows: Summary, number: int) -> list[Array]:
+    """Deal all the rows at random into folds, the same way every time."""
+    units = _units(rows)
+    dealt = np.random.default_rng(0).multinomial(units, np.full(number, 1 / number)).T
+    return [fold * (rows.counts / np.maximum(units, 1)) for fold in dealt if fold.any()]
+
+
+def _units(rows: Summary) -> np.ndarray:
+    """The whole rows at each value; a fractional count moves as one."""
+    return np.maximum(np.round(rows.counts), rows.counts > 0).astype(np.int64)

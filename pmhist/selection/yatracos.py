@@ -1,0 +1,64 @@
+"""The minimum distance criterion: the largest error on any set where one candidate tops another."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from pmhist.core.arrays import Array, Indices
+from pmhist.selection.contest import Contest, Verdict
+from pmhist.selection.lineup import Trial
+from pmhist.selection.mesh import Mesh
+from pmhist.selection.sweep import discrepancies
+
+type Judge = Callable[[Indices, Indices], tuple[Array, Indices]]
+
+_BATCH = 32
+_MOST_SUMS = 2**25
+
+
+def yatracos(contest: Contest) -> Verdict:
+    """Minimise the mean over the splits of ``sup |integral of f over A - held-out share of A|``.
+
+    The sets between any few candidates give a lower bound on every score. Candidates are scored in
+    full in the order of their bounds, until no bound is below the best score.
+    """
+    judge = partial(_mean_discrepancies, contest.trials, contest.meshes)
+    everyone = np.arange(contest.trials[0].lineup.size)
+    if everyone.size <= 2 * _BATCH:
+        return Verdict.of(judge(everyone, everyone)[0])
+    scores, bounds = np.full(everyone.size, np.inf), np.zeros(everyone.size)
+    formers, rivals = np.linspace(0, everyone.size - 1, _BATCH // 2, dtype=np.intp), everyone
+    while rivals.size:
+        if rivals.size > _lanes(everyone.size, _BATCH):
+            bounds[rivals] = np.maximum(bounds[rivals], judge(formers, rivals)[0])
+            rivals = rivals[np.argsort(bounds[rivals], kind="stable")]
+            rivals = rivals[bounds[rivals] <= scores.min()]
+        batch = np.sort(rivals[: _lanes(everyone.size, _BATCH)])
+        if batch.size:
+            # The sets that are worst for these candidates tend to be bad for the others too.
+            scores[batch], formers = judge(everyone, batch)
+        rivals = np.flatnonzero(np.isinf(scores) & (bounds <= scores.min()))
+    return Verdict.of(scores)._replace(scores=partial(_all_scores, judge, everyone))
+
+
+def _lanes(formers: int, wanted: int) -> int:
+    """How many candidates one sweep can judge in bounded memory."""
+    return max(min(_MOST_SUMS // formers**2, wanted), 1)
+
+
+@np.errstate(all="ignore")
+def _mean_discrepancies(
+    trials: tuple[Trial, ...], meshes: tuple[Mesh, ...], formers: Indices, judged: Indices
+) -> tuple[Array, Indices]:
+    """The mean over the splits, and the candidates that most often form the worst sets."""
+    found = [discrepancies(*split, formers, judged) for split in zip(trials, meshes, strict=True)]
+    scores, pairs = zip(*found, strict=True)
+    witnesses, times = np.unique(pairs, return_counts=True)
+    return sum(scores) / len(scores), np.sort(witnesses[np.argsort(-times)[: 3 * _BATCH]])
+
+
+def _all_scores(judge: Judge, everyone: Indices) -> Array:
+    step = _lanes(everyone.size, 128)
+    batches = (everyone[start : start + step] for start in range(0, everyone.size, step))
+    return np.concatenate([judge(everyone, batch)[0] for batch in batches])
