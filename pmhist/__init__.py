@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pmhist.density.base import Density
 from pmhist.density.distance import l1_distance
+from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.selection import Selection
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.ash import ash
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Density",
+    "MultivariateDensity",
     "Reweighted",
     "Selection",
     "UnivariateDensity",

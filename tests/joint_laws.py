@@ -42,6 +42,7 @@ LAWS = {"student": elliptical(MEAN, COV, 5.0), "chain": Reference(tuple(MAPS.val
 LAWS |= {
     "steps": reweighted(elliptical(MEAN, COV), (3, 4), False),
     "smooth mixture": reweighted(Reference((), PAIR), (2, 5), True),
+    "smooth Student": reweighted(LAWS["student"], (3, 3), True),
     "one axis": reweighted(elliptical(MEAN, COV), (1, 4), True),
     "grids": gridded([[0.0, 0.0], [0.2, 0.5]], False),
     "smooth grid": gridded([[0.0, 0.1]], True),

@@ -7,7 +7,8 @@ import numpy as np
 from pmhist.core.arguments import as_number
 from pmhist.core.sample import NanPolicy, as_sample
 from pmhist.estimators.lattice import Lattice
-from pmhist.estimators.shifted import shifted_density
+from pmhist.estimators.multivariate import shifted as multivariate
+from pmhist.estimators.shifted import SMOOTH_OFFSETS, shifted_density
 from pmhist.estimators.width import scott_width
 
 
@@ -16,6 +17,7 @@ def histogram(
     width: Any = None,
     origin: Any = None,
     *,
+    smooth: bool = False,
     weights: Any = None,
     nan_policy: NanPolicy = "raise",
 ) -> Any:
@@ -27,10 +29,13 @@ def histogram(
     ----------
     sample : array-like
         Observations in rows.
-    width : float, optional
-        The cell width; Scott's ``3.5 * sd * n**(-1/3)`` by default.
-    origin : float, optional
+    width : float or sequence of float, optional
+        The cell width, for all axes or for each; Scott's ``3.5 * sd * n**(-1 / (d + 2))`` by
+        default.
+    origin : float or sequence of float, optional
         Any one edge; zero by default.
+    smooth : bool
+        Return the limit over all shifts, as `rash` does.
     weights : array-like, optional
         Relative weights of the rows.
     nan_policy : {"raise", "omit"}
@@ -47,6 +52,9 @@ def histogram(
     array([0.25, 0.75, 0.  ])
     """
     rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    if rows.is_multivariate:
+        return multivariate.histogram(rows, width, origin, smooth)
     width = scott_width(rows) if width is None else as_number(width, "width", positive=True)
-    lattice = Lattice(as_number(origin or 0, "origin"), width, np.zeros(1))
-    return shifted_density("histogram", lattice, False, rows)
+    offsets = SMOOTH_OFFSETS if smooth else np.zeros(1)
+    lattice = Lattice(as_number(origin or 0, "origin"), width, offsets)
+    return shifted_density("histogram", lattice, bool(smooth), rows)

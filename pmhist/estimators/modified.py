@@ -15,6 +15,7 @@ from pmhist.core.sample import NanPolicy, Sample, as_sample
 from pmhist.core.summary import Summary
 from pmhist.density.base import Tally
 from pmhist.density.univariate import UnivariateDensity
+from pmhist.estimators.multivariate import modified as multivariate
 from pmhist.references.adapt import as_law
 
 MOST_CELLS = 1_000_000
@@ -39,9 +40,11 @@ def modified_histogram(
         Observations in rows.
     reference : distribution
         The density ``g``: a continuous SciPy distribution, a PyMC ``.dist()`` with constant
-        parameters, or a `Density`. Its support must hold every row.
-    cells : int
-        The number of right-closed cells, up to a million. One gives the reference back.
+        parameters, or a `Density`. Its support must hold every row. For several columns, a
+        multinormal, a multivariate Student, or the ``reference`` of a multivariate `Density`.
+    cells : int or tuple of int
+        The number of right-closed cells, up to a million. One gives the reference back. For
+        several columns, the number along each of the reference's whitened axes.
     smooth : bool
         Share each row among neighbouring cells and join the heights by a quadratic spline, so
         that the estimate is continuously differentiable wherever the reference is.
@@ -63,6 +66,8 @@ def modified_histogram(
     array([1.333, 0.667])
     """
     rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    if rows.is_multivariate:
+        return multivariate.modified_histogram(rows, reference, cells, smooth)
     counts = np.zeros(as_count(cells, "cells", MOST_CELLS))
     tally = ModifiedTally(as_law(reference), counts, bool(smooth))
     return UnivariateDensity.of(tally.plus(rows), rows)

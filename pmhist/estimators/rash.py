@@ -1,5 +1,6 @@
 """The random average shifted histogram of Bourel, Fraiman and Ghattas (2014)."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from pmhist.core.arguments import as_count
 from pmhist.core.arrays import Array, Seed
 from pmhist.core.sample import NanPolicy, as_sample
 from pmhist.estimators.lattice import MOST_SHIFTS, Lattice
-from pmhist.estimators.shifted import SMOOTH_SHIFTS, shifted_density
+from pmhist.estimators.multivariate import shifted as multivariate
+from pmhist.estimators.shifted import SMOOTH_OFFSETS, shifted_density
 from pmhist.estimators.width import given_or_selected_width
 from pmhist.references.adapt import as_law
 
@@ -30,12 +32,14 @@ def rash(
     ----------
     sample : array-like
         Observations in rows.
-    width : float, optional
-        The cell width; by default chosen by least-squares cross-validation.
+    width : float or sequence of float, optional
+        The cell width, for all axes or for each; by default chosen by least-squares
+        cross-validation.
     shifts : int
         The number of histograms. One gives the paper's single random histogram.
     shift : distribution, optional
         The distribution of the offsets, in the sample's units; uniform on one width by default.
+        Each axis draws its own.
     smooth : bool
         Return the limit over all uniform shifts, fit to be a likelihood: continuously
         differentiable, and positive everywhere through one row's worth of logistic mass.
@@ -64,11 +68,11 @@ def rash(
     shifts = as_count(shifts, "shifts", MOST_SHIFTS)
     if smooth and shift is not None:
         raise ValueError("smooth=True is the limit over uniform shifts. Leave out shift or smooth.")
+    draw = partial(random_offsets, shift, shifts=shifts, rng=np.random.default_rng(rng))
+    if rows.is_multivariate:
+        return multivariate.rash(rows, width, shifts, draw, smooth)
     width = given_or_selected_width(width, rows)
-    if smooth:
-        offsets = np.arange(SMOOTH_SHIFTS) / SMOOTH_SHIFTS
-    else:
-        offsets = np.sort(random_offsets(shift, width, shifts, np.random.default_rng(rng)))
+    offsets = SMOOTH_OFFSETS if smooth else np.sort(draw(width))
     return shifted_density("RASH", Lattice(0.0, width, offsets), bool(smooth), rows)
 
 

@@ -20,6 +20,7 @@ from pmhist.references.logistic import Logistic
 
 # The smooth form's pieces a width. Its kernel is then within 1% of the triangle in variance.
 SMOOTH_SHIFTS = 16
+SMOOTH_OFFSETS = np.arange(SMOOTH_SHIFTS) / SMOOTH_SHIFTS
 
 
 def guard_scale(variance: Any, width: Any, xp: ModuleType) -> Any:

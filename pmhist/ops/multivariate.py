@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import pytensor.tensor as pt
-from pytensor.gradient import undefined_grad
 from pytensor.tensor import TensorVariable
 
 from pmhist.core.multivariate.law import JointLaw
+from pmhist.ops.steps import step_argument
 
 
 @dataclass
@@ -27,8 +27,8 @@ class SymbolicNoise:
     def normal(self, rows: int) -> TensorVariable:
         return self._draw(pt.random.normal, 0.0, 1.0, size=(rows, self.size))
 
-    def gamma(self, shape: float) -> TensorVariable:
-        return self._draw(pt.random.gamma, shape, 1.0, size=(self.size,))
+    def chisquare(self, df: float) -> TensorVariable:
+        return self._draw(pt.random.chisquare, df, size=(self.size,))
 
 
 def joint_logpdf(law: JointLaw, x: Any) -> TensorVariable:
@@ -41,6 +41,5 @@ def joint_logpdf(law: JointLaw, x: Any) -> TensorVariable:
         )
     x = pt.specify_shape(x, (*x.type.shape[:-1], law.dim))
     if law.has_steps:
-        # The gradient between the steps would mislead NUTS; with none, PyMC avoids NUTS.
-        x = undefined_grad(x)
+        x = step_argument(x)
     return law.log_density(x.reshape((-1, law.dim)).T, pt).reshape(tuple(x.shape)[:-1])

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -88,22 +88,29 @@ def enter(
         kept, set_aside = covering_references(references, sample, rows)
         for name, law, family in kept:
             entries.append((name, law if family is None else partial(fit_family, family), counts))
+    entries += [(name, partial(_estimate, f), (None,)) for name, f in named_estimators(estimators)]
+    _check_size([count or 1 for _, _, counts in entries for count in counts])
+    names = distinct_names(name for name, _, _ in entries)
+    return [Entrant(name, *e[1:]) for name, e in zip(names, entries, strict=True)], set_aside
+
+
+def named_estimators(estimators: Any) -> Iterator[tuple[str, Callable[[Any], Any]]]:
+    """Each estimator, checked, with the name that it was given or its own."""
     for given, estimator in named(() if estimators is None else estimators):
         if not callable(estimator):
             raise TypeError(
                 "Each estimator must be a function from a sample to a density, such as "
                 f"pmhist.rash; got {estimator!r}."
             )
-        entries.append((given or _name(estimator), partial(_estimate, estimator), (None,)))
-    _check_size([count or 1 for _, _, counts in entries for count in counts])
+        yield given or _name(estimator), estimator
+
+
+def distinct_names(names: Iterable[str]) -> Iterator[str]:
+    """The names, with a number after each repeat."""
     seen: Counter[str] = Counter()
-    entrants = []
-    for name, source, own_cells in entries:
+    for name in names:
         seen[name] += 1
-        entrants.append(
-            Entrant(name if seen[name] == 1 else f"{name} #{seen[name]}", source, own_cells)
-        )
-    return entrants, set_aside
+        yield name if seen[name] == 1 else f"{name} #{seen[name]}"
 
 
 def _cell_counts(cells: Any) -> tuple[int, ...]:

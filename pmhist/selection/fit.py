@@ -13,6 +13,7 @@ from pmhist.references.builtin.ties import Untied, untie
 from pmhist.selection.criteria import check_criterion
 from pmhist.selection.entrants import covering_references
 from pmhist.selection.fit_shortlist import choose
+from pmhist.selection.multivariate import fit as multivariate
 
 
 def fit(
@@ -37,12 +38,14 @@ def fit(
     Parameters
     ----------
     sample : array-like
-        Observations in rows.
+        Observations in rows, with up to 20 columns. For several, the reference is the best of
+        multinormals, Students, their mixtures and copulas, with curves and funnels straightened.
     weights : array-like, optional
         Relative weights of the rows. Smoothing follows their effective number.
     bounds : (low, high), optional
         Known limits of the variable; either may be None. Without them the density is positive and
-        continuous on the whole line.
+        continuous on the whole line. For several columns: one pair for all, a list with a pair
+        or None for each, or a mapping from columns to pairs.
     references : list or mapping, optional
         References to choose among in place of the built-in one, as `select` takes them. One whose
         support differs from ``bounds`` is cut there, or given tails.
@@ -75,6 +78,8 @@ def fit(
     """
     check_criterion(criterion)
     data = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    if data.is_multivariate:
+        return multivariate.fit(data, bounds, references, criterion, bool(smooth), rng, fit)
     limits = _checked_bounds(bounds, data)
     rows = summarise(data)
     with np.errstate(all="ignore"):

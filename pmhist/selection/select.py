@@ -15,6 +15,7 @@ from pmhist.density.univariate import UnivariateDensity
 from pmhist.selection.contest import Contest
 from pmhist.selection.criteria import check_criterion, judge
 from pmhist.selection.entrants import enter, line_up
+from pmhist.selection.multivariate import select as multivariate
 from pmhist.selection.splits import MOST_SPLITS, holdout_size, last_rows, random_splits
 
 
@@ -49,7 +50,8 @@ def select(
         References as `modified_histogram` takes them, or unfrozen SciPy families, which are fitted
         to the training rows. One that cannot cover the sample is set aside with a warning.
     cells : int or iterable of int
-        The cell counts to try with every reference.
+        The cell counts to try with every reference. For several columns each is a tuple, or one
+        number for every axis.
     estimators : list or mapping, optional
         Further candidates: functions from a sample to a `Density` or a SciPy distribution.
     holdout : int, optional
@@ -91,6 +93,10 @@ def select(
     size = holdout_size(holdout, data.effective_size)
     if estimators is not None and weights is not None:
         raise ValueError("Estimators take no weights. Leave out either weights or estimators.")
+    if data.is_multivariate:
+        return multivariate.select(
+            data, references, cells, estimators, size, splits, shuffle, criterion, smooth, rng
+        )
     ordered, row_weights = data.rows()
     rows = Summary.of_rows(ordered, row_weights)
     if shuffle:

@@ -17,6 +17,7 @@ MAX_TAPS = 1024
 # A lattice whose bounding box has at most this many cells, plus a few for each occupied one, is
 # indexed directly.
 DENSE_CELLS = 2**16
+MAX_STORED = 30_000_000
 
 # The cells that a point touches along one axis, as (index, share) pairs.
 type Taps = Sequence[tuple[Any, Any]]
@@ -86,11 +87,16 @@ class CellCounts:
 
     @classmethod
     def _merge(cls, parts: list["CellCounts"]) -> "CellCounts":
+        if max(part.coordinates.size for part in parts) > MAX_STORED:
+            raise ValueError(
+                f"The occupied cells are past the limit of {MAX_STORED:,} coordinates in all. Use "
+                "larger cells, fewer shifts or smooth=False."
+            )
         coordinates = np.concatenate([part.coordinates for part in parts], axis=1)
         return cls.of(coordinates, np.concatenate([part.counts for part in parts]))
 
-    def scaled(self, factor: float) -> "CellCounts":
-        return CellCounts(self.coordinates, self.counts * factor)
+    def __add__(self, other: "CellCounts") -> "CellCounts":
+        return self._merge([self, other])
 
     @cached_property
     def _box(self) -> tuple[Indices, list[int]]:

@@ -14,14 +14,15 @@ from pmhist.core.multivariate.law import JointLaw
 from pmhist.core.multivariate.noise import Noise
 from pmhist.core.multivariate.reference import Reference
 from pmhist.core.multivariate.special import choose
+from pmhist.core.polynomial import PolynomialLaw
 
 # Beyond this many cells from its origin a float no longer tells cells apart.
-MAX_INDEX = 2.0**52
+MAX_INDEX = 2.0**48
 
 
 @dataclass(frozen=True, eq=False)
 class Grids:
-    """Lattices of right-closed cells, one through each row of ``origins``.
+    """Lattices of left-closed cells, one through each row of ``origins``.
 
     A smooth lattice shares each point among three cells an axis, by the quadratic B-spline.
     """
@@ -40,7 +41,7 @@ class Grids:
         for axis, width in enumerate(self.width):
             position = (x[axis] - self.origins[grids, axis, None]) / width
             position = xp.clip(position, -2 * MAX_INDEX, 2 * MAX_INDEX)
-            index = xp.ceil(position).astype("int64") - 1
+            index = xp.floor(position).astype("int64")
             if self.smooth:
                 shares = spline.basis(position - index)
                 axes.append(list(zip((index - 1, index, index + 1), shares, strict=True)))
@@ -52,8 +53,9 @@ class Grids:
         """Count weighted points on every grid."""
         if np.any(np.abs(x - self.origins[0, :, None]) > MAX_INDEX * self.width[:, None]):
             raise ValueError(
-                "Some rows lie more than 2**52 cells from the origin, where floats cannot tell "
-                "cells apart. Use a larger width, or drop those rows."
+                "Some rows lie past the limit of 2**48 cells from the origin, where floats "
+                "cannot tell cells apart. Use a larger width, subtract an offset, or remove "
+                "wild values."
             )
         return CellCounts.total(
             CellCounts.shared(self.taps(x, np, slice(grid, grid + 1)), weights[None])
@@ -101,6 +103,20 @@ class GridLaw(JointLaw):
         log_floor = self.floor.log_density(x, xp)
         both = xp.where(count > 0, xp.logaddexp(log_count, log_floor), log_floor)
         return both - np.log1p(self.rows)
+
+    def histogram_of(self, axis: int) -> PolynomialLaw:
+        """The marginal of a law with steps, which is a mean of histograms too."""
+        grids, cells = (
+            self.grids,
+            CellCounts.of(self.counts.coordinates[[0, axis + 1]], self.counts.counts),
+        )
+        grid, index = cells.coordinates
+        ends = grids.origins[grid, axis] + np.stack([index, index + 1]) * grids.width[axis]
+        edges, place = np.unique(ends, return_inverse=True)
+        heights = np.cumsum(np.bincount(place.ravel(), np.r_[cells.counts, -cells.counts]))[:-1]
+        # Rounding leaves a residue in the gaps, which may be far wider than the cells.
+        heights[np.cumsum(np.bincount(place.ravel(), np.repeat([1, -1], len(grid))))[:-1] == 0] = 0
+        return PolynomialLaw(edges, heights[:, None] / (heights @ np.diff(edges)))
 
     def draw(self, noise: Noise, xp: ModuleType) -> Any:
         grids, (grid, *cell) = self.grids, self.counts.coordinates

@@ -64,6 +64,6 @@ class JointLaw(ABC):
 
 
 def blocks(count: int, cost: int) -> list[slice]:
-    """Slices of ``count`` points, each small enough for the cache."""
+    """Slices of ``count`` points, each small enough for the cache; at least one."""
     step = max(BLOCK // cost, 256)
-    return [slice(start, start + step) for start in range(0, count, step)]
+    return [slice(start, start + step) for start in range(0, max(count, 1), step)]

@@ -168,3 +168,10 @@ def through(maps: tuple[Map, ...], x: Any, xp: ModuleType) -> tuple[Any, Any]:
         x, log_jacobian = step.forward(x, xp)
         total = total + log_jacobian
     return x, total
+
+
+def back_through(maps: tuple[Map, ...], y: Any, xp: ModuleType) -> Any:
+    """Undo maps, last first."""
+    for step in reversed(maps):
+        y = step.backward(y, xp)
+    return y

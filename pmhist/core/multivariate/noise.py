@@ -16,7 +16,7 @@ class Noise(Protocol):
 
     def normal(self, rows: int) -> Any: ...
 
-    def gamma(self, shape: float) -> Any: ...
+    def chisquare(self, df: float) -> Any: ...
 
 
 @dataclass
@@ -32,8 +32,8 @@ class RandomNoise:
     def normal(self, rows: int) -> Array:
         return self.rng.standard_normal((rows, self.size))
 
-    def gamma(self, shape: float) -> Array:
-        return self.rng.standard_gamma(shape, self.size)
+    def chisquare(self, df: float) -> Array:
+        return self.rng.chisquare(df, self.size)
 
 
 @dataclass
@@ -55,5 +55,5 @@ class SobolNoise:
     def normal(self, rows: int) -> Array:
         return special.ndtri(self.uniform(rows))
 
-    def gamma(self, shape: float) -> Array:
-        return special.gammaincinv(shape, self.uniform(1)[0])
+    def chisquare(self, df: float) -> Array:
+        return 2 * special.gammaincinv(df / 2, self.uniform(1)[0])

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import gammaln
 
 from pmhist.core.arrays import Array
-from pmhist.core.multivariate.law import JointLaw
-from pmhist.core.multivariate.maps import Map, Unbound, through
+from pmhist.core.multivariate.law import JointLaw, blocks
+from pmhist.core.multivariate.maps import Map, Unbound, back_through, through
 from pmhist.core.multivariate.noise import Noise
-from pmhist.core.multivariate.special import choose, log_sum
+from pmhist.core.multivariate.special import choose, log_sum, ndtr, ndtri, stdtr, stdtrit
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,13 @@ class Components:
             standard = gammaln((df + d) / 2) - gammaln(df / 2) - d / 2 * np.log(df * np.pi)
         return (np.log(self.weights) - np.linalg.slogdet(self.roots)[1] + standard)[:, None]
 
+    def moments(self, variance: float = 1.0) -> tuple[Array, Array]:
+        """The mean and covariance, if the coordinates of a standard ``z`` have this variance."""
+        mean = self.weights @ self.means
+        within = np.tensordot(self.weights, self.roots @ self.roots.transpose(0, 2, 1), 1)
+        offsets = self.means - mean
+        return mean, variance * within + (offsets.T * self.weights) @ offsets
+
     def whiten(self, y: Any, xp: ModuleType) -> Any:
         """The points in every component's standard coordinates: shape ``(k, d, n)``."""
         matrix, offset = self._whitening
@@ -51,6 +58,24 @@ class Components:
         if self.df is None:
             return self._log_peaks - 0.5 * squares
         return self._log_peaks - (self.df + self.means.shape[1]) / 2 * xp.log1p(squares / self.df)
+
+    def to_uniform(self, z: Any, axis: int, xp: ModuleType) -> Any:
+        """The cdf of one whitened coordinate given the earlier ones, which makes it uniform."""
+        if self.df is None:
+            return ndtr(z[:, axis], xp)
+        earlier = (z[:, :axis] ** 2).sum(axis=1)
+        df = self.df + axis
+        return stdtr(df, z[:, axis] * xp.sqrt(df / (self.df + earlier)), xp)
+
+    def from_uniform(self, u: list[Any], xp: ModuleType) -> Any:
+        """The standard points whose coordinates have these conditional cdfs."""
+        if self.df is None:
+            return ndtri(xp.stack(u), xp)
+        z, spread = [], self.df
+        for axis, level in enumerate(u):
+            z.append(stdtrit(self.df + axis, level, xp) * xp.sqrt(spread / (self.df + axis)))
+            spread = spread + z[-1] ** 2
+        return xp.stack(z)
 
     def colour(self, component: Any, z: Any, xp: ModuleType) -> Any:
         """Place each standard point in its component."""
@@ -104,16 +129,20 @@ class Reference(JointLaw):
 
     def place(self, component: Any, z: Any, xp: ModuleType) -> Any:
         """Carry standard points of the given components back to the data's space."""
-        x = self.components.colour(component, z, xp)
-        for step in reversed(self.maps):
-            x = step.backward(x, xp)
-        return x
+
+        def carry(part: slice) -> Any:
+            y = self.components.colour(component[part], z[:, part], xp)
+            return back_through(self.maps, y, xp)
+
+        if xp is not np:
+            return carry(slice(None))
+        return np.hstack([carry(part) for part in blocks(z.shape[1], self.dim**2)])
 
     def draw(self, noise: Noise, xp: ModuleType) -> Any:
         component = choose(self.components.weights, noise.uniform(1)[0], xp)
         z, df = noise.normal(self.dim), self.components.df
         if df is not None:
-            z = z / xp.sqrt(noise.gamma(df / 2) * 2 / df)
+            z = z / xp.sqrt(noise.chisquare(df) / df)
         return self.place(component, z, xp)
 
 

@@ -11,15 +11,15 @@ import numpy as np
 from pmhist.core import spline
 from pmhist.core.arrays import Array
 from pmhist.core.multivariate.cells import CellCounts, Taps
-from pmhist.core.multivariate.law import JointLaw
+from pmhist.core.multivariate.law import JointLaw, blocks
 from pmhist.core.multivariate.noise import Noise
 from pmhist.core.multivariate.reference import Reference
-from pmhist.core.multivariate.special import choose, ndtr, ndtri
+from pmhist.core.multivariate.special import choose
 
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """Cells cut at the normal quantiles of a reference's whitened coordinates.
+    """Cells cut at the quantiles of a reference's whitened coordinates.
 
     Each component of a mixture has its own cells, and the components share a row by their
     probabilities of having drawn it.
@@ -47,8 +47,8 @@ class Partition:
         """What whitened points touch: first the components, then each split axis."""
         axes: list[Taps] = [[(np.arange(len(self.reference.components.weights))[:, None], 1.0)]]
         for axis in self.split:
-            count = self.cells[axis]
-            index, t = spline.cell_position(ndtr(z[:, axis], xp), count, xp)
+            count, u = self.cells[axis], self.reference.components.to_uniform(z, axis, xp)
+            index, t = spline.cell_position(u, count, xp)
             taps = list(zip(spline.neighbours(index, count, xp), spline.basis(t), strict=True))
             if not self.smooth:
                 taps = [(index, 1.0)]
@@ -58,15 +58,22 @@ class Partition:
             axes.append(taps)
         return axes
 
+    @np.errstate(all="ignore")
     def memberships(self, x: Array) -> tuple[list[Taps], Array]:
         """The taps of points, and each component's share of each."""
         z, log_terms, _ = self.reference.decompose(x, np)
-        return self.taps(z, np), np.exp(log_terms - self.reference.total(log_terms, np))
+        # Where every density overflows, the components share a point equally.
+        log_terms = np.nan_to_num(log_terms, nan=-1e15).clip(-1e15, None)
+        shares = np.exp(log_terms - log_terms.max(axis=0))
+        return self.taps(z, np), shares / shares.sum(axis=0)
 
     def count(self, x: Array, weights: Array) -> CellCounts:
         """Count weighted points."""
-        axes, shares = self.memberships(x)
-        return CellCounts.shared(axes, shares * weights)
+        if not self.split:
+            return CellCounts(np.zeros((1, 1), int), weights.sum(keepdims=True))
+        spans = blocks(len(weights), len(self.reference.components.weights))
+        parts = ((*self.memberships(x[:, span]), weights[span]) for span in spans)
+        return CellCounts.total(CellCounts.shared(axes, shares * w) for axes, shares, w in parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +120,18 @@ class ReweightedJoint(JointLaw):
         log_weights = xp.log1p(counts) - np.log1p(self.totals / self.cell_count)[:, None]
         return reference.total(log_terms + log_weights, xp) + log_jacobian
 
+    def leave_one_out(self, x: Array, weights: Array) -> Array:
+        """The log-density at each counted point, with that point taken out of the counts."""
+        reference, values = self.partition.reference, []
+        for block in blocks(len(weights), self.cost):
+            axes, shares = self.partition.memberships(x[:, block])
+            row = shares * np.minimum(weights[block], 1)
+            own = row * math.prod(sum(share**2 for _, share in taps) for taps in axes)
+            heights = self.counts.read(axes, np) - own + 1
+            heights /= (self.totals[:, None] - row) / self.cell_count + 1
+            values.append(np.log((shares * heights).sum(axis=0)))
+        return reference.logpdf(x) + np.concatenate(values)
+
     def draw(self, noise: Noise, xp: ModuleType) -> Any:
         # The ones added to every cell amount to a draw from the reference itself.
         partition, coordinates = self.partition, self.counts.coordinates
@@ -129,4 +148,6 @@ class ReweightedJoint(JointLaw):
             ]
             reflected = xp.minimum(xp.abs(inside), 2 - inside)
             rows[axis] = xp.where(pick < len(unit), u[axis], reflected)
-        return partition.reference.place(component, ndtri(xp.stack(rows), xp), xp)
+        return partition.reference.place(
+            component, partition.reference.components.from_uniform(rows, xp), xp
+        )

@@ -18,6 +18,21 @@ def ndtri(u: Any, xp: ModuleType) -> Any:
     return special.ndtri(u) if xp is np else -np.sqrt(2) * xp.erfcinv(2 * u)
 
 
+def stdtr(df: float, t: Any, xp: ModuleType) -> Any:
+    """Student's cdf, to absolute precision."""
+    if xp is np:
+        return special.stdtr(df, t)
+    square = t * t + 1e-40  # The gradient of the incomplete beta function is infinite at zero.
+    return 0.5 + 0.5 * xp.sign(t) * xp.betainc(0.5, df / 2, square / (df + square))
+
+
+def stdtrit(df: float, u: Any, xp: ModuleType) -> Any:
+    """Student's quantile, kept finite at 0 and 1."""
+    tail = xp.maximum(2 * xp.minimum(u, 1 - u), 1e-16)
+    share = (special if xp is np else xp).betaincinv(df / 2, 0.5, tail)
+    return xp.sign(u - 0.5) * xp.sqrt(df * (1 - share) / share)
+
+
 def log_sum(terms: Any, xp: ModuleType) -> Any:
     """The logarithm of the sum of ``exp(terms)`` down the rows."""
     if xp is not np:

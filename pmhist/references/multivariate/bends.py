@@ -115,7 +115,8 @@ class Regression:
     def pruned(self) -> Array:
         """The mean's coefficients, with those that noise explains set to zero."""
         values, covariance = self.coefficients.copy(), self.covariance.copy()
-        active = np.arange(len(values)) != len(self.parents)
+        constant = np.arange(len(values)) == len(self.parents)
+        active = ~constant
         while active.any():
             evidence = values[active] ** 2 / np.diag(covariance)[active]
             if evidence.min() > 2 * np.log(len(values)) + 1:
@@ -125,7 +126,7 @@ class Regression:
             values -= column * values[drop]
             covariance -= np.outer(column, covariance[drop])
             active[drop] = False
-        return values
+        return np.where(active | constant, values, 0.0)
 
 
 def _inverse(gram: Array) -> Array:
@@ -162,8 +163,8 @@ def _order(y: Array, weights: Array, penalty: float) -> Indices:
     return np.array(order)
 
 
-def fit_bend(y: Array, weights: Array) -> tuple[Bend, int]:
-    """A map that straightens standardised points, and its number of parameters."""
+def fit_bend(y: Array, weights: Array) -> tuple[Bend, float]:
+    """A map that straightens standardised points, and its effective number of parameters."""
     d = len(y)
     reach = 1.5 * np.stack([y.min(axis=1), y.max(axis=1)])
     reach = np.stack([np.minimum(reach[0], -6), np.maximum(reach[1], 6)])
@@ -194,5 +195,7 @@ def fit_bend(y: Array, weights: Array) -> tuple[Bend, int]:
         for table in (shift, log_scale)
     )
     bend = Bend(linear, np.array(terms), shifts, log_scales, reach, int(depth.max()) + 1)
-    # The constants repeat the means and scales of whatever follows, so they are not counted.
-    return bend, sum(map(np.count_nonzero, (linear - np.eye(d), shifts[:, 1:], log_scales[:, 1:])))
+    # The constants repeat the means and scales of whatever follows, so they are not counted. The
+    # other terms were picked for their size, which flatters them the more, the more there were.
+    picked = sum(map(np.count_nonzero, (linear - np.eye(d), shifts[:, 1:], log_scales[:, 1:])))
+    return bend, min(picked * max(1, (1 + np.log(d)) / 2), picked + d * (d - 1) / 4)

@@ -36,11 +36,15 @@ def _shrink(scatter: Array, target: Array, sizes: Array) -> tuple[Array, Array]:
     whiten = np.linalg.inv(np.linalg.cholesky(target))
     values, vectors = np.linalg.eigh(whiten @ scatter @ whiten.T)
     level = values.mean(axis=1, keepdims=True)
-    values = np.maximum(values / level, 1e-12)
     # On the log scale a thin direction counts as the strong evidence that it is.
-    gap = np.log(values).var(axis=1) * d
-    pull = np.minimum((d * (d + 1) - 2) / sizes / np.maximum(gap, 1e-12), 1.0)
-    values **= 1 - pull[:, None]
+    logs = np.log(np.maximum(values / level, 1e-14))
+    noise = (d + 1 - 2 / d + 1e-12) / sizes
+    pull = np.minimum(noise / np.maximum(logs.var(axis=1), 1e-12), 1.0)
+    # Noise moves an eigenvalue only so far; one that stands well apart is left nearly alone.
+    apart = logs - np.median(logs, axis=1, keepdims=True)
+    reach = 2.5 * np.sqrt(noise)[:, None]
+    moved = apart * np.minimum(1, reach**2 / np.maximum(apart**2, 1e-300))
+    values = np.exp(logs - pull[:, None] * moved)
     values *= level / values.mean(axis=1, keepdims=True)
     colour = np.linalg.inv(whiten) @ vectors
     return (colour * values[:, None]) @ colour.transpose(0, 2, 1), pull

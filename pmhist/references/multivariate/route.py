@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from pmhist.core.arrays import Array
-from pmhist.core.multivariate.maps import Map, Standardise, Unbound, Warp
+from pmhist.core.law import Law
+from pmhist.core.multivariate.maps import Map, Standardise, Unbound, Warp, through
 from pmhist.references.multivariate.bends import fit_bend
 from pmhist.references.multivariate.margins import fit_skews, spline_knots
 
@@ -44,6 +46,11 @@ class Route:
     def bent(self) -> "Route":
         return self.then(*fit_bend(self.y, self.weights)).skewed()
 
+    def branches(self) -> list["Route"]:
+        """The route and its continuations: bent, skewed, and skewed then bent."""
+        skewed = self.skewed()
+        return [self, self.bent(), *([] if skewed is self else [skewed, skewed.bent()])]
+
 
 def plain_route(x: Array, weights: Array, low: Array, high: Array) -> Route:
     """Standardise the sample, bending a bounded axis only as much as its rows call for.
@@ -64,6 +71,30 @@ def plain_route(x: Array, weights: Array, low: Array, high: Array) -> Route:
     if knots:
         route = route.then(Warp(len(x), np.array(list(knots)), tuple(knots.values()), ""))
     return route.standardised()
+
+
+def copula_route(x: Array, weights: Array, low: Array, high: Array, margins: list[Law]) -> Route:
+    """Send each column to its normal scores; a multinormal there is the Gaussian copula."""
+    route = Route((), x, weights).unbounded(low, high).standardised()
+    units = route.maps[-1]
+    assert isinstance(units, Standardise)
+
+    def knots(row: int, law: Law) -> Array:
+        maps: tuple[Map, ...] = (Standardise(units.center[[row]], units.scale[[row]]),)
+        if np.isfinite([low[row], high[row]]).any():
+            maps = (Unbound(low[[row]], high[[row]]), *maps)
+
+        @np.errstate(all="ignore")
+        def exact(score: Array) -> Array:
+            points = np.r_[law.ppf(ndtr(score[score < 0])), law.isf(ndtr(-score[score >= 0]))]
+            y, log_slope = through(maps, points[None], np)
+            log_normal = -0.5 * (score**2 + np.log(2 * np.pi))
+            return np.stack([y[0], score, np.exp(law.logpdf(points) - log_normal - log_slope)])
+
+        return spline_knots(exact, np.linspace(-5, 5, 41))
+
+    scores = tuple(knots(row, law) for row, law in enumerate(margins))
+    return route.then(Warp(len(x), np.arange(len(x)), scores, "margins"), 4 * len(x))
 
 
 def _straightening(link: Unbound, ends: Array, center: float, scale: float) -> Array:

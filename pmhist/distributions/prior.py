@@ -1,0 +1,143 @@
+"""One model's joint posterior as the next model's prior."""
+
+from collections.abc import Mapping, Sequence
+from graphlib import TopologicalSorter
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable as Tensor
+
+from pmhist.core.arrays import Array, Seed
+from pmhist.core.multivariate.maps import back_through
+from pmhist.core.multivariate.reference import Components, Reference
+from pmhist.distributions.hooks import FamilyRV
+from pmhist.distributions.multivariate import JointFamily
+from pmhist.distributions.prior_draws import posterior_draws, stacked
+from pmhist.distributions.prior_support import (
+    Support,
+    declared_support,
+    evident_bounds,
+    evident_support,
+)
+from pmhist.references.multivariate.cleaning import dither
+from pmhist.references.multivariate.route import plain_route
+from pmhist.references.multivariate.search import search
+
+MAX_ROWS = 10_000
+
+
+def prior_from(
+    idata: Any,
+    var_names: str | Sequence[str],
+    *,
+    model: pm.Model | None = None,
+    name: str | None = None,
+    rng: Seed = 0,
+) -> dict[str, Tensor]:
+    """Add variables to the current model with their joint posterior as their prior.
+
+    The draws are moved to an unconstrained space and fitted there by maps that straighten curves,
+    funnels and skews, followed by a normal or Student mixture. The sampler sees one nearly
+    standard vector, of which the variables are deterministic functions.
+
+    Parameters
+    ----------
+    idata : DataTree or Dataset
+        The result of ``pm.sample``, or its ``posterior`` group.
+    var_names : str or sequence of str
+        Continuous variables, with at most 256 elements in all.
+    model : pymc.Model, optional
+        The model that was sampled. Its transforms give each variable's support. Without it, a
+        variable keeps the sign, unit interval, sharp edges, simplex or zero sum of its draws.
+    name : str, optional
+        The name of the free vector; by default the first variable's, plus ``"_joint"``.
+    rng : int or Generator
+        Seeds the fit.
+
+    Returns
+    -------
+    dict
+        The new variables by name, with the shapes and dims of the old ones.
+
+    Examples
+    --------
+    >>> import numpy as np, pymc as pm, xarray as xr, pmhist
+    >>> a, b = np.random.default_rng(0).normal(size=(2, 4, 250))
+    >>> dims = ("chain", "draw")
+    >>> posterior = xr.Dataset({"mu": (dims, a), "sigma": (dims, np.exp(a + b))})
+    >>> with pm.Model() as model:
+    ...     prior = pmhist.prior_from(posterior, ["mu", "sigma"])
+    ...     y = pm.Normal("y", prior["mu"], prior["sigma"], observed=[0.3, 1.2])
+    >>> model.free_RVs, model.deterministics
+    ([mu_joint], [mu, sigma])
+    """
+    new_model = pm.modelcontext(None)
+    names = [var_names] if isinstance(var_names, str) else list(dict.fromkeys(var_names))
+    posterior = posterior_draws(idata, names)
+    draws = {key: posterior[key].values.reshape(-1, *posterior[key].shape[2:]) for key in names}
+    dims = {key: _adopt_dims(new_model, posterior[key]) for key in names}
+
+    declared = {key: declared_support(model, key, names) if model else None for key in names}
+    supports, free, limits = {}, {}, []
+    for key in names:
+        known = declared[key] or evident_support(draws[key])
+        supports[key] = known or Support(None)
+        free[key] = supports[key].forward(key, draws)
+        infinite = np.full(free[key][0].size, np.inf)
+        limits.append((-infinite, infinite) if known else evident_bounds(draws[key]))
+    low, high = np.concatenate(limits, axis=1)
+    reference = _fit(free, posterior.sizes["chain"], low, high, rng)
+
+    vector = _sampled(name or f"{names[0]}_joint", reference)
+    ends = np.cumsum([free[key][0].size for key in names])
+    pieces = {
+        key: vector[end - free[key][0].size : end] for key, end in zip(names, ends, strict=True)
+    }
+    parents = {key: [parent.name for parent in supports[key].parents] for key in names}
+    variables: dict[str, Tensor] = {}
+    for key in TopologicalSorter(parents).static_order():
+        value = supports[key].backward(pieces[key].reshape(free[key].shape[1:]), variables)
+        value = pt.specify_shape(value, draws[key].shape[1:])
+        variables[key] = pm.Deterministic(key, value, dims=dims[key])
+        # A later call that is given this model finds no transform on a deterministic.
+        variables[key].tag.pmhist_support = declared[key]
+    return {key: variables[key] for key in names}
+
+
+def _fit(free: Mapping[str, Array], chains: int, low: Array, high: Array, rng: Seed) -> Reference:
+    """The best reference for unconstrained draws, as flexible as their effective number allows."""
+    generator = np.random.default_rng(rng)
+    x, size = stacked(free, chains)
+    # Repeated states of a sticky chain would pass for sharp modes.
+    x = x[:, :: max(int(x.shape[1] / size / 3), 1, -(-x.shape[1] // MAX_ROWS))]
+    weights = np.full(x.shape[1], min(size / x.shape[1], 1.0))
+    plain = plain_route(dither(x, low, high, generator), weights, low, high)
+    return search(plain.branches(), generator)[0].reference
+
+
+def _sampled(name: str, reference: Reference) -> Tensor:
+    """A vector with the reference's law, made from a free variable that is easy to sample."""
+    parts = reference.components
+    center, cov = parts.moments()
+    offsets, root = parts.means - center, np.linalg.cholesky(cov)
+    whiten = np.linalg.inv(root)
+    standard = Components(parts.weights, offsets @ whiten.T, whiten @ parts.roots, parts.df)
+    family = JointFamily(Reference((), standard))
+    z = pm.modelcontext(None).register_rv(FamilyRV.rv_op(*family.arguments(0, 1)), name)
+    return back_through(reference.maps, (center + pt.dot(root, z))[:, None], pt)[:, 0]
+
+
+def _adopt_dims(model: pm.Model, variable: Any) -> tuple[str, ...] | None:
+    """Give the model the variable's dims; where it has one already, the labels must agree."""
+    for dim in variable.dims[2:]:
+        labels = variable[dim].values
+        if dim not in model.coords:
+            model.add_coord(dim, labels)
+        elif model.coords[dim] is not None and not np.array_equal(model.coords[dim], labels):
+            raise ValueError(
+                f"The labels of {dim!r} differ between the posterior and this model. Select or "
+                f"reorder the posterior with `.sel({dim}=...)` first."
+            )
+    return variable.dims[2:] or None

@@ -1,0 +1,98 @@
+"""The multivariate modified histogram of Berlinet, Biau and Rouviere (2005, section 3.2)."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from pmhist.core.arguments import as_count
+from pmhist.core.arrays import Array
+from pmhist.core.multivariate.cells import CellCounts
+from pmhist.core.multivariate.law import JointLaw
+from pmhist.core.multivariate.reference import Reference
+from pmhist.core.multivariate.reweighted import Partition, ReweightedJoint
+from pmhist.core.sample import Sample
+from pmhist.density.base import Tally
+from pmhist.density.multivariate import MultivariateDensity
+from pmhist.estimators.multivariate.arguments import as_points, check_taps, dimension, per_axis
+from pmhist.references.multivariate.adapt import as_reference
+
+MOST_CELLS_AN_AXIS = 1_000_000
+
+
+def modified_histogram(
+    sample: Sample, reference: Any, cells: Any, smooth: bool
+) -> MultivariateDensity:
+    """`pmhist.modified_histogram` for several columns."""
+    partition = as_partition(as_reference(reference, dimension(sample)), cells, smooth)
+    return MultivariateDensity.of(JointModifiedTally.of(partition, sample), sample)
+
+
+def as_partition(reference: Reference, cells: Any, smooth: bool) -> Partition:
+    """Check ``cells``: one count for every axis, or one for each."""
+    counts = per_axis(cells, "cells", reference.dim, partial(as_count, most=MOST_CELLS_AN_AXIS))
+    partition = Partition(reference, counts, bool(smooth))
+    check_taps(partition.tap_count, "Give some axes one cell, or pass smooth=False.")
+    return partition
+
+
+def rows_outside(sample: Sample, low: Array, high: Array) -> int:
+    """How many rows lie beyond bounds."""
+    if np.all((low <= sample.low) & (sample.high <= high)):
+        return 0
+    return sample.fold(partial(_count_outside, low, high))
+
+
+def _count_outside(low: Array, high: Array, values: Array, _: Array | None) -> int:
+    return int(((values < low) | (values > high)).any(axis=1).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class JointModifiedTally(Tally):
+    """The rows in each occupied cell of a partition."""
+
+    partition: Partition
+    counts: CellCounts
+
+    @classmethod
+    def of(cls, partition: Partition, sample: Sample) -> "JointModifiedTally":
+        if outside := rows_outside(sample, *partition.reference.support):
+            raise ValueError(
+                f"{outside} row(s) lie outside the reference's support. Choose a reference that "
+                "covers the sample, or remove those rows."
+            )
+        return cls(partition, sample.fold(partial(_count, partition)))
+
+    @property
+    def reference(self) -> Reference:
+        return self.partition.reference
+
+    @property
+    def cells(self) -> tuple[int, ...]:
+        return self.partition.cells
+
+    @property
+    def total(self) -> float:
+        return float(self.counts.counts.sum())
+
+    @cached_property
+    def law(self) -> JointLaw:
+        if math.prod(self.cells) == 1:
+            return self.reference
+        return ReweightedJoint(self.partition, self.counts)
+
+    @property
+    def label(self) -> str:
+        if math.prod(self.cells) == 1:
+            return f"the reference alone, {self.reference.label}"
+        kind = "smooth modified histogram" if self.partition.smooth else "modified histogram"
+        return f"{kind}, {self.cells} cells on {self.reference.label}"
+
+    def plus(self, sample: Sample) -> "JointModifiedTally":
+        return replace(self, counts=self.counts + self.of(self.partition, sample).counts)
+
+
+def _count(partition: Partition, values: Array, weights: Array | None) -> CellCounts:
+    return partition.count(*as_points(values, weights))

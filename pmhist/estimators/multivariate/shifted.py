@@ -1,0 +1,131 @@
+"""The histogram, ASH and RASH in several dimensions: means of histograms on shifted grids."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from pmhist.core.arguments import as_count, as_number
+from pmhist.core.arrays import Array
+from pmhist.core.multivariate.cells import CellCounts
+from pmhist.core.multivariate.grids import GridLaw, Grids
+from pmhist.core.multivariate.maps import Standardise
+from pmhist.core.multivariate.reference import Reference, elliptical
+from pmhist.core.sample import Sample
+from pmhist.density.base import Tally
+from pmhist.density.multivariate import MultivariateDensity
+from pmhist.estimators.multivariate.arguments import as_points, check_taps, dimension, per_axis
+from pmhist.estimators.multivariate.widths import cross_validated_width, scott_width, spread
+
+MOST_GRIDS = 4096
+
+
+def histogram(sample: Sample, width: Any, origin: Any, smooth: bool) -> MultivariateDensity:
+    """`pmhist.histogram` for several columns."""
+    widths = _widths(sample, scott_width(sample) if width is None else width)
+    if smooth:
+        return _smooth_form("histogram", sample, widths, origin)
+    return _estimate("histogram", sample, widths, origin, np.zeros((1, len(widths))))
+
+
+def ash(sample: Sample, width: Any, shifts: Any, origin: Any, smooth: bool) -> MultivariateDensity:
+    """`pmhist.ash` for several columns: every combination of the axes' shifts is a grid."""
+    if smooth:
+        return _smooth_form("ASH", sample, width, origin)
+    dim = dimension(sample)
+    if shifts is None:
+        # As many as 256 grids allow, and two on each of the first axes once that is all.
+        shifts = [int(256 ** (1 / dim) + 1e-9)] * dim if dim <= 8 else [2] * 8 + [1] * (dim - 8)
+    counts = per_axis(shifts, "shifts", dim, partial(as_count, most=MOST_GRIDS))
+    if np.prod(counts, dtype=float) > MOST_GRIDS:
+        raise ValueError(
+            f"shifts={shifts} on {dim} axes makes more grids than the limit of {MOST_GRIDS:,}. Ask "
+            "for fewer, or use pmhist.rash, whose grids do not multiply with the axes."
+        )
+    offsets = np.array(list(itertools.product(*(np.arange(count) / count for count in counts))))
+    return _estimate("ASH", sample, _widths(sample, width), origin, offsets)
+
+
+def rash(
+    sample: Sample, width: Any, shifts: int, draw: Callable[[float], Array], smooth: bool
+) -> MultivariateDensity:
+    """`pmhist.rash` for several columns; ``draw`` gives one axis's offsets, in widths."""
+    if smooth:
+        return _smooth_form("RASH", sample, width, None)
+    as_count(shifts, "shifts", MOST_GRIDS)
+    widths = _widths(sample, width)
+    return _estimate("RASH", sample, widths, None, np.transpose([draw(w) for w in widths]))
+
+
+def _smooth_form(kind: str, sample: Sample, width: Any, origin: Any) -> MultivariateDensity:
+    """The limit of any of the three over all shifts, with one row's worth of Student mass."""
+    dim = dimension(sample)
+    check_taps(3**dim, "Pass smooth=False, or use pmhist.fit.")
+    # That limit is a triangular kernel, of variance width**2 / 6. Sharing rows by one quadratic
+    # spline and reading them by another gives the same variance on this lattice.
+    grids = Grids(_origin(origin, dim)[None], _widths(sample, width) / np.sqrt(3), smooth=True)
+    student = elliptical(np.zeros(dim), np.eye(dim), 4.0).components
+    floor = Reference((Standardise(*spread(sample)),), student)
+    return MultivariateDensity.of(JointGridTally.of(kind, grids, sample, floor), sample)
+
+
+def _origin(origin: Any, dim: int) -> Array:
+    return np.array(per_axis(0 if origin is None else origin, "origin", dim, as_number))
+
+
+def _widths(sample: Sample, width: Any) -> Array:
+    dim = dimension(sample)
+    if width is None:
+        return cross_validated_width(sample)
+    return np.array(per_axis(width, "width", dim, partial(as_number, positive=True)))
+
+
+def _estimate(
+    kind: str, sample: Sample, width: Array, origin: Any, offsets: Array
+) -> MultivariateDensity:
+    grids = Grids(_origin(origin, len(width)) + offsets * width, width, smooth=False)
+    return MultivariateDensity.of(JointGridTally.of(kind, grids, sample, None), sample)
+
+
+@dataclass(frozen=True, eq=False)
+class JointGridTally(Tally):
+    """The rows in each occupied cell of each grid."""
+
+    kind: str
+    grids: Grids
+    counts: CellCounts
+    floor: Reference | None
+
+    @classmethod
+    def of(
+        cls, kind: str, grids: Grids, sample: Sample, floor: Reference | None
+    ) -> "JointGridTally":
+        return cls(kind, grids, sample.fold(partial(_count, grids)), floor)
+
+    @cached_property
+    def law(self) -> GridLaw:
+        return GridLaw(self.grids, self.counts, self.floor)
+
+    @property
+    def width(self) -> Array:
+        return self.grids.width * (np.sqrt(3) if self.grids.smooth else 1)
+
+    @property
+    def total(self) -> float:
+        return self.law.rows
+
+    @property
+    def label(self) -> str:
+        widths = ", ".join(f"{width:.3g}" for width in self.width)
+        shifts = f", {len(self.grids.origins)} grids" * (len(self.grids.origins) > 1)
+        return f"{'smooth ' * self.grids.smooth}{self.kind}, width ({widths}){shifts}"
+
+    def plus(self, sample: Sample) -> "JointGridTally":
+        return replace(self, counts=self.counts + sample.fold(partial(_count, self.grids)))
+
+
+def _count(grids: Grids, values: Array, weights: Array | None) -> CellCounts:
+    return grids.count(*as_points(values, weights))

@@ -1,0 +1,1 @@
+"""Selection for samples of shape ``(n, d)``; `select` and `fit` dispatch here."""
