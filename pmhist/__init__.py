@@ -17,10 +17,11 @@ from pmhist.selection.select import select
 
 if TYPE_CHECKING:
     from pmhist import diagnostics, ops
-    from pmhist.distributions import Reweighted
+    from pmhist.distributions import Learned, Reweighted
 
 __all__ = [
     "Density",
+    "Learned",
     "MultivariateDensity",
     "Reweighted",
     "Selection",

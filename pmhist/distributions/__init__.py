@@ -1,1 +1,5 @@
 """PyMC distributions."""
+
+from pmhist.distributions.learned import Learned
+
+__all__ = ["Learned"]

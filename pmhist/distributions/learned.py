@@ -1,0 +1,207 @@
+"""`Learned`: a likelihood whose shape is inferred along with the rest of the model."""
+
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable as Tensor
+from scipy import stats
+
+from pmhist.core.arguments import as_count, as_number
+from pmhist.core.arrays import Array
+from pmhist.core.sample import as_sample
+from pmhist.distributions.base import FamilyDistribution
+from pmhist.distributions.hooks import FamilyRV
+from pmhist.distributions.learned_cells import Cells
+from pmhist.distributions.learned_inputs import Groups, as_center, current, finite_values, spread
+from pmhist.distributions.learned_prior import ShapePrior
+from pmhist.distributions.learned_reference import StudentFour
+from pmhist.distributions.reweighted import Reweighted
+from pmhist.ops.lookup import as_float
+from pmhist.references.adapt import as_law
+
+# The rows assumed when there are none to count. It affects sampling, and hardly the posterior.
+_TYPICAL_ROWS = 300
+
+
+class Learned(FamilyDistribution):
+    r"""A likelihood whose error density is inferred inside the model.
+
+    .. math:: y = \text{loc} + \text{scale} \cdot (z - c), \qquad z \sim g(z) \, w(G(z))
+
+    The weight :math:`w` is a spline with a prior that favours smoothness and shrinks the density
+    to the reference. The shift :math:`c` is the mean or a quantile of :math:`z`, so ``loc`` is
+    that of :math:`y`. The model gains the free variables ``<name>_shape`` and ``<name>_scale``,
+    and what `pmhist.diagnostics.density_band` reads: ``<name>_weights``, ``<name>_shift`` and
+    ``<name>_reference``.
+
+    ========  ===========================================
+    Support   the real line
+    Mean      ``loc``, if ``center="mean"``
+    ========  ===========================================
+
+    Parameters
+    ----------
+    loc : tensor_like
+        The conditional mean, or the quantile that ``center`` names.
+    scale : tensor_like, optional
+        A robust standard deviation, equal to the usual one for normal errors. By default one is
+        inferred. With ``sample``, it multiplies errors that are distributed as the sample is.
+    center : "mean", "median", float or None
+        What ``loc`` is; a float is the level of a quantile. ``None`` keeps the zero of
+        ``sample``, so that a bias in the calibration errors is taken out of ``loc``.
+    sample : array_like, optional
+        Calibration errors, which become the observed variable ``<name>_sample``.
+    group : array_like or tensor, optional
+        Each row's label, or a tensor of indices from 0. Each group gets its own shape and scale.
+    lower, upper : tensor_like, optional
+        Censoring limits, as in `pymc.Censored`.
+    reference : distribution, optional
+        The shape that the prior shrinks to, by default Student's t with 4 degrees of freedom.
+        Its location and scale do not matter.
+    cells : int
+        The number of weights, from 8 to 400.
+    flexibility, smoothness : float
+        The prior standard deviation of the log weights, and the distance in scales over which
+        they are correlated.
+    pooling : float
+        The prior correlation between the log weights of two groups.
+
+    Examples
+    --------
+    >>> import numpy as np, pymc as pm, pmhist
+    >>> y = np.random.default_rng(0).gumbel(size=200)
+    >>> with pm.Model() as model:
+    ...     _ = pmhist.Learned("y", loc=pm.Normal("mu"), observed=y)
+    >>> model.free_RVs
+    [mu, y_shape, y_scale]
+    """
+
+    def __new__(cls, name: str, **kwargs: Any) -> Any:
+        return super().__new__(cls, name, prefix=name, like=kwargs.get("observed"), **kwargs)
+
+    @classmethod
+    def dist(
+        cls,
+        *,
+        loc: Any = 0,
+        scale: Any = None,
+        center: str | float | None = "mean",
+        sample: Any = None,
+        group: Any = None,
+        lower: Any = None,
+        upper: Any = None,
+        reference: Any = None,
+        cells: int = 40,
+        flexibility: float = 1.5,
+        smoothness: float = 1.0,
+        pooling: float = 0.5,
+        prefix: str | None = None,
+        like: Any = None,
+        **kwargs: Any,
+    ) -> Tensor:
+        """The unnamed distribution, for `pymc.Truncated` and the like. It needs a model.
+
+        ``prefix`` names the variables that it adds. ``like`` takes the observations, from which
+        the priors get their units and the sampler its coordinates.
+        """
+        model = pm.Model.get_context(error_if_none=False)
+        if model is None:
+            raise TypeError(
+                "Learned adds its shape to a model as a free variable, so call it, and "
+                "Learned.dist, inside `with pm.Model():`. For fixed weights use Reweighted.dist."
+            )
+        if (cells := as_count(cells, "cells", 400)) < 8:
+            raise ValueError(f"cells must be at least 8, not {cells}.")
+        if not 0 < as_number(pooling, "pooling") < 1:
+            raise ValueError(f"pooling must be strictly between 0 and 1, not {pooling}.")
+        flexibility = as_number(flexibility, "flexibility", positive=True)
+        smoothness = as_number(smoothness, "smoothness", positive=True)
+        center = as_center(center, has_sample=sample is not None)
+        groups = None if group is None else Groups.of(group)
+        errors = np.empty(0) if sample is None else _calibration_errors(sample)
+        observations = np.empty(0) if like is None else finite_values(like)
+        if reference is None:
+            grid, reference = (
+                Cells(as_law(stats.t(4)), cells),
+                FamilyRV.rv_op(StudentFour(), size=()),
+            )
+        else:
+            grid = Cells(as_law(reference), cells)
+        means = grid.means() if center == "mean" else None
+        prior = ShapePrior(grid, grid.modes(flexibility, smoothness))
+        prefix = _unused_prefix(model) if prefix is None else prefix
+
+        def standard(weights: Tensor, loc: Any = 0, scale: Any = 1, **kwargs: Any) -> Tensor:
+            origin, factor = grid.frame
+            scale = scale * as_float(factor)
+            loc = loc - as_float(origin) * scale
+            return Reweighted.dist(reference, weights, loc=loc, scale=scale, **kwargs)
+
+        rows = errors.size + (0 if groups else observations.size or _TYPICAL_ROWS)
+        shape = prior.variable(f"{prefix}_shape", 0, pooling**0.5 if groups else 1, rows)
+        unit, bias = None, 0
+        if scale is None or errors.size:
+            # The chain starts at the spread of y; the errors may be far smaller, but not larger.
+            typical = spread(errors if errors.size else observations)
+            unit = pm.LogNormal(f"{prefix}_scale", np.log(typical) - 2, 2)
+        if errors.size:
+            offset = pm.Normal(f"{prefix}_sample_offset", 0, 10)
+            bias = as_float(np.median(errors)) + as_float(typical) * offset
+            calibration = standard(prior.weights(shape), bias, unit, shape=errors.shape)
+            model.register_rv(calibration, f"{prefix}_sample", observed=errors)
+
+        dims: tuple[str, ...] = ()
+        if groups:
+            dims = (_add_dim(model, f"{prefix}_group", groups.labels),)
+            shape = prior.variable(
+                f"{prefix}_group_shape",
+                shape,
+                (1 - pooling) ** 0.5,
+                groups.rows,
+                dims=(*dims, _add_dim(model, f"{prefix}_mode", range(prior.basis.shape[1]))),
+            )
+            if unit is not None:
+                unit = pm.LogNormal(f"{prefix}_group_scale", pt.log(unit), 0.5, dims=dims)
+
+        weights = prior.weights(shape)
+        if center is None:
+            shift = -bias / unit
+        elif means is not None:
+            shift = pt.dot(weights, pm.floatX(means))
+        else:
+            shift = pm.icdf(standard(weights), as_float(center), warn_rvs=False)
+        cell = _add_dim(model, f"{prefix}_cell", range(cells))
+        weights = pm.Deterministic(f"{prefix}_weights", weights, dims=(*dims, cell))
+        shift = pm.Deterministic(f"{prefix}_shift", shift, dims=dims)
+        pm.Data(f"{prefix}_reference", grid.table())
+
+        unit = pt.ones_like(shift) if unit is None else unit
+        if groups:
+            weights, shift, unit = (table[groups.index] for table in (weights, shift, unit))
+        scale = unit if scale is None else as_float(scale) * unit
+        loc = as_float(loc) - scale * shift
+        if lower is None and upper is None:
+            return standard(weights, loc, scale, **kwargs)
+        return pm.Censored.dist(standard(weights, loc, scale), lower, upper, **kwargs)
+
+
+def _calibration_errors(sample: Any) -> Array:
+    checked = as_sample(current(sample))
+    if checked.is_multivariate:
+        raise ValueError("Learned is univariate, so sample must be one column of errors.")
+    return checked.rows()[0]
+
+
+def _unused_prefix(model: pm.Model) -> str:
+    prefixes = ("learned" if number == 1 else f"learned{number}" for number in count(1))
+    return next(p for p in prefixes if model.name_for(f"{p}_shape") not in model.named_vars)
+
+
+def _add_dim(model: pm.Model, name: str, labels: Any) -> str:
+    # PyMC prefixes the variables of a nested model, but not its dimensions.
+    name = model.name_for(name)
+    model.add_coord(name, labels)
+    return name

@@ -1,0 +1,121 @@
+"""The cells of `Learned`: everything about them that does not depend on the weights."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import integrate, special
+
+from pmhist.core import spline
+from pmhist.core.arrays import Array
+from pmhist.core.law import Law
+
+# The cells are those of the reference widened this many times. They then resolve the tails, and
+# no end cell can swallow a distant mode, which would give the posterior a local maximum.
+_STRETCH = 2.5
+# In scales: where the anchors, and the axis of the smoothness prior, turn logarithmic.
+_ANCHOR_BEND, _PRIOR_BEND = 3.2, 1.2
+_LEVELS = (np.arange(2000) + 0.5) / 2000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """``count`` cells of equal probability under a widened reference, on a standard axis.
+
+    On that axis the reference has the robust location and scale of a standard normal variable:
+    both give ``asinh(z / 3.2)`` the same mean and variance.
+    """
+
+    reference: Law
+    count: int
+
+    def __post_init__(self) -> None:
+        if np.isfinite(self.reference.support).any() or self.reference.has_steps:
+            raise ValueError(
+                "The reference of Learned must be smooth and positive on the whole line, because "
+                "residuals can fall anywhere during sampling. The weights find an edge themselves."
+            )
+
+    @cached_property
+    def frame(self) -> tuple[float, float]:
+        """``origin`` and ``factor``, such that a value ``r`` lies at ``factor * (r - origin)``."""
+        values = self.reference.ppf(_LEVELS)
+        target = _bent(special.ndtri(_LEVELS), _ANCHOR_BEND).std()
+        origin, unit = np.median(values), np.ptp(np.quantile(values, [0.3, 0.7]))
+        for _ in range(100):
+            bent = _bent((values - origin) / unit, _ANCHOR_BEND)
+            origin, unit = origin + unit * bent.mean(), unit * bent.std() / target
+        return float(origin), float(_STRETCH / unit)
+
+    @cached_property
+    def masses(self) -> Array:
+        """The cell masses that undo the widening, and so give the reference back."""
+        origin, factor = self.frame
+        edges = origin + _STRETCH / factor * self._place(np.arange(1, self.count) / self.count)
+        masses = np.maximum(np.diff(self.reference.cdf(edges), prepend=0, append=1), 1e-8)
+        return masses / masses.sum()
+
+    @cached_property
+    def anchors(self) -> Array:
+        """Two columns whose means under the weights measure a shape's location and scale.
+
+        Under `masses` they have mean zero and variance one, and are uncorrelated.
+        """
+        powers = np.vander(_bent(self._middles, _ANCHOR_BEND), 3, increasing=True)
+        orthonormal, triangle = np.linalg.qr(self._roots * powers)
+        return (orthonormal * np.sign(triangle.diagonal()) / self._roots)[:, 1:]
+
+    def modes(self, flexibility: float, smoothness: float) -> Array:
+        """The leading modes of a Matern 5/2 process, less what `anchors` and a constant span."""
+        axis = _bent(self._middles, _PRIOR_BEND)
+        gaps = 5**0.5 * np.abs(axis[:, None] - axis) / smoothness
+        covariance = flexibility**2 * (1 + gaps + gaps**2 / 3) * np.exp(-gaps)
+        spanned = self._roots * np.column_stack([np.ones(self.count), self.anchors])
+        remove = (np.eye(self.count) - spanned @ spanned.T) * self._roots.T
+        variances, modes = np.linalg.eigh(remove @ covariance @ remove.T)
+        modes = (modes * np.sqrt(np.abs(variances)) / self._roots)[:, ::-1][
+            :, : self.count * 3 // 8
+        ]
+        # LAPACK's choice of sign must not decide what saved draws mean on another machine.
+        return modes * np.sign(modes[0])
+
+    def means(self) -> Array:
+        """The mean of each cell's share of the spline, so that ``weights @ means`` is the mean."""
+        if np.abs(self._place(np.array([1e-12, 1 - 1e-12]))).max() > 1e9:
+            raise ValueError(
+                "The reference's tails are too heavy for a mean. "
+                'Choose a lighter one, or center="median".'
+            )
+
+        def integrand(t: Array, cell: Array, neighbour: Array) -> Array:
+            u = np.clip((cell + t) / self.count, 1e-16, 1 - 1e-16)
+            share = np.choose(neighbour.astype(int), spline.basis(t))
+            return share * self._place(u.ravel()).reshape(u.shape)
+
+        cell, neighbour = np.arange(self.count), np.arange(3)[:, None]
+        parts = integrate.tanhsinh(integrand, 0, 1, args=(cell, neighbour), maxlevel=4).integral
+        return np.bincount(np.ravel(spline.neighbours(cell, self.count, np)), parts.ravel())
+
+    def table(self) -> Array:
+        """Rows of points, log density and cdf of the widened reference, on the standard axis."""
+        origin, factor = self.frame
+        levels = special.expit(np.sinh(np.linspace(-4, 4, 1001)))
+        points = self._place(levels)
+        logpdf = self.reference.logpdf(origin + points / factor) - np.log(factor)
+        return np.array([points, logpdf, levels])
+
+    @cached_property
+    def _middles(self) -> Array:
+        return self._place((np.arange(self.count) + 0.5) / self.count)
+
+    @cached_property
+    def _roots(self) -> Array:
+        return np.sqrt(self.masses)[:, None]
+
+    def _place(self, levels: Array) -> Array:
+        origin, factor = self.frame
+        return factor * (self.reference.ppf(levels) - origin)
+
+
+def _bent(z: Array, bend: float) -> Array:
+    return bend * np.arcsinh(z / bend)

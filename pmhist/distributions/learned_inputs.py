@@ -1,0 +1,74 @@
+"""What `Learned` reads from its arguments before it adds anything to the model."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pytensor.tensor as pt
+from pytensor.graph.basic import Variable
+from pytensor.tensor import TensorVariable as Tensor
+
+from pmhist.core.arrays import Array, Indices
+
+_MAX_GROUPS = 10_000
+
+
+def current(value: Any) -> Any:
+    """What a tensor such as ``pm.Data`` holds now. Anything else is returned as it is."""
+    return value.eval(mode="FAST_COMPILE") if isinstance(value, Variable) else value
+
+
+def finite_values(data: Any) -> Array:
+    """The values of ``data`` that are not missing, flattened."""
+    return np.ma.masked_invalid(np.ma.asarray(current(data), dtype=float)).compressed()
+
+
+def spread(values: Array) -> float:
+    """A typical distance from the median, which neither outliers nor ties decide."""
+    distances = np.abs(values - np.median(values)) if values.size else values
+    return float(np.median(distances[distances > 0])) if distances.any() else 1.0
+
+
+def as_center(center: Any, *, has_sample: bool) -> str | float | None:
+    """``"mean"``, the level of a quantile, or ``None``."""
+    if center is None and not has_sample:
+        raise ValueError("center=None takes zero from the calibration errors, so pass sample=.")
+    if center is None or (isinstance(center, str) and center in ("mean", "median")):
+        return 0.5 if center == "median" else center
+    if isinstance(center, Real) and 0 < float(center) < 1:
+        return float(center)
+    raise ValueError(f'center must be "mean", "median" or between 0 and 1; got {center!r}.')
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The group of each row as an index into ``labels``, and the number of rows in each."""
+
+    index: Tensor
+    labels: list[Any]
+    rows: Indices
+
+    @classmethod
+    def of(cls, group: Any) -> "Groups":
+        """From labels of any kind, or from a tensor of indices, which may change later."""
+        values = np.asarray(current(group))
+        if isinstance(group, Variable):
+            if values.dtype.kind not in "iu" or values.min() < 0:
+                raise ValueError(
+                    "A tensor passed as group must hold the integers 0, 1, 2 and so on, as "
+                    "pandas.factorize gives them. Other labels can be passed as a plain array."
+                )
+            codes, labels = values.astype(np.intp), range(int(values.max()) + 1)
+        else:
+            codes, labels = pd.factorize(values.ravel(), sort=True)
+            if missing := np.count_nonzero(codes < 0):
+                raise ValueError(f"group is missing in {missing} row(s). Label or drop them.")
+            group = pt.as_tensor(codes.reshape(values.shape))
+        if len(labels) > _MAX_GROUPS:
+            raise ValueError(
+                f"group has {len(labels):,} levels, and the limit is {_MAX_GROUPS:,}. Each gets "
+                "a density of its own, so merge small ones."
+            )
+        return cls(group, np.asarray(labels).tolist(), np.bincount(codes.ravel()))
