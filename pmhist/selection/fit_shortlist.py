@@ -46,7 +46,8 @@ def choose(
         names: dict[Law, str] = {law: law.label}
     else:
         names = {conform(law, sample): name for name, law in references}
-    rows = sample.summary()
+    # The contest needs only enough points to tell the candidates apart.
+    rows = sample.summary(min(500 + int(sample.curve.size**0.5 / 2), 4000))
     pairs = _shortlist([(law, cells) for law in names for cells in _ladder(rows)], rows, smooth)
     held_out = random_splits(
         rows, holdout_size(None, rows.total), _SPLITS, np.random.default_rng(rng)
@@ -58,12 +59,15 @@ def choose(
         [cells for _, cells in pairs],
         set_aside,
     )
-    return ModifiedTally.of_summary(*pairs[board.winner], smooth, rows), board
+    law, cells = pairs[board.winner]
+    if cells > 1:
+        rows = sample.summary(1024 * min(cells, 64))
+    return ModifiedTally.of_summary(law, cells, smooth, rows), board
 
 
 def _ladder(rows: Summary) -> list[int]:
     """Cell counts that double, while a cell holds several rows and several distinct points."""
-    most = min(2.01 * rows.total**0.5, 0.51 * rows.total / rows.counts.max())
+    most = min(2.01 * rows.total**0.5, 0.26 * rows.total / rows.counts.max())
     return [1, *(2**power for power in range(1, 13) if 2**power <= max(most, 2))]
 
 

@@ -90,7 +90,7 @@ def candidates(grid: Grid) -> dict[str, Estimate]:
         "families": families,
         "mixtures": _blend_by_price(mixtures, price=2.2, temperature=1.5),
         "log cubic": smooth(Smoother(3), axes["wide asinh"]),
-        "log cubic, own axis": smooth(Smoother(3), axes[curved]),
+        "log cubic, own axis": smooth(Smoother(3, inertia=0.7), axes[curved]),
         "log linear at the peak": smooth(Smoother(2, inertia=0.1, memory=0.7), axes["peak"]),
         "plain cubic": smooth(Smoother(3, knee=2.0), axes["wide asinh"]),
         "plain linear": smooth(Smoother(2, knee=8.0), axes["wide asinh"]),

@@ -11,7 +11,6 @@ from pmhist.references.builtin import scoring
 from pmhist.references.builtin.axes import Axis, Estimate
 
 _CENTRE, _SCALE, _A, _B = range(4)
-_MOST_PARTS = 12
 
 
 class Family(NamedTuple):
@@ -84,7 +83,8 @@ def normal_mixtures(axis: Axis) -> Iterator[Estimate]:
     """
     middle, spread = axis.middle_and_spread
     starts = [np.array([middle, math.log(spread), 0.0])]
-    for parts in range(1, _MOST_PARTS + 1):
+    # On a large sample many parts take long, and the splines are as good.
+    for parts in range(1, 13 if axis.grid.size < 30_000 else 4):
         free = np.arange(3 * parts)
         fits = [
             scoring.maximise(scoring.NORMALS, axis.t, axis.log_widths, axis.counts, start, free)

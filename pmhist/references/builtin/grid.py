@@ -21,8 +21,9 @@ _GRAIN = 2.0**-28
 
 @dataclass(frozen=True)
 class Curve:
-    """The number of rows up to ``x``, linear between nodes. A lone row is a vertical step."""
+    """The number of rows up to ``origin + x``, linear between nodes. A lone row is a step."""
 
+    origin: float
     x: Array
     below: Array
 
@@ -88,13 +89,12 @@ class Grid:
 def lay_grid(curve: Curve, bounds: tuple[float, float]) -> Grid:
     """Bisect the sample's range until each cell is small and even, then add empty cells outside."""
     centre, scale = _densest(curve)
-    low, high = _ends(curve, bounds)
+    walls = np.array([bounds[0], 0.0, bounds[1]]) - curve.origin
+    low, high = _ends(curve, walls)
     u = np.arcsinh((curve.x - centre) / scale)
-    landmarks = np.arcsinh((np.array([bounds[0], low, 0.0, high, bounds[1]]) - centre) / scale)
+    marks = np.arcsinh((np.r_[walls, low, high] - centre) / scale)
     # Rounded away from the centre, so that the sample stays inside.
-    floor, first, zero, last, ceiling = (
-        np.sign(landmarks) * np.ceil(np.abs(landmarks) / _GRAIN) * _GRAIN
-    )
+    floor, zero, ceiling, first, last = np.sign(marks) * np.ceil(np.abs(marks) / _GRAIN) * _GRAIN
     inner = _bisect(u, curve.below, first, last, curve.size / min(10 * curve.size**0.3, 150))
     bulk = np.ceil(
         np.arcsinh(np.ptp(curve.at_rank([0.02 * curve.size, 0.98 * curve.size])) / scale)
@@ -104,7 +104,7 @@ def lay_grid(curve: Curve, bounds: tuple[float, float]) -> Grid:
     below = np.interp(inner[1:-1], u, curve.below)
     below = np.r_[np.zeros(before.size + 1), below, np.full(after.size + 1, curve.size)]
     return Grid(
-        centre,
+        curve.origin + centre,
         scale,
         np.r_[before, inner, after],
         np.diff(np.round(below * 2**14) / 2**14),
@@ -121,20 +121,21 @@ def _densest(curve: Curve) -> tuple[float, float]:
     lows, highs = curve.at_rank(starts), curve.at_rank(starts + window)
     # The tilt settles exact ties, as on a lattice, the same way in any units.
     best = np.argmin((highs - lows) * (1 + 1e-3 * starts / curve.size))
-    centre = lows[best] / 2 + highs[best] / 2
+    # The centre must stay the same number once the origin is added back.
+    centre = (curve.origin + (lows[best] / 2 + highs[best] / 2)) - curve.origin
     span = curve.x[-1] - curve.x[0]
-    return centre, max(highs[best] - lows[best], 1e-13 * abs(centre), 1e-280 * span)
+    return centre, max(highs[best] - lows[best], 1e-13 * abs(centre), 1e-303 * span)
 
 
-def _ends(curve: Curve, bounds: tuple[float, float]) -> tuple[float, float]:
+def _ends(curve: Curve, walls: Array) -> tuple[float, float]:
     """One spacing beyond each extreme row, or a bound or zero if that is about as near."""
     rank = min(3.5, curve.size)
-    inside = curve.at_rank([rank, curve.size - rank])
+    inside, median = curve.at_rank([rank, curve.size - rank]), curve.at_rank(curve.size / 2)
     ends = []
-    for side, extreme, inward, bound in zip((-1, 1), curve.x[[0, -1]], inside, bounds, strict=True):
-        gap = max(abs(extreme - inward) / 3, 1e-9 * abs(extreme - curve.at_rank(curve.size / 2)))
-        walls = [wall for wall in (bound, 0.0) if 0 <= side * (wall - extreme) < 4 * gap]
-        ends.append(walls[0] if walls else extreme + side * gap)
+    for side, extreme, inward in zip((-1, 1), curve.x[[0, -1]], inside, strict=True):
+        gap = max(abs(extreme - inward) / 3, 1e-9 * abs(extreme - median))
+        near = [wall for wall in walls if 0 <= side * (wall - extreme) < 4.01 * gap]
+        ends.append(min(near, key=lambda wall: side * wall, default=extreme + side * gap))
     return ends[0], ends[1]
 
 

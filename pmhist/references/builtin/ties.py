@@ -11,9 +11,9 @@ from pmhist.references.builtin.grid import Curve
 
 _NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
 _MOST_SLICES = 600
-_HEAP_POINTS = ndtri((np.arange(32) + 0.5) / 32)
-# The standard errors by which a heap must top its neighbours.
-_LEAST_SURPRISE = 2.7
+# In standard errors above the neighbours: what shows that a sample has heaps at all, which rounding
+# alone must never reach, and what then counts as one.
+_PROOF, _LEAST_SURPRISE = 4.5, 2.7
 
 
 @dataclass(frozen=True)
@@ -34,16 +34,20 @@ class Untied:
     heaps: Heaps
     bounds: tuple[float, float]
 
-    def summary(self) -> Summary:
-        """Points that stand for the rows, spread as the curve and the heaps spread them."""
+    def summary(self, points: int) -> Summary:
+        """Quantiles that stand for the rows, no more of them than ``points`` apart from heaps."""
         curve, heaps = self.curve, self.heaps
-        middles = curve.x[:-1] + np.diff(curve.x) / 2
-        bumps = heaps.values[:, None] + np.outer(heaps.widths, _HEAP_POINTS)
+        points = min(points, round(curve.size))
+        share = curve.size / points
+        quantiles = curve.origin + curve.at_rank((np.arange(points) + 0.5) * share)
+        sizes = np.ceil(np.minimum(heaps.counts / share, 4 * points)).astype(int)
+        levels = np.concatenate([[], *((np.arange(size) + 0.5) / size for size in sizes)])
+        bumps = np.repeat(heaps.values, sizes) + np.repeat(heaps.widths, sizes) * ndtri(levels)
         mirrored = 2 * np.clip(bumps, *self.bounds) - bumps
-        values = np.append(middles, mirrored)
-        shares = np.repeat(heaps.counts / _HEAP_POINTS.size, _HEAP_POINTS.size)
-        counts = np.append(np.diff(curve.below), shares)
-        return Summary.of_rows(values[counts > 1e-9], counts[counts > 1e-9])
+        return Summary.of_rows(
+            np.clip(np.append(quantiles, mirrored), *self.bounds),
+            np.append(np.full(points, share), np.repeat(heaps.counts / sizes, sizes)),
+        )
 
 
 def untie(rows: Summary, bounds: tuple[float, float]) -> Untied:
@@ -56,13 +60,18 @@ def untie(rows: Summary, bounds: tuple[float, float]) -> Untied:
     values, counts = values[firsts], np.add.reduceat(rows.counts, firsts)
     tied = np.flatnonzero(counts > 1)
     heaps, rest = _take_heaps(values, counts, tied, spread)
-    return Untied(_spread_out(values, rest, tied, bounds), heaps, bounds)
+    # Far from zero, floats are too coarse to hold the ends of the intervals.
+    middle = values[values.size // 2]
+    origin = middle if abs(middle) > 1e6 * spread else 0.0
+    x, below = _spread_out(values - origin, rest, tied, np.subtract(bounds, origin))
+    return Untied(Curve(origin, x, below), heaps, bounds)
 
 
-def _nearby_median(values: Array, positions: Indices) -> Array:
+def _typical_nearby(values: Array, positions: Indices) -> Array:
+    """The mean of the middle half of the neighbours of each position."""
     padded = np.pad(values, _NEIGHBOURS[-1], mode="reflect")
     nearby = padded[positions[:, None] + _NEIGHBOURS[-1] + _NEIGHBOURS]
-    return np.sort(nearby, axis=1)[:, _NEIGHBOURS.size // 2 - 1]
+    return np.sort(nearby, axis=1)[:, 2:-2].mean(axis=1)
 
 
 def _take_heaps(values: Array, counts: Array, tied: Indices, spread: float) -> tuple[Heaps, Array]:
@@ -73,10 +82,13 @@ def _take_heaps(values: Array, counts: Array, tied: Indices, spread: float) -> t
     # On a lattice a heap must tower over the adjacent values too, the more so if it is coarse.
     touches = gaps < 1.55 * step
     adjacent = np.maximum(np.append(0, counts[:-1] * touches), np.append(counts[1:] * touches, 0))
-    usual = np.maximum(_nearby_median(counts, at), adjacent[at])
+    usual = np.maximum(_typical_nearby(counts, at), adjacent[at])
     surprise = 2 * (np.sqrt(counts[at]) - np.sqrt(usual))
     towers = counts[at] > 1.71 * usual * (1 + 10 * adjacent[at] / size)
-    is_heap = towers & (surprise > _LEAST_SURPRISE)
+    # Repeats from a Metropolis sampler or a bootstrap vary more than Poisson counts do.
+    dispersion = np.clip(2.1 * np.median(np.abs(np.diff(np.sqrt(counts)))), 1, 2) if at.size else 1
+    is_heaped = np.any(towers & (surprise > _PROOF * dispersion))
+    is_heap = towers & (surprise > _LEAST_SURPRISE) & is_heaped
     at, usual, surprise = at[is_heap], usual[is_heap], surprise[is_heap]
     # A heap that barely qualifies is partly luck.
     excess = (counts[at] - usual) * (1 - (_LEAST_SURPRISE / surprise) ** 3)
@@ -86,16 +98,16 @@ def _take_heaps(values: Array, counts: Array, tied: Indices, spread: float) -> t
     return Heaps(values[at], excess, widths, (excess > 0.05 * size) & (excess > 9.5 * usual)), rest
 
 
-def _spread_out(values: Array, counts: Array, tied: Indices, bounds: tuple[float, float]) -> Curve:
+def _spread_out(values: Array, counts: Array, tied: Indices, bounds: Array) -> tuple[Array, Array]:
     """Ties reach halfway to their neighbours, unless those are unusually far."""
     below = np.cumsum(counts) - counts
     if not tied.size:
-        return Curve(np.repeat(values, 2), np.append(np.repeat(below, 2)[1:], counts.sum()))
+        return np.repeat(values, 2), np.append(np.repeat(below, 2)[1:], counts.sum())
     gaps = np.diff(values)
     before, after = np.append(gaps[0], gaps), np.append(gaps, gaps[-1])
     widest = np.zeros(values.size)
     widest[tied] = np.minimum(
-        3 * _nearby_median(before, tied), 1.6 * np.minimum(before, after)[tied]
+        3 * _typical_nearby(before, tied), 1.6 * np.minimum(before, after)[tied]
     )
     lows = np.maximum(values - np.minimum(before, widest) / 2, bounds[0])
     highs = np.minimum(values + np.minimum(after, widest) / 2, bounds[1])
@@ -112,4 +124,4 @@ def _spread_out(values: Array, counts: Array, tied: Indices, bounds: tuple[float
     t = np.linspace(0, 1, 2 + min(_MOST_SLICES // values.size, 15))
     shares = t + t * (1 - t) * (np.outer(first - 1, 1 - t) - np.outer(last - 1, t))
     x, below = lows[:, None] + np.outer(widths, t), below[:, None] + counts[:, None] * shares
-    return Curve(np.maximum.accumulate(x.ravel()), np.maximum.accumulate(below.ravel()))
+    return np.maximum.accumulate(x.ravel()), np.maximum.accumulate(below.ravel())
