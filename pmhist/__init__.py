@@ -17,11 +17,22 @@ from pmhist.selection.select import select
 
 if TYPE_CHECKING:
     from pmhist import diagnostics, ops
-    from pmhist.distributions import Learned, Reweighted
+    from pmhist.distributions import (
+        RASH,
+        DataUsedTwiceWarning,
+        Fitted,
+        Learned,
+        ModifiedHistogram,
+        Reweighted,
+    )
 
 __all__ = [
+    "RASH",
+    "DataUsedTwiceWarning",
     "Density",
+    "Fitted",
     "Learned",
+    "ModifiedHistogram",
     "MultivariateDensity",
     "Reweighted",
     "Selection",

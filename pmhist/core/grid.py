@@ -65,7 +65,8 @@ def read_only(x: Array) -> Array:
 
 
 @inline
-def _bucket(x: float, centre: float, sharpness: float, shift: int, half: int) -> np.uint64:
+def bucket_of(x: float, centre: float, sharpness: float, shift: int, half: int) -> np.uint64:
+    """One of ``2 * half`` buckets, in order, that widen away from the centre."""
     # The bits of a float grow like its logarithm, which stretches the axis at no cost.
     stretched = np.float64(abs(x - centre) * sharpness + 1.0).view(np.int64)
     step = min((stretched - _BITS_OF_ONE) >> shift, half - 1)
@@ -77,7 +78,7 @@ def locate(guide: Guide, x: float) -> np.uint64:
     """The number of edges under ``x``, for use inside kernels."""
     edges, first, centre, sharpness, shift = guide
     one = np.uint64(1)  # Unsigned indices spare Numba its check for negative ones.
-    bucket = _bucket(x, centre, sharpness, shift, first.size >> 1)
+    bucket = bucket_of(x, centre, sharpness, shift, first.size >> 1)
     low, high = np.uint64(first[bucket]), np.uint64(first[bucket + one])
     while high - low > one:
         middle = (low + high) >> one
@@ -94,7 +95,7 @@ def _first_edges(
 ) -> NDArray[np.uint32]:
     first = np.zeros(2 * half + 1, np.uint32)
     for i in range(edges.size - 1):
-        first[_bucket(edges[i], centre, sharpness, shift, half) + np.uint64(1)] += 1
+        first[bucket_of(edges[i], centre, sharpness, shift, half) + np.uint64(1)] += 1
     for i in range(2 * half):
         first[i + 1] += first[i]
     return first

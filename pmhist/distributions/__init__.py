@@ -1,5 +1,8 @@
 """PyMC distributions."""
 
+from pmhist.distributions.fitted import DataUsedTwiceWarning, Fitted
+from pmhist.distributions.histograms import RASH, ModifiedHistogram
 from pmhist.distributions.learned import Learned
+from pmhist.distributions.reweighted import Reweighted
 
-__all__ = ["Learned"]
+__all__ = ["RASH", "DataUsedTwiceWarning", "Fitted", "Learned", "ModifiedHistogram", "Reweighted"]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_icdf_parameters, check_icdf_value, check_parameters
 from pytensor.graph.basic import Variable
@@ -52,7 +53,13 @@ class Family:
     def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
         """The next generator, and draws with batch shape ``size``."""
         next_rng, q = pt.random.uniform(size=size, rng=rng, return_next_rng=True)
-        return next_rng, self.icdf(q, *params)
+        return next_rng, self.icdf(open_unit(q), *params)
+
+
+def open_unit(q: Tensor) -> Tensor:
+    """Keep a probability off 0 and 1, whose quantiles are infinite."""
+    gap = np.finfo(q.dtype).epsneg
+    return pt.clip(q, gap, 1 - gap)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,14 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_icdf_parameters, check_parameters
-from pymc.distributions.distribution import Continuous
 from pymc.distributions.shape_utils import implicit_size_from_params
 from pymc.pytensorf import resolve_shapes
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.distributions.family import Bounds, Family, LocationScale
-from pmhist.distributions.hooks import FamilyRV
+from pmhist.distributions.base import FamilyDistribution
+from pmhist.distributions.family import Bounds, Family, LocationScale, open_unit
+from pmhist.distributions.fitted import Fitted
 from pmhist.distributions.reference import as_family
 from pmhist.ops.weight import Weight, log_weight
 
@@ -57,7 +57,7 @@ class ReweightedFamily(Family):
     def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
         weight, rest = self._split(params)
         next_rng, uniforms = pt.random.uniform(size=(4, *size), rng=rng, return_next_rng=True)
-        draws = self.reference.icdf(_open_unit(weight.draw(uniforms)), *rest)
+        draws = self.reference.icdf(open_unit(weight.draw(uniforms)), *rest)
         return next_rng, check_icdf_parameters(draws, *_is_simplex(weight), msg=_SIMPLEX)
 
     def mean(self, *params: Tensor) -> Tensor:
@@ -69,7 +69,7 @@ class ReweightedFamily(Family):
         t = 1 / (1 + np.exp(-np.pi * np.sinh(s)))
         dt = np.pi * np.cosh(s) * t * t[::-1] * (s[1] - s[0])
         batch = (None,) * max(base.ndim, weight.row.ndim)
-        u = _open_unit((pt.arange(weight.cells)[:, None] + t) / weight.cells)[:, :, *batch]
+        u = open_unit((pt.arange(weight.cells)[:, None] + t) / weight.cells)[:, :, *batch]
         excess = self.reference.icdf(u, *rest) * (weight.pdf(u) - 1)
         return base + (excess * dt[:, *batch]).sum(axis=(0, 1)) / weight.cells
 
@@ -92,12 +92,7 @@ def _is_simplex(weight: Weight) -> tuple[Tensor, Tensor]:
     return weight.masses >= 0, pt.abs(weight.masses.sum(axis=-1) - 1) < 1e-5
 
 
-def _open_unit(u: Tensor) -> Tensor:
-    """Keep a probability off 0 and 1, whose quantiles are infinite."""
-    return pt.clip(u, 1e-30, 1 - np.finfo(u.dtype).epsneg)
-
-
-class Reweighted(Continuous):
+class Reweighted(FamilyDistribution):
     r"""A reference density reweighted in its own probability scale, with symbolic parameters.
 
     .. math:: f(x) = g(z) \, w(G(z)) / \text{scale}, \qquad z = (x - \text{loc}) / \text{scale}
@@ -111,8 +106,9 @@ class Reweighted(Continuous):
 
     Parameters
     ----------
-    reference : unnamed distribution
-        A continuous scalar ``.dist()`` that has a logcdf. Its parameters may be random.
+    reference : distribution
+        A continuous scalar ``.dist()`` that has a logcdf, whose parameters may be random; or a
+        `Density` or SciPy distribution, which is tabulated.
     weights : tensor_like
         The cell masses, a simplex along the last axis. Leading axes broadcast against the
         variable; ``table[group]`` costs no more than one simplex does.
@@ -131,9 +127,6 @@ class Reweighted(Continuous):
     'y ~ Reweighted(weights, 0, 1, 0, 1)'
     """
 
-    rv_type = FamilyRV
-    rv_op = FamilyRV.rv_op
-
     @classmethod
     def dist(
         cls,
@@ -145,6 +138,8 @@ class Reweighted(Continuous):
         scale: Any = 1,
         **kwargs: Any,
     ) -> Tensor:
+        if not isinstance(reference, Variable):
+            reference = Fitted.dist(reference)
         family, params = as_family(reference)
         weights, loc, scale = map(pt.as_tensor, (weights, loc, scale))
         if weights.ndim == 0:
@@ -156,4 +151,4 @@ class Reweighted(Continuous):
             kwargs["size"] = resolve_shapes(tuple(size))
         family = LocationScale(ReweightedFamily(family, smooth))
         weights = weights.astype(pytensor.config.floatX)
-        return super().dist([family, weights, *params, loc, scale], **kwargs)
+        return FamilyDistribution.dist([family, weights, *params, loc, scale], **kwargs)

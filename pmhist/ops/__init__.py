@@ -1,3 +1,7 @@
-"""Densities as PyTensor operations."""
+"""Densities as PyTensor operations, for use with or without a PyMC model."""
 
 from pmhist.ops import backends  # noqa: F401  (registers a rewrite)
+from pmhist.ops.counted import modified_histogram_logpdf, rash_logpdf
+from pmhist.ops.fitted import cdf, logcdf, logpdf, logsf, ppf
+
+__all__ = ["cdf", "logcdf", "logpdf", "logsf", "modified_histogram_logpdf", "ppf", "rash_logpdf"]

@@ -7,10 +7,11 @@ from pytensor.graph.basic import Apply
 from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 
+from pmhist.ops.lookup import Lookup
 from pmhist.ops.steps import StepArgument
 
 
-@node_rewriter([StepArgument])
+@node_rewriter([Lookup, StepArgument])
 def load_jax_dispatch(fgraph: FunctionGraph, node: Apply) -> None:
     """Change nothing: every graph bound for JAX passes through the rewrites tagged "jax"."""
     import_module("pmhist.ops.jax_dispatch")

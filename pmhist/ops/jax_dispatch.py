@@ -4,9 +4,27 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from pytensor.link.jax.dispatch import jax_funcify
 
+from pmhist.ops.lookup import Lookup
 from pmhist.ops.steps import NO_GRADIENT, StepArgument
+
+
+@jax_funcify.register(Lookup)
+def _lookup(op: Lookup, **kwargs: Any) -> Callable[..., Any]:
+    def evaluate(x: Any, rows: Any, cubics: Any, edges: Any, *_: Any) -> tuple[Any, Any]:
+        x = jnp.asarray(x)
+        piece = jnp.searchsorted(edges[:-1], x, method="scan_unrolled")
+        origin, rate, *coefficients = jnp.moveaxis(jnp.asarray(rows)[piece], -1, 0)
+
+        def polynomial(x: Any) -> Any:
+            t = (jnp.where(jnp.isinf(x), origin, x) - origin) * rate
+            return jnp.polyval(jnp.stack(coefficients[::-1]), t).astype(x.dtype)
+
+        return jax.jvp(polynomial, (x,), (jnp.ones_like(x),))
+
+    return evaluate
 
 
 @jax_funcify.register(StepArgument)

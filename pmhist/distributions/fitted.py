@@ -1,0 +1,137 @@
+"""`Fitted`: a `Density` as a PyMC distribution."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pymc.exceptions import UndefinedMomentException
+from pymc.pytensorf import rvs_in_graph
+from pytensor.graph.basic import Variable
+from pytensor.tensor import TensorVariable as Tensor
+
+from pmhist import ops
+from pmhist.core.law import Law
+from pmhist.core.moments import mean_and_std
+from pmhist.core.multivariate.law import JointLaw
+from pmhist.density.base import Density
+from pmhist.distributions.base import FamilyDistribution
+from pmhist.distributions.family import Bounds, Family, LocationScale
+from pmhist.distributions.multivariate import JointFamily
+from pmhist.ops.lookup import as_float
+from pmhist.references.adapt import as_law
+
+_LIBRARIES = str(Path(__file__).parents[1]), str(Path(pm.__file__).parent)
+
+
+class DataUsedTwiceWarning(UserWarning):
+    """A density is the likelihood of the very rows that it was estimated from."""
+
+
+@dataclass(frozen=True, eq=False)
+class FittedFamily(Family):
+    """The formulas of a fixed law, which has no parameters; ``density`` is for diagnostics."""
+
+    law: Law
+    name: str
+    density: Density | None
+    signature: str = "->()"
+
+    def logp(self, value: Tensor, *params: Tensor) -> Tensor:
+        return ops.logpdf(self.law, value)
+
+    def logcdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        return ops.logcdf(self.law, value)
+
+    def logccdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        return ops.logsf(self.law, value)
+
+    def icdf(self, q: Tensor, *params: Tensor) -> Tensor:
+        return ops.ppf(self.law, q)
+
+    def mean(self, *params: Tensor) -> Tensor:
+        mean, _ = mean_and_std(self.law)
+        if np.isnan(mean):
+            raise UndefinedMomentException("The density's tails are too heavy for a mean.")
+        return as_float(mean)
+
+    def support_point(self, *params: Tensor) -> Tensor:
+        """The median or, if that borders an empty cell, the densest percentile."""
+        tables = self.law.tables
+        left, median, right, low, high = tables.quantile(
+            np.array([0.5 - 1e-9, 0.5, 1e-9 - 0.5, 0.25, -0.25])
+        )
+        if right - left < 1e-4 * (high - low):
+            return as_float(float(median))
+        points = tables.quantile(np.arange(-49.5, 50) / 100)
+        middles = (points[1:] + points[:-1]) / 2
+        return as_float(float(middles[tables.logpdf(middles).argmax()]))
+
+    def bounds(self, *params: Tensor) -> Bounds:
+        low, high = (as_float(float(end)) if np.isfinite(end) else None for end in self.law.support)
+        return low, high
+
+
+class Fitted(FamilyDistribution):
+    r"""A fitted density, with a location and a scale.
+
+    .. math:: p(x) = f((x - \text{loc}) / \text{scale}) / \text{scale}
+
+    ========  ===========================================
+    Support   the density's, moved by loc and scale
+    Mean      ``loc + scale * density.mean()``
+    ========  ===========================================
+
+    The density is taken as known, so fit it to other rows than those it will explain, such as
+    calibration errors. For a model's own residuals, use `Learned`.
+
+    Parameters
+    ----------
+    density : Density
+        From `fit` or any estimator. One with steps offers no gradient, so ``pm.sample`` gives
+        the variables behind ``loc`` and ``scale`` a gradient-free sampler.
+    loc, scale : tensor_like
+        Shift and positive stretch. The density is not standardised first.
+
+    Examples
+    --------
+    >>> import numpy as np, pymc as pm, pmhist
+    >>> errors = np.random.default_rng(0).gumbel(size=300)
+    >>> density = pmhist.rash(errors, smooth=True)
+    >>> with pm.Model():
+    ...     y = pmhist.Fitted("y", density, loc=pm.Normal("mu"), observed=[0.4, 2.1])
+    >>> y.str_repr()
+    'y ~ Fitted(mu, 1)'
+    """
+
+    def __new__(cls, name: str, *args: Any, **kwargs: Any) -> Any:
+        # Only `dist` gets to see the density, when a subclass estimates it.
+        return super().__new__(cls, name, *args, _observed=[kwargs.get("observed")], **kwargs)
+
+    @classmethod
+    def dist(cls, density: Any, *, loc: Any = 0, scale: Any = 1, **kwargs: Any) -> Tensor:
+        loc, scale = as_float(loc), as_float(scale)
+        [observed] = kwargs.pop("_observed", [None])
+        if observed is not None and isinstance(density, Density) and rvs_in_graph([loc, scale]):
+            _warn_if_used_twice(density, observed)
+        if isinstance(getattr(density, "law", None), JointLaw):
+            joint = JointFamily(density.law, cls.__name__)
+            return FamilyDistribution.dist(joint.arguments(loc, scale), **kwargs)
+        source = density if isinstance(density, Density) else None
+        family = LocationScale(FittedFamily(as_law(density), cls.__name__, source))
+        return FamilyDistribution.dist([family, loc, scale], **kwargs)
+
+
+def _warn_if_used_twice(density: Density, observed: Any) -> None:
+    if isinstance(observed, Variable):
+        observed = observed.eval(mode="FAST_COMPILE")
+    if density.was_estimated_from(observed):
+        warnings.warn(
+            "The density was estimated from the very rows passed as `observed`, and its loc or "
+            "scale is inferred from them again. That uses the data twice and makes the posterior "
+            "too narrow. Use pmhist.Learned, which infers the shape along with the rest.",
+            DataUsedTwiceWarning,
+            skip_file_prefixes=_LIBRARIES,
+        )

@@ -1,0 +1,117 @@
+"""`ModifiedHistogram` and `RASH`: estimate a density, then do what `Fitted` does."""
+
+from typing import Any
+
+from pytensor.graph.basic import Variable
+from pytensor.tensor import TensorVariable as Tensor
+
+from pmhist.distributions.fitted import Fitted
+from pmhist.estimators.modified import modified_histogram
+from pmhist.estimators.rash import rash
+from pmhist.references.scipy import is_family
+from pmhist.selection.fit import fit
+
+
+class ModifiedHistogram(Fitted):
+    r"""The modified histogram of a sample, with a location and a scale.
+
+    .. math:: f(x) = g(x) \, \frac{\text{rows in the cell of } x + 1}{n / \text{cells} + 1}
+
+    ========  ===========================================
+    Support   the reference's, moved by loc and scale
+    ========  ===========================================
+
+    Parameters
+    ----------
+    sample : array-like
+        Other rows than those the variable will explain; see `Fitted`.
+    reference : distribution, optional
+        The density ``g``, as `fit` takes it; by default `fit` builds one.
+    cells : int, optional
+        The number of cells; by default `fit` selects it.
+    smooth : bool
+        Steps (``False``) are the formula above exactly, and offer no gradient.
+    loc, scale : tensor_like
+        Shift and positive stretch.
+
+    Examples
+    --------
+    >>> import numpy as np, pymc as pm, pmhist
+    >>> errors = np.random.default_rng(0).gumbel(size=300)
+    >>> with pm.Model():
+    ...     y = pmhist.ModifiedHistogram("y", errors, loc=pm.Normal("mu"), observed=[0.4, 2.1])
+    >>> y.str_repr()
+    'y ~ ModifiedHistogram(mu, 1)'
+    """
+
+    @classmethod
+    def dist(  # type: ignore[override]
+        cls,
+        sample: Any,
+        *,
+        reference: Any = None,
+        cells: Any = None,
+        smooth: bool = True,
+        loc: Any = 0,
+        scale: Any = 1,
+        **kwargs: Any,
+    ) -> Tensor:
+        _check_not_symbolic(sample, "modified_histogram_logpdf")
+        if cells is None or reference is None or is_family(reference):
+            density = fit(sample, references=reference, smooth=smooth)
+            reference = density.reference
+        if cells is not None:
+            density = modified_histogram(sample, reference, cells, smooth=smooth)
+        return super().dist(density, loc=loc, scale=scale, **kwargs)
+
+
+class RASH(Fitted):
+    """The random average shifted histogram of a sample, with a location and a scale.
+
+    ========  ==================================================================
+    Support   the whole line if smooth; otherwise within a width of some row
+    ========  ==================================================================
+
+    Parameters
+    ----------
+    sample : array-like
+        Other rows than those the variable will explain; see `Fitted`.
+    width : float, optional
+        The cell width; by default chosen by least-squares cross-validation.
+    smooth : bool
+        The limit over all shifts, with one row's worth of logistic tails. ``False`` is the mean of
+        100 histograms, which offers no gradient and is zero away from the sample.
+    loc, scale : tensor_like
+        Shift and positive stretch.
+
+    Examples
+    --------
+    >>> import numpy as np, pymc as pm, pmhist
+    >>> errors = np.random.default_rng(0).gumbel(size=300)
+    >>> with pm.Model():
+    ...     y = pmhist.RASH("y", errors, loc=pm.Normal("mu"), observed=[0.4, 2.1])
+    >>> y.str_repr()
+    'y ~ RASH(mu, 1)'
+    """
+
+    @classmethod
+    def dist(  # type: ignore[override]
+        cls,
+        sample: Any,
+        *,
+        width: Any = None,
+        smooth: bool = True,
+        loc: Any = 0,
+        scale: Any = 1,
+        **kwargs: Any,
+    ) -> Tensor:
+        _check_not_symbolic(sample, "rash_logpdf")
+        return super().dist(rash(sample, width, smooth=smooth), loc=loc, scale=scale, **kwargs)
+
+
+def _check_not_symbolic(sample: Any, remedy: str) -> None:
+    if isinstance(sample, Variable):
+        raise TypeError(
+            "The sample is a tensor, but it is counted only once, so later changes would be "
+            f"ignored. Pass its values, or use pmhist.ops.{remedy} in pm.Potential."
+        )

@@ -1,0 +1,98 @@
+"""A fast lane in front of a `Piecewise` table: one cubic for each bucket of a fine, fixed axis.
+
+A point's bucket takes arithmetic alone, with no search, and a cubic fills one SIMD register. Where
+a cubic is not faithful (a jump, a kink, a far tail) it is NaN, and the table itself answers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmhist.core.arrays import Array, above
+from pmhist.core.piecewise import Piecewise
+from pmhist.ops.kernels import buckets, value_and_slope
+
+_SLOPE_TOLERANCE = 1e-5
+_MOST_BUCKETS = 1 << 14  # Numba does not cache code that holds an array of over a megabyte.
+_SLOW_SHARE = 0.02
+
+
+class Lanes(NamedTuple):
+    """A table as the kernel takes it: its rows, the cubics, and a guide on the cubics' axis."""
+
+    rows: Array
+    cubics: Array
+    edges: Array
+    first: NDArray[np.uint32]
+    axis: Array  # The centre, sharpness and shift of a `Guide`.
+
+    def __call__(self, x: Array) -> tuple[Array, Array]:
+        return value_and_slope(np.array(x, dtype=np.float64), *self)
+
+
+def with_cubics(table: Piecewise, typical: Array, *, monotone: bool) -> Lanes:
+    """The coarsest lanes that leave few of the sorted ``typical`` points to the slow one.
+
+    A cubic must match the table's slope to a small share of its size there. Unless the table is
+    ``monotone``, and so needs relative accuracy, the inverse spread of the points is added to that.
+    """
+    # The axis is finest on the shortest interval that holds a quarter of the points.
+    quarter = typical.size // 4
+    widths = typical[quarter:] - typical[:-quarter]
+    centre = typical[widths.argmin() + quarter // 2]
+    sharpness = 0.5 / max(widths.min(), 1e-300)
+    with np.errstate(all="ignore"):
+        reach = 2 * np.abs(typical - centre).max() * sharpness
+        octaves = int(np.clip(np.ceil(np.log2(1 + reach)), 3, 12))
+        for bits in range(8, (_MOST_BUCKETS // 2 // octaves).bit_length()):
+            axis = np.array([centre, sharpness, 52 - bits])
+            lanes = _fitted(table, axis, octaves << bits, 0 if monotone else sharpness)
+            if (
+                np.isnan(lanes.cubics[buckets(typical, axis, octaves << bits), 0]).mean()
+                < _SLOW_SHARE
+            ):
+                break
+    return lanes
+
+
+def _fitted(table: Piecewise, axis: Array, half: int, slope_floor: float) -> Lanes:
+    centre, sharpness, shift = axis
+    edges = table.grid.edges
+    first = np.searchsorted(buckets(edges, axis, half), np.arange(2 * half + 1)).astype(np.uint32)
+    cubics = np.full((2 * half, 4), np.nan)
+    exact = Lanes(table.rows, cubics, np.append(edges, np.inf), first, axis)
+
+    stretched = (np.float64(1).view(np.int64) + (np.arange(half + 1) << int(shift))).view(float)
+    knots = centre + np.concatenate([1 - stretched[:0:-1], stretched - 1]) / sharpness
+    trial = _hermite(knots - centre, *exact(knots))
+    trial[[0, -1]] = np.nan  # The outermost buckets take everything beyond them.
+
+    # Probing each piece at both ends leaves no jump or narrow feature unseen.
+    widths = np.diff(knots)
+    inner = edges[(edges > knots[0]) & (edges < knots[-1])]
+    within = knots[:-1] + widths * np.array([[0.21], [0.5], [0.79]])
+    probes = np.concatenate([within.ravel(), inner, above(inner), (inner[1:] + inner[:-1]) / 2])
+    owner = buckets(probes, axis, half)
+    value, slope = exact(probes)
+    fast_value, fast_slope = exact._replace(cubics=trial)(probes)
+    error = np.maximum(np.abs(fast_slope - slope), np.abs(fast_value - value) / widths[owner])
+    trial[owner[~(error <= _SLOPE_TOLERANCE * (np.abs(slope) + slope_floor))]] = np.nan
+    trial[~np.isfinite(trial).all(axis=1)] = np.nan
+    return exact._replace(cubics=trial)
+
+
+def _hermite(x: Array, y: Array, slope: Array) -> Array:
+    """The coefficients, in powers of ``x``, of the cubics that match ``y`` and its slope."""
+    start, width = x[:-1], np.diff(x)
+    chord = np.diff(y) / width
+    c = [
+        y[:-1],
+        slope[:-1],
+        (3 * chord - 2 * slope[:-1] - slope[1:]) / width,
+        (slope[:-1] + slope[1:] - 2 * chord) / width**2,
+    ]
+    for lowest in range(3):  # Move the origin from the start of the bucket to zero.
+        for power in range(2, lowest - 1, -1):
+            c[power] = c[power] - start * c[power + 1]
+    return np.column_stack(c)

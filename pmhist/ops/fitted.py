@@ -1,0 +1,89 @@
+"""A fitted density's methods on tensors."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable as Tensor
+
+from pmhist.core.law import Law
+from pmhist.core.multivariate.law import JointLaw
+from pmhist.core.tables import signed_tail
+from pmhist.ops.cubics import Lanes, with_cubics
+from pmhist.ops.lookup import as_float, lookup
+from pmhist.ops.multivariate import joint_logpdf
+from pmhist.ops.steps import step_argument
+from pmhist.references.adapt import as_law
+
+
+def logpdf(density: Any, x: Any) -> Tensor:
+    """The log-density at ``x``, at the cost of one table lookup a point.
+
+    A smooth density has derivatives of every order. A step density refuses to be differentiated,
+    so that no gradient-based sampler runs through it unnoticed.
+
+    Parameters
+    ----------
+    density : Density
+        Or anything else that serves as a reference, such as a SciPy distribution.
+    x : tensor_like
+        Any shape. For a density of several variables, the last axis holds the coordinates.
+
+    Examples
+    --------
+    >>> import pmhist.ops
+    >>> density = pmhist.histogram([0.5, 1.5, 1.7, 1.9], width=1)
+    >>> pmhist.ops.logpdf(density, [0.5, 1.5, 2.5]).eval(mode="FAST_COMPILE").round(3)
+    array([-1.386, -0.288,   -inf])
+    """
+    if isinstance(getattr(density, "law", None), JointLaw):
+        return joint_logpdf(density.law, x)
+    law = as_law(density)
+    return lookup(_lanes(law, "logpdf"), step_argument(as_float(x)) if law.has_steps else x)
+
+
+def logcdf(density: Any, x: Any) -> Tensor:
+    """The log of the probability at or below ``x``, accurate far into both tails."""
+    return lookup(_lanes(as_law(density), "logcdf"), x)
+
+
+def logsf(density: Any, x: Any) -> Tensor:
+    """The log of the probability above ``x``, accurate far into both tails."""
+    return lookup(_lanes(as_law(density), "logsf"), x)
+
+
+def cdf(density: Any, x: Any) -> Tensor:
+    """The probability at or below ``x``.
+
+    Examples
+    --------
+    >>> import pmhist.ops
+    >>> density = pmhist.histogram([0.5, 1.5, 1.7, 1.9], width=1)
+    >>> pmhist.ops.cdf(density, [1.0, 1.5]).eval(mode="FAST_COMPILE").round(3)
+    array([0.25 , 0.625])
+    """
+    return pt.exp(logcdf(density, x))
+
+
+def ppf(density: Any, q: Any) -> Tensor:
+    """The quantile with probability ``q`` at or below it; NaN outside [0, 1].
+
+    Examples
+    --------
+    >>> import pmhist.ops
+    >>> density = pmhist.histogram([0.5, 1.5, 1.7, 1.9], width=1)
+    >>> pmhist.ops.ppf(density, [0.0, 0.625]).eval(mode="FAST_COMPILE").round(3)
+    array([0. , 1.5])
+    """
+    law, q = as_law(density), as_float(q)
+    low, high = np.array(law.support, dtype=q.dtype)
+    ends = pt.switch(pt.eq(q, 0), low, pt.switch(pt.eq(q, 1), high, np.nan))
+    return pt.switch((q > 0) & (q < 1), lookup(_lanes(law, "quantile"), signed_tail(q, pt)), ends)
+
+
+@lru_cache(maxsize=16)  # A model builds its graphs many times over.
+def _lanes(law: Law, name: str) -> Lanes:
+    tails = np.arange(-499.5, 500) / 1000
+    typical = tails if name == "quantile" else np.sort(law.tables.quantile(tails))
+    return with_cubics(getattr(law.tables, name), typical, monotone=name != "logpdf")
