@@ -23,13 +23,75 @@ def as_real_array(data: Any, what: str = "sample") -> tuple[Any, tuple[str, ...]
         names = tuple(map(str, data.columns))
     elif getattr(data, "name", None) not in (None, "") and not hasattr(data, "chunks"):
         names = (str(data.name),)
-    array = data if np.ma.isMaskedArray(data) else np.asarray(data)
-    if array.dtype == object:
-        array = _from_objects(array, what)
-    if array.dtype.kind not in "iuf":
-        remedy = _REMEDIES.get(array.dtype.kind, "Convert it with pd.to_numeric or astype(float).")
-        raise TypeError(f"The {what} has dtype {array.dtype}, not real numbers. {remedy}")
+    if is_dask(data):
+        array = _from_dask(data, what)
+    else:
+        array = data if np.ma.isMaskedArray(data) else np.asarray(data)
+        if array.dtype == object:
+            array = _from_objects(array, what)
+    _check_dtype(array.dtype, what)
     return array, names
+
+
+def is_dask(data: Any) -> bool:
+    """Whether this is a Dask collection, found without importing Dask."""
+    return hasattr(data, "__dask_graph__")
+
+
+def align_weights(values: Any, weights: Any) -> tuple[Any, Any]:
+    """Rows and one weight for each; if either is a Dask array, both are, in matching chunks."""
+    values, weights = _with_known_length(values), _with_known_length(weights)
+    if weights.shape not in (values.shape[:1], (len(values), 1)):
+        raise ValueError(
+            f"The weights have shape {weights.shape} but the sample has length "
+            f"{len(values)}. Give one weight a row."
+        )
+    if weights.ndim > 1:
+        weights = weights[:, 0]
+    if not (is_dask(values) or is_dask(weights)):
+        return values, weights
+    rows = (values if is_dask(values) else weights).chunks[0]
+    return _chunked(values, rows), _chunked(weights, rows)
+
+
+def _with_known_length(array: Any) -> Any:
+    # Dask finds the sizes in place, hence the copy.
+    is_unknown = is_dask(array) and np.isnan(array.shape).any()
+    return array.copy().compute_chunk_sizes() if is_unknown else array
+
+
+def _chunked(array: Any, rows: tuple[int, ...]) -> Any:
+    import dask.array as da
+
+    chunks = (rows, *array.shape[1:])
+    return array.rechunk(chunks) if is_dask(array) else da.from_array(array, chunks, name=False)
+
+
+def _check_dtype(dtype: Any, what: str) -> None:
+    if dtype.kind not in "iuf":
+        remedy = _REMEDIES.get(dtype.kind, "Convert it with pd.to_numeric or astype(float).")
+        raise TypeError(f"The {what} has dtype {dtype}, not real numbers. {remedy}")
+
+
+def _from_dask(data: Any, what: str) -> Any:
+    """A lazy array whose chunks hold whole rows."""
+    if hasattr(data, "to_dask_array"):
+        dtypes = list(data.dtypes) if data.ndim > 1 else [data.dtype]
+        for dtype in dtypes:
+            if dtype != np.dtype(object):
+                _check_dtype(dtype, what)
+        # Nullable columns would come out as objects.
+        is_nullable = not all(isinstance(dtype, np.dtype) for dtype in dtypes)
+        data = (data.astype(np.float64) if is_nullable else data).to_dask_array()
+    elif not hasattr(data, "chunks"):
+        raise TypeError(
+            f"The {what} is a Dask {type(data).__name__}. Pass a Dask array, series or frame."
+        )
+    if data.dtype == object:
+        data = data.map_blocks(_from_objects, what, dtype=np.float64, meta=np.empty(0))
+    if data.ndim == 2 and np.isnan(data.shape[1]):
+        data = _with_known_length(data)
+    return data.rechunk({1: -1}) if data.ndim == 2 and data.numblocks[1] > 1 else data
 
 
 def _from_xarray(data: Any) -> tuple[Any, tuple[str, ...] | None]:

@@ -3,14 +3,14 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 
-from pmhist.core.arrays import Array
-from pmhist.core.blocks import fold_blocks
-from pmhist.core.coerce import as_real_array
+from pmhist.core.arrays import Array, Indices
+from pmhist.core.blocks import Merge, Place, fold_blocks
+from pmhist.core.coerce import align_weights, as_real_array
 from pmhist.core.survey import Survey, as_floats, per_row, without
 
 type NanPolicy = Literal["raise", "omit"]
@@ -61,32 +61,98 @@ class Sample:
     def fold[T](
         self,
         function: Callable[[Array, Array | None], T],
-        merge: Callable[[T, T], T] = operator.add,
+        merge: Merge[T] = operator.add,
     ) -> T:
         """Merge ``function(values, weights)`` over clean float64 blocks, which may be empty."""
-        on_block = partial(_on_clean_block, function, self.survey)
+        return self.fold_ranked(partial(_without_rank, function), merge)
+
+    def fold_ranked[T](
+        self, function: Callable[[Array, Array | None, int], T], merge: Merge[T] = operator.add
+    ) -> T:
+        """As `fold`, with the number of clean rows before the block as a third argument."""
+        on_block = partial(_on_clean_block, function, self._reader)
         return fold_blocks(on_block, merge, self.source, self.source_weights)
 
     def rows(self, about: int | None = None) -> Block:
-        """The clean rows and their weights in memory: all, or ``about`` so many, evenly spread."""
-        stride = 1 if about is None else max(self.size // about, 1)
-        values, weights = zip(*self.fold(partial(_every, stride)), strict=True)
+        """The clean rows and their weights in memory: all, or ``about`` so many, evenly spread.
+
+        Each comes from a random place in its own stretch of rows, so that neither a trend nor a
+        period biases the choice. It is the same choice every time, however the rows are chunked.
+        """
+        ranks = None
+        if about is not None and self.size >= 2 * about:
+            starts = np.arange(about + 1) * self.size // about
+            steps = np.random.default_rng(0).random(about) * np.diff(starts)
+            ranks = starts[:-1] + steps.astype(np.intp)
+        on_block = partial(_take, self._reader, ranks)
+        blocks = fold_blocks(on_block, operator.add, self.source, self.source_weights)
+        values, weights = zip(*blocks, strict=True)
         return np.concatenate(values), None if weights[0] is None else np.concatenate(weights)
 
+    @cached_property
+    def _reader(self) -> "_Reader":
+        return _Reader(self.survey)
 
-def _every(stride: int, values: Array, weights: Array | None) -> list[Block]:
-    return [(values[::stride].copy(), None if weights is None else weights[::stride].copy())]
+
+class _Reader:
+    """What the survey tells later passes about each block, without a reference to the rows."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self.spans: dict[Place, tuple[int, int, int]] = {}
+        first = 0
+        for place, length, rows in survey.blocks:
+            self.spans[place] = length, first, rows
+            first += rows
+
+    def span(self, block: Any, place: Place) -> tuple[int, int]:
+        """The number of clean rows before the block, and in it."""
+        length, first, rows = self.spans.get(place, (-1, 0, 0))
+        if length != len(block):
+            raise ValueError(
+                "The sample changed between two passes over it. Seed whatever is random in the "
+                "Dask collection, or call its persist()."
+            )
+        return first, rows
+
+    def clean(self, block: Any, block_weights: Any) -> Block:
+        """The rows that count, with weights scaled to sum to the effective size."""
+        survey = self.survey
+        values, weights = as_floats(block, block_weights)
+        if survey.missing:
+            values, weights = without(per_row(np.isnan(values)), values, weights)
+        if weights is not None:
+            weights = weights / survey.heaviest * (survey.weight / survey.squared_weight)
+        return values, weights
+
+
+def _without_rank[T](
+    function: Callable[[Array, Array | None], T], values: Array, weights: Array | None, _: int
+) -> T:
+    return function(values, weights)
 
 
 def _on_clean_block[T](
-    function: Callable[[Array, Array | None], T], survey: Survey, block: Any, block_weights: Any
+    function: Callable[[Array, Array | None, int], T],
+    reader: _Reader,
+    block: Any,
+    block_weights: Any,
+    place: Place,
 ) -> T:
-    values, weights = as_floats(block, block_weights)
-    if survey.missing:
-        values, weights = without(per_row(np.isnan(values)), values, weights)
-    if weights is not None:
-        weights = weights / survey.heaviest * (survey.weight / survey.squared_weight)
-    return function(values, weights)
+    return function(*reader.clean(block, block_weights), reader.span(block, place)[0])
+
+
+def _take(
+    reader: _Reader, ranks: Indices | None, block: Any, block_weights: Any, place: Place
+) -> list[Block]:
+    if ranks is None:
+        return [reader.clean(block, block_weights)]
+    first, rows = reader.span(block, place)
+    own = ranks[slice(*np.searchsorted(ranks, [first, first + rows]))] - first
+    if rows == len(block):
+        return [reader.clean(block[own], None if block_weights is None else block_weights[own])]
+    values, weights = reader.clean(block, block_weights)
+    return [(values[own], None if weights is None else weights[own])]
 
 
 def as_rows(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise") -> Sample:
@@ -103,13 +169,7 @@ def as_rows(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise") 
     if values.shape[1:] == (1,):
         values = values[:, 0]
     if weights is not None:
-        weights, _ = as_real_array(weights, "weights")
-        if weights.shape not in (values.shape[:1], (len(values), 1)):
-            raise ValueError(
-                f"The weights have shape {weights.shape} but the sample has length "
-                f"{len(values)}. Give one weight a row."
-            )
-        weights = weights.reshape(-1)
+        values, weights = align_weights(values, as_real_array(weights, "weights")[0])
     survey = fold_blocks(Survey.of, operator.add, values, weights)
     if survey.infinite:
         raise ValueError(
@@ -132,7 +192,7 @@ def as_rows(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise") 
 def as_sample(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise") -> Sample:
     """Check that a density can be estimated from ``data``."""
     sample = as_rows(data, weights=weights, nan_policy=nan_policy)
-    shape = sample.source.shape
+    shape = (sum(length for _, length, _ in sample.survey.blocks), *sample.source.shape[1:])
     if sample.is_multivariate and 0 < shape[0] < shape[1]:
         raise ValueError(
             f"The sample has shape {shape}: more columns than rows. Observations go in rows; "

@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arrays import Array
+from pmhist.core.arrays import Array, kernel
+from pmhist.core.blocks import Place
 from pmhist.core.coerce import refuse_colliding_integers
+from pmhist.core.grid import read_only
+
+_ALL_BUT_SIGN = 2**63 - 1
 
 
 def as_floats(values: Any, weights: Any) -> tuple[Array, Array | None]:
@@ -14,7 +18,7 @@ def as_floats(values: Any, weights: Any) -> tuple[Array, Array | None]:
     dropped = None
     if weights is not None:
         weights = np.asarray(np.ma.filled(weights, 0), dtype=np.float64)
-        dropped = weights == 0
+        dropped = None if weights.all() else weights == 0
     if np.ma.is_masked(values):
         masked = per_row(np.ma.getmaskarray(values))
         dropped = masked if dropped is None else dropped | masked
@@ -37,6 +41,7 @@ class Survey:
     """Totals over the finite rows, which add across blocks.
 
     Weights are summed in units of the heaviest, so that no scale overflows their squares.
+    ``blocks`` lists each block's place, its length and its number of finite rows.
     """
 
     rows: int
@@ -48,23 +53,25 @@ class Survey:
     heaviest: float
     weight: float
     squared_weight: float
+    blocks: tuple[tuple[Place, int, int], ...]
 
     @classmethod
-    def of(cls, block: Any, block_weights: Any) -> "Survey":
+    def of(cls, block: Any, block_weights: Any, place: Place) -> "Survey":
         """Survey one block of rows."""
         if block.dtype.kind in "iu" and block.dtype.itemsize == 8:
             refuse_colliding_integers(np.ma.compressed(block))
         values, weights = as_floats(block, block_weights)
         missing = infinite = 0
-        low, high = _extremes(values)
+        low, high, checksum = _extremes_and_checksum(values)
         if len(values) and not np.isfinite([low, high]).all():
             missing = np.count_nonzero(per_row(np.isnan(values)))
             infinite = np.count_nonzero(per_row(np.isinf(values)))
             values, weights = without(per_row(~np.isfinite(values)), values, weights)
-            low, high = _extremes(values)
-        rows, checksum = len(values), int(values.view(np.uint64).sum())
+            low, high, checksum = _extremes_and_checksum(values)
+        rows = len(values)
         totals = (1.0, rows, rows) if weights is None else _weight_totals(weights)
-        return cls(rows, int(missing), int(infinite), low, high, checksum, *totals)
+        blocks = ((place, len(block), rows),)
+        return cls(rows, int(missing), int(infinite), low, high, checksum, *totals, blocks)
 
     def __add__(self, other: "Survey") -> "Survey":
         heaviest = max(self.heaviest, other.heaviest)
@@ -79,18 +86,36 @@ class Survey:
             heaviest,
             mine * self.weight + theirs * other.weight,
             mine**2 * self.squared_weight + theirs**2 * other.squared_weight,
+            self.blocks + other.blocks,
         )
 
 
-def _extremes(values: Array) -> tuple[Any, Any]:
-    return values.min(axis=0, initial=np.inf), values.max(axis=0, initial=-np.inf)
+def _extremes_and_checksum(values: Array) -> tuple[Any, Any, int]:
+    """The ends of each column, of which one is NaN if any value is, and the sum of all the bits."""
+    if not len(values):
+        return np.full(values.shape[1:], np.inf)[()], np.full(values.shape[1:], -np.inf)[()], 0
+    found = np.array(
+        [_scan(read_only(column).view(np.int64)) for column in np.atleast_2d(values.T)]
+    )
+    low, high = found[:, :2].view(np.float64).T.reshape(2, *values.shape[1:])
+    return low, high, int(found[:, 2].sum()) % 2**64
+
+
+@kernel
+def _scan(bits: Any) -> tuple[int, int, int]:
+    # Flipping a negative float's other bits orders floats as integers, whose loops vectorise.
+    low, high, checksum = _ALL_BUT_SIGN, -_ALL_BUT_SIGN - 1, 0
+    for i in range(bits.size):
+        rank = bits[i] ^ ((bits[i] >> 63) & _ALL_BUT_SIGN)
+        low, high, checksum = min(low, rank), max(high, rank), checksum + bits[i]
+    return low ^ ((low >> 63) & _ALL_BUT_SIGN), high ^ ((high >> 63) & _ALL_BUT_SIGN), checksum
 
 
 def _weight_totals(weights: Array) -> tuple[float, float, float]:
-    if not np.isfinite(weights).all():
+    lightest, heaviest = weights.min(initial=0), float(weights.max(initial=5e-324))
+    if not np.isfinite([lightest, heaviest]).all():
         raise ValueError("The weights hold NaN or infinity. Give each row a finite weight.")
-    if (weights < 0).any():
+    if lightest < 0:
         raise ValueError("Some weights are negative. Give each row a weight of zero or more.")
-    heaviest = float(weights.max(initial=5e-324))
     shares = weights / heaviest
     return heaviest, float(shares.sum()), float(np.square(shares).sum())
