@@ -106,7 +106,8 @@ class Selection:
         import pandas as pd
 
         board = self.scoreboard.settled
-        cells = pd.Series(board.cells, dtype="Int64" if None in board.cells else None)
+        gaps = None in board.cells and not any(isinstance(c, tuple) for c in board.cells)
+        cells = pd.Series(board.cells, dtype="Int64" if gaps else None)
         return pd.DataFrame({"reference": board.names, "cells": cells, "score": board.scores})
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
@@ -148,4 +149,5 @@ class Selection:
     def __repr__(self) -> str:
         cells = "" if self.cells is None else f", {self.cells} cells"
         aside = "".join(f"\n  set aside {name}: {why}" for name, why in self.set_aside.items())
-        return f"<Selection: {self.name}{cells}; score {self.score:.4g}; {self.scoreboard.label}{aside}>"
+        score = f"score {self.score:.4g}"
+        return f"<Selection: {self.name}{cells}; {score}; {self.scoreboard.label}{aside}>"

@@ -28,7 +28,7 @@ class ForeignLaw(Law):
         return self._mended_log(self.sf(x), x, self.support[1])
 
     @cached_property
-    def _median(self) -> float:
+    def _centre(self) -> float:
         return float(self.ppf(np.array([0.5]))[0])
 
     def _mended_log(self, tail: Array, x: Array, end: float) -> Array:
@@ -41,5 +41,5 @@ class ForeignLaw(Law):
             lost = lost[self.logpdf(x[lost]) > -np.inf]
         for start in range(0, lost.size, _BLOCK):
             block = lost[start : start + _BLOCK]
-            logs[block] = log_mass_beyond(self.logpdf, x[block], end, self._median)
+            logs[block] = log_mass_beyond(self.logpdf, x[block], end, self._centre)
         return logs

@@ -55,6 +55,10 @@ class PymcLaw(ForeignLaw):
         return self._end(self._draws[0], -1), self._end(self._draws[-1], 1)
 
     @cached_property
+    def _centre(self) -> float:
+        return float(np.median(self._draws))
+
+    @cached_property
     def _draws(self) -> Array:
         many = pm.distributions.shape_utils.change_dist_size(self.variable, 200)
         return np.unique(pm.draw(many, random_seed=0, mode="FAST_COMPILE").astype(np.float64))

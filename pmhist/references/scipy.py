@@ -1,6 +1,7 @@
 """SciPy distributions as references: frozen ones, the newer classes, and families to fit."""
 
 import copyreg
+import pickle
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,11 +25,16 @@ class _FromScipy:
         return self.distribution
 
     def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle  # Transformed distributions hold lambdas, which pickle refuses.
         from scipy import stats
 
         # Left to itself, every stats.Normal is unpickled as the standard normal.
         copyreg.pickle(stats.Normal, lambda normal: (object.__new__, (stats.Normal,), vars(normal)))
-        return from_scipy, (self.distribution,)
+        return _unpickle, (cloudpickle.dumps(self.distribution),)
+
+
+def _unpickle(distribution: bytes) -> Law:
+    return from_scipy(pickle.loads(distribution))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +129,7 @@ def from_scipy(distribution: Any) -> Law:
     """Check and wrap one continuous SciPy distribution."""
     if _is_binned(distribution):
         distribution = distribution.freeze()
-    if not hasattr(distribution, "logpdf") or _has_atoms(distribution):
+    if _is_discrete(distribution):
         raise TypeError(
             "The reference is discrete, so it has no density to reweight. Pass a continuous "
             "distribution, such as stats.norm(0, 1)."
@@ -146,8 +152,7 @@ def from_scipy(distribution: Any) -> Law:
     return ScipyLaw(distribution)
 
 
-def _has_atoms(distribution: Any) -> bool:
-    # The newer continuous classes have a pmf too, which is zero everywhere.
-    return hasattr(distribution, "pmf") and bool(
-        np.any(distribution.pmf(distribution.median()) > 0)
-    )
+def _is_discrete(distribution: Any) -> bool:
+    # SciPy does not export the base of its newer discrete classes, and they have a logpdf too.
+    bases = {kind.__name__ for kind in type(distribution).__mro__}
+    return "DiscreteDistribution" in bases or not hasattr(distribution, "logpdf")

@@ -12,7 +12,7 @@ from pmhist.core.summary import Summary
 from pmhist.selection.lineup import Lineup, Trial
 from pmhist.selection.mesh import Mesh, build_mesh
 
-EXACT = 1e-8
+EXACT = 1e-7
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from pmhist.core.arrays import HUGE, Array, above, below, subdivide
 from pmhist.selection.lineup import Lineup
 
 _MOST_ROUNDS = 12
+_MOST_ENTRIES = 20_000_000
 _DATA_NODES = 192
 _ROUGH_LANDMARKS = 64
 
@@ -58,6 +59,11 @@ def _spread(points: Array, most: int) -> Array:
 
 
 def _evaluate(lineup: Lineup, ends: Array, known: Mesh | None = None) -> Mesh:
+    if ends.size * len(lineup.references) > _MOST_ENTRIES:
+        raise ValueError(
+            f"References times distinct cell edges is past the limit of {_MOST_ENTRIES:,}. Try "
+            "fewer references or cell counts, or criterion='kl'."
+        )
     nodes = np.repeat(ends, 2)[:-1]
     nodes[1::2] = ends[:-1] / 2 + ends[1:] / 2
     if known is None:
@@ -88,7 +94,9 @@ def _parts_needed(lineup: Lineup, mesh: Mesh, tolerance: float) -> np.ndarray:
     # Two crossings inside one interval would go unseen, so none may hold much of any cell.
     finest = np.full(len(lineup.references), 256)
     if lineup.smooth:
-        np.maximum.at(finest, lineup.which, 32 * lineup.cells)
+        wanted = np.clip(96 * lineup.cells, 0, 4096 + 4 * lineup.cells)
+        np.maximum.at(finest, lineup.which, wanted)
     parts = np.maximum(np.minimum(np.cbrt(error / tolerance), 16), (mass * finest).max(axis=1))
     divisible = widths > 8 * np.spacing(np.abs(mesh.nodes[2::2])) + 1e-300
-    return np.where(divisible & (parts > 1), np.ceil(parts), 1).astype(np.intp)
+    # Cutting a little more than needed saves a round.
+    return np.where(divisible & (parts > 1), np.ceil(1.3 * parts), 1).astype(np.intp)

@@ -99,9 +99,10 @@ def _sweep(
 ) -> None:
     """For ``i < j``, add up ``sums[i, j]`` over ``{f_i > f_j}`` and ``sums[j, i]`` over ties."""
     size, lanes = formers.shape[0], judged.shape[0]
-    order, rows = np.empty(size, np.intp), np.empty(size, np.intp)
+    order, columns = np.empty(size, np.uintp), np.empty(size, np.uintp)
+    rows, steps, next_edge = np.empty(size, np.intp), np.empty(size), -np.inf
     for i in range(size):
-        order[i], rows[i] = i, formers[i, 1]
+        order[i], columns[i], rows[i] = i, formers[i, 0], formers[i, 1]
     logs, ranked, cubics = np.empty((3, size)), np.empty(size), np.empty((4, lanes))
     begin = end = 0
     for node in range(0, nodes.size - 1, 2):
@@ -109,44 +110,51 @@ def _sweep(
         begin = end
         while end < held_out.size and held_out[end] <= nodes[node + 2]:
             end += 1
-        for i in range(size):
-            column = formers[i, 0]
-            while table[rows[i], 4] <= left:
-                rows[i] += 1
-            for side in range(3):
-                log_weight = table[rows[i], 5]
-                if smooth and formers[i, 2] > 1:
-                    u = cdf[node + side, column]
-                    log_weight = np.log(_weight(table, formers[i, 1], formers[i, 2], u)[0])
-                logs[side, i] = log_pdf[node + side, column] + log_weight
-        ready = False
+        jumped = left >= next_edge
+        if jumped:
+            next_edge = np.inf
+            for i in range(size):
+                while table[rows[i], 4] <= left:
+                    rows[i] += 1
+                steps[i], next_edge = table[rows[i], 5], min(next_edge, table[rows[i], 4])
+        for side in range(3):
+            for i in range(size):
+                logs[side, i] = log_pdf[node + side, columns[i]] + steps[i]
+            for i in range(size if smooth else 0):
+                weight, _ = _weight(table, rows[i], formers[i, 2], cdf[node + side, columns[i]])
+                logs[side, i] = log_pdf[node + side, columns[i]] + np.log(weight)
+        ready = tied = False
         # Sorting at the left end finds jumps; sorting again at the right end finds crossings.
-        for side in range(0, 3, 2):
-            for position in range(size):
+        for side in range(0 if jumped else 2, 3, 2):
+            ranked[0] = logs[side, order[0]]
+            for position in range(1, size):
                 i = order[position]
                 value, slot = logs[side, i], position
                 while slot and ranked[slot - 1] >= value:
                     j = order[slot - 1]
+                    tied |= ranked[slot - 1] == value
                     if ranked[slot - 1] == value and j < i:
                         break
                     if not ready:
                         _cdf_cubics(node, width, log_pdf, cdf, table, judged, cubics)
                         ready = True
-                    t, passed = 0.0, begin
+                    sign, a, b = (1.0, i, j) if i < j else (-1.0, j, i)
                     if side:
                         t = _crossing(
                             logs[0, i] - logs[0, j], logs[1, i] - logs[1, j], value - logs[2, j]
                         )
-                        passed = _count_below(held_out, begin, end, left + t * width)
-                    sign, a, b = (1.0, i, j) if i < j else (-1.0, j, i)
-                    observed = empirical[passed]
-                    for k in range(lanes):
-                        rise = t * (cubics[1, k] + t * (cubics[2, k] + t * cubics[3, k]))
-                        sums[a, b, k] += sign * (cubics[0, k] + rise - observed)
+                        observed = empirical[_count_below(held_out, begin, end, left + t * width)]
+                        for k in range(lanes):
+                            rise = t * (cubics[1, k] + t * (cubics[2, k] + t * cubics[3, k]))
+                            sums[a, b, k] += sign * (cubics[0, k] + rise - observed)
+                    else:
+                        observed = empirical[begin]
+                        for k in range(lanes):
+                            sums[a, b, k] += sign * (cubics[0, k] - observed)
                     order[slot], ranked[slot] = j, ranked[slot - 1]
                     slot -= 1
                 order[slot], ranked[slot] = i, value
-        for position in range(1, size):
+        for position in range(1, size if tied else 0):
             slot = position
             while slot and ranked[slot - 1] == ranked[position]:
                 slot -= 1
