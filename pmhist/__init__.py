@@ -7,6 +7,7 @@ from pmhist.density.base import Density
 from pmhist.density.distance import l1_distance
 from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.selection import Selection
+from pmhist.density.storage import load
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.ash import ash
 from pmhist.estimators.histogram import histogram
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
         Learned,
         ModifiedHistogram,
         Reweighted,
+        prior_from,
     )
 
 __all__ = [
@@ -42,8 +44,10 @@ __all__ = [
     "fit",
     "histogram",
     "l1_distance",
+    "load",
     "modified_histogram",
     "ops",
+    "prior_from",
     "rash",
     "select",
 ]

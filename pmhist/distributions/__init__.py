@@ -3,6 +3,15 @@
 from pmhist.distributions.fitted import DataUsedTwiceWarning, Fitted
 from pmhist.distributions.histograms import RASH, ModifiedHistogram
 from pmhist.distributions.learned import Learned
+from pmhist.distributions.prior import prior_from
 from pmhist.distributions.reweighted import Reweighted
 
-__all__ = ["RASH", "DataUsedTwiceWarning", "Fitted", "Learned", "ModifiedHistogram", "Reweighted"]
+__all__ = [
+    "RASH",
+    "DataUsedTwiceWarning",
+    "Fitted",
+    "Learned",
+    "ModifiedHistogram",
+    "Reweighted",
+    "prior_from",
+]

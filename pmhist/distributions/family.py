@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_icdf_parameters, check_icdf_value, check_parameters
+from pymc.logprob.transforms import Transform
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
@@ -49,6 +50,10 @@ class Family:
     def bounds(self, *params: Tensor) -> Bounds:
         """The ends of the support, ``None`` where it has none. They set the default transform."""
         return None, None
+
+    def transform(self) -> Transform | None:
+        """A default transform of its own, for a support that `bounds` cannot describe."""
+        return None
 
     def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
         """The next generator, and draws with batch shape ``size``."""

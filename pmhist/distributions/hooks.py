@@ -100,7 +100,7 @@ def _family_support_point(op: FamilyRV, rv: Tensor, *inputs: Tensor) -> Tensor:
 @_default_transform.register(FamilyRV)
 def _family_transform(op: FamilyRV, rv: Tensor) -> Transform | None:
     low, high = op.bounds(*rv.owner.inputs)
-    return None if low is None and high is None else Interval(bounds_fn=op.bounds)
+    return op.family.transform() if low is None and high is None else Interval(bounds_fn=op.bounds)
 
 
 def _filled(point: Tensor, size: Tensor, ndim_supp: int) -> Tensor:

@@ -27,10 +27,8 @@ def posterior_draws(idata: Any, names: list[str]) -> xr.Dataset:
         raise KeyError(f"The posterior has no {missing}. It has {list(idata.data_vars)}.")
     for name in names:
         values = idata[name].values
-        if (
-            values.dtype.kind != "f"
-            or ((values == values.round()).all()
-            and 0 < np.ptp(values) < 1e9)
+        if values.dtype.kind != "f" or (
+            (values == values.round()).all() and 0 < np.ptp(values) < 1e9
         ):
             raise TypeError(
                 f"{name!r} is discrete ({values.dtype}, whole numbers), and a density needs "

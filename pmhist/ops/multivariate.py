@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
@@ -42,4 +43,7 @@ def joint_logpdf(law: JointLaw, x: Any) -> TensorVariable:
     x = pt.specify_shape(x, (*x.type.shape[:-1], law.dim))
     if law.has_steps:
         x = step_argument(x)
-    return law.log_density(x.reshape((-1, law.dim)).T, pt).reshape(tuple(x.shape)[:-1])
+    logp = law.log_density(x.reshape((-1, law.dim)).T, pt).reshape(tuple(x.shape)[:-1])
+    # Passing NaN on also ties steps to x, so that asking for their gradient fails and is not zero.
+    total = pt.abs(x).sum(axis=-1)
+    return pt.switch(total < np.inf, logp, -total)

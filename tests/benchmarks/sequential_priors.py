@@ -13,7 +13,7 @@ from pytensor.graph import vectorize_graph
 from pytensor.graph.traversal import ancestors
 from scipy import stats
 
-from pmhist.distributions.prior import prior_from
+from pmhist import prior_from
 from tests.benchmarks.multivariate_targets import clusters, targets
 from tests.benchmarks.timing import print_table
 

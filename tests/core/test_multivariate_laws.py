@@ -54,7 +54,7 @@ def test_points_that_are_not_finite(name):
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
-@given(st.integers(1, 10), st.sampled_from([1, 1000, 2**40]), st.integers(0, 99))
+@given(st.integers(1, 10), st.sampled_from([1, 9000, 2**40]), st.integers(0, 99))
 def test_cell_counts_match_a_dictionary(axes, spread, seed):
     rng = np.random.default_rng(seed)
     points, queries = rng.integers(-2, 2, (2, axes, 300)) * spread

@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 from scipy import signal, stats
 
-from pmhist.distributions.prior import prior_from
+from pmhist import prior_from
 from tests.benchmarks.sequential_priors import conjugate_updates, posterior_of, prior_draws
 
 FAST = "FAST_COMPILE"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,12 +30,43 @@ def touched(axes: Sequence[Taps]) -> Iterator[tuple[tuple[Any, ...], Any]]:
         yield indices, math.prod(shares)
 
 
-def hash_multipliers(axes: int) -> Indices:
-    """Odd numbers that fold coordinates into one 64-bit key, wrapping around.
+class Digit(NamedTuple):
+    """How one axis joins a cell's key: ``key * size + coordinate - low``.
 
-    Among a million occupied cells, the chance that two share a key is below 1e-7.
+    Keys stay below 2**53, which every backend multiplies exactly. To that end the key so far may
+    first be replaced by its rank among ``prefixes``, and the coordinate by its rank in ``values``.
+    Zero, and the rim of the box, stand for whatever is not occupied.
     """
-    return np.random.default_rng(0).integers(2**63, size=axes) | 1
+
+    low: int
+    size: int
+    values: Indices | None
+    prefixes: Indices | None
+
+
+def _encode(coordinates: Indices) -> tuple[list[Digit], Indices, int]:
+    """The digits that tell these cells apart, the cells' keys, and a bound on the keys."""
+    digits, keys, span = [], np.zeros(coordinates.shape[1], np.int64), 1
+    for row in coordinates:
+        low, values, prefixes = int(row.min()) - 1, None, None
+        size = int(row.max()) - low + 2
+        if size > DENSE_CELLS:
+            values, row = np.unique(row, return_inverse=True)
+            low, size = -1, values.size + 1
+        if span * size > 2**53:
+            prefixes, keys = np.unique(keys, return_inverse=True)
+            keys, span = keys + 1, prefixes.size + 1
+        digits.append(Digit(low, size, values, prefixes))
+        keys, span = keys * size + (row - low), span * size
+    return digits, keys, span
+
+
+def _rank(known: Indices, wanted: Any, xp: ModuleType) -> Any:
+    """The position of each value in a sorted array, counted from one; zero if it is absent."""
+    place = xp.minimum(xp.searchsorted(known, wanted.ravel()), len(known) - 1)
+    gap = xp.take(known, place) - wanted.ravel()
+    ranks = xp.where(xp.abs(gap) < 1, place + 1, 0).reshape(wanted.shape)
+    return ranks if xp is np else xp.specify_shape(ranks, wanted.type.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,16 +81,13 @@ class CellCounts:
         """Add up the weights of equal columns."""
         if weights.size == 0:
             return cls(coordinates, weights)
-        low = coordinates.min(axis=1)
-        shape = (coordinates.max(axis=1) - low + 1).tolist()
-        if math.prod(shape) <= DENSE_CELLS + 4 * weights.size:
-            keys = np.ravel_multi_index(tuple(coordinates - low[:, None]), shape)
-            counts = np.bincount(keys, weights)
-            occupied = np.flatnonzero(counts)
-            return cls(np.array(np.unravel_index(occupied, shape)) + low[:, None], counts[occupied])
-        keys = hash_multipliers(len(shape)) @ coordinates
-        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        return cls(coordinates[:, first], np.bincount(inverse, weights))
+        _, keys, span = _encode(coordinates)
+        if span > DENSE_CELLS + 4 * weights.size:
+            keys = np.unique(keys, return_inverse=True)[1]
+        counts = np.bincount(keys, weights)
+        example = np.empty(counts.size, np.intp)
+        example[keys] = np.arange(keys.size)
+        return cls(coordinates[:, example[counts > 0]], counts[counts > 0])
 
     @classmethod
     def shared(cls, axes: Sequence[Taps], weights: Array) -> "CellCounts":
@@ -99,38 +127,28 @@ class CellCounts:
         return self._merge([self, other])
 
     @cached_property
-    def _box(self) -> tuple[Indices, list[int]]:
-        """The corner and shape of the occupied cells' bounding box, with an empty rim."""
-        low = self.coordinates.min(axis=1) - 1
-        return low, (self.coordinates.max(axis=1) - low + 2).tolist()
-
-    @cached_property
-    def _table(self) -> tuple[Indices, Indices | None, Array]:
-        """Multipliers that make keys, the sorted keys (None for a dense table), and counts."""
-        low, shape = self._box
-        if math.prod(shape) <= DENSE_CELLS + 16 * self.counts.size:
-            strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
-            keys = strides @ (self.coordinates - low[:, None])
-            return strides, None, np.bincount(keys, self.counts, math.prod(shape))
-        multipliers = hash_multipliers(len(shape))
-        keys = multipliers @ (self.coordinates - low[:, None])
+    def _table(self) -> tuple[list[Digit], Indices | None, Array]:
+        """The digits, the sorted keys (None if keys index the counts directly), and the counts."""
+        digits, keys, span = _encode(self.coordinates)
+        if span <= DENSE_CELLS + 32 * self.counts.size:
+            return digits, None, np.bincount(keys, self.counts, span)
         order = np.argsort(keys)
-        return multipliers, keys[order], self.counts[order]
+        return digits, keys[order], np.r_[0.0, self.counts[order]]
 
     def read(self, axes: Sequence[Taps], xp: ModuleType) -> Any:
         """The counts of the cells that each point touches, added up by their shares.
 
         Indices and shares are two-dimensional, and broadcast against each other.
         """
-        multipliers, keys, counts = self._table
+        digits, keys, counts = self._table
         key, share = np.zeros((1, 1, 1), np.int64), np.ones((1, 1, 1))
-        for taps, low, size, multiplier in zip(axes, *self._box, multipliers, strict=True):
-            steps = [xp.clip(index - low, 0, size - 1) * multiplier for index, _ in taps]
-            key = xp.concatenate([key + step for step in steps])
+        for taps, (low, size, values, prefixes) in zip(axes, digits, strict=True):
+            stem = (key if prefixes is None else _rank(prefixes, key, xp)) * np.int64(size)
+            if values is None:
+                steps = [xp.clip(index - low, 0, size - 1) for index, _ in taps]
+            else:
+                steps = [_rank(values, index, xp) for index, _ in taps]
+            key = xp.concatenate([stem + step for step in steps])
             if len(taps) > 1:
                 share = xp.concatenate([share * part for _, part in taps])
-        if keys is None:
-            return (share * xp.take(counts, key)).sum(axis=0)
-        place = xp.minimum(xp.searchsorted(keys, key.ravel()), len(keys) - 1).reshape(key.shape)
-        found = (xp.take(keys, place) >= key) & (xp.take(keys, place) <= key)
-        return (share * found * xp.take(counts, place)).sum(axis=0)
+        return (share * xp.take(counts, key if keys is None else _rank(keys, key, xp))).sum(axis=0)

@@ -43,19 +43,27 @@ class Unbound:
         return np.flatnonzero(np.isfinite(self.low) | np.isfinite(self.high))
 
     def forward(self, x: Any, xp: ModuleType) -> tuple[Any, Any]:
-        images, log_jacobian = [], 0.0
+        images, outside = [], 0.0
         for row in self.rows:
             low, high = self.low[row], self.high[row]
             if np.isfinite(high - low):
-                y = ndtri(xp.clip((x[row] - low) / (high - low), 1e-16, 1 - 1e-16), xp)
-                log_slope = 0.5 * y * y + np.log(np.sqrt(2 * np.pi) / (high - low))
+                images.append(ndtri(xp.clip((x[row] - low) / (high - low), 1e-16, 1 - 1e-16), xp))
             else:
                 sign, bound = (1.0, low) if np.isfinite(low) else (-1.0, high)
-                log_slope = -xp.log(xp.maximum(sign * (x[row] - bound), 1e-300))
-                y = -sign * log_slope
-            images.append(y)
-            log_jacobian += xp.where((x[row] < low) | (x[row] > high), -np.inf, log_slope)
-        return replace_rows(x, self.rows, xp.stack(images), len(self.low), xp), log_jacobian
+                images.append(sign * xp.log(xp.maximum(sign * (x[row] - bound), 1e-300)))
+            outside += xp.where((x[row] < low) | (x[row] > high), -np.inf, 0.0)
+        y = replace_rows(x, self.rows, xp.stack(images), len(self.low), xp)
+        return y, self.log_slope(y) + outside
+
+    def log_slope(self, y: Any) -> Any:
+        """The log-Jacobian of `forward` at the points that it carries to ``y``."""
+        total = 0.0
+        for row in self.rows:
+            if np.isfinite(span := self.high[row] - self.low[row]):
+                total += 0.5 * y[row] ** 2 + np.log(np.sqrt(2 * np.pi) / span)
+            else:
+                total += -y[row] if np.isfinite(self.low[row]) else y[row]
+        return total
 
     def backward(self, y: Any, xp: ModuleType) -> Any:
         images = []

@@ -126,7 +126,7 @@ class ReweightedJoint(JointLaw):
         for block in blocks(len(weights), self.cost):
             axes, shares = self.partition.memberships(x[:, block])
             row = shares * np.minimum(weights[block], 1)
-            own = row * math.prod(sum(share**2 for _, share in taps) for taps in axes)
+            own = row * math.prod(map(_self_overlap, axes))
             heights = self.counts.read(axes, np) - own + 1
             heights /= (self.totals[:, None] - row) / self.cell_count + 1
             values.append(np.log((shares * heights).sum(axis=0)))
@@ -151,3 +151,8 @@ class ReweightedJoint(JointLaw):
         return partition.reference.place(
             component, partition.reference.components.from_uniform(rows, xp), xp
         )
+
+
+def _self_overlap(taps: Taps) -> Array | float:
+    """How much of its own count a point reads back; at an end, two of its taps are one cell."""
+    return sum(a * b * (i == j) for i, a in taps for j, b in taps)
