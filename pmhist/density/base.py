@@ -1,5 +1,7 @@
 """What every fitted density has, in one dimension or several."""
 
+import math
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -55,11 +57,13 @@ class Density:
     names: tuple[str, ...] | None = None
     fingerprint: int | None = None
     scoreboard: Scoreboard | None = None
+    #: Roughly the least and greatest row of one variable; beyond them it had no data.
+    extent: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, tally: Tally, sample: Sample, scoreboard: Scoreboard | None = None) -> Self:
         """The density of a tally that was counted on ``sample``."""
-        return cls(tally, sample.names, sample.fingerprint, scoreboard)
+        return cls(tally, sample.names, sample.fingerprint, scoreboard, _extent(sample))
 
     @property
     def law(self) -> Any:
@@ -104,7 +108,25 @@ class Density:
             Whether rows with missing values are an error or are left out.
         """
         rows = as_rows(chunk, nan_policy=nan_policy)
-        return replace(self, tally=self.tally.plus(rows), fingerprint=None) if rows.size else self
+        if not rows.size:
+            return self
+        extent = self.extent and _extent(rows, *self.extent)
+        return replace(self, tally=self.tally.plus(rows), fingerprint=None, extent=extent)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the density and its selection to a file that `pmhist.load` reads.
+
+        The file holds parameters and counts, but no pickle and none of the rows. If writing fails,
+        any old file at ``path`` is left whole.
+
+        Raises
+        ------
+        TypeError
+            If the reference is not a `Density` or one of SciPy's or PyMC's named distributions.
+        """
+        from pmhist.density.storage import save
+
+        save(self, path)
 
     def was_estimated_from(self, data: Any) -> bool:
         """Whether ``data`` holds the very rows, in any order, that this density was fitted to."""
@@ -117,6 +139,15 @@ class Density:
         rows = f"; {self.tally.total:,.0f} rows" if self.tally.total else ""
         chosen = "" if self.scoreboard is None else f"; {self.scoreboard.label}"
         return f"<Density: {self.tally.label}{rows}{chosen}>"
+
+
+def _extent(sample: Sample, *ends: float) -> tuple[float, float] | None:
+    """The range of the rows and ``ends``, rounded outwards so that no row is kept."""
+    if sample.is_multivariate:
+        return None
+    low, high = min((sample.low, *ends)), max((sample.high, *ends))
+    step = math.ldexp(1, math.frexp(high - low)[1] - 12)
+    return float(low - low % step), float(high + -high % step)
 
 
 @dataclass(frozen=True, eq=False)

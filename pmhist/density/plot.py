@@ -83,15 +83,22 @@ def _plot_rows(ax: Axes, sample: Any, low: float, high: float) -> None:
     values, _ = as_rows(sample, nan_policy="omit").rows(about=200_000)
     if values.ndim > 1:
         raise ValueError("The sample has several columns but the density has one. Pass one column.")
+    bins = bar_edges(values, low, high)
+    heights = np.histogram(values, bins)[0] / values.size / np.diff(bins)
+    ax.stairs(heights, bins, fill=True, color="0.6", alpha=0.4, label="data")
+
+
+def bar_edges(values: Array, low: float, high: float) -> Array:
+    """Even bins between the limits for a histogram of ``values``."""
     bins = np.linspace(low, high, int(np.clip(2.5 * values.size**0.4, 10, 120)))
     distinct = np.unique(values[(values >= low) & (values <= high)])
     if 1 < distinct.size < values.size / 2:
         # Bars that do not span whole rounding steps would draw a comb that is not in the data.
         step = np.median(np.diff(distinct))
         width = step * max(round((bins[1] - bins[0]) / step), 1)
-        bins = np.arange(distinct[0] - step / 2, distinct[-1] + width, width)
-    heights = np.histogram(values, bins)[0] / values.size / np.diff(bins)
-    ax.stairs(heights, bins, fill=True, color="0.6", alpha=0.4, label="data")
+        start = distinct[0] - step / 2 - width * ((distinct[0] - low) // width)
+        bins = np.arange(start, high + width, width)
+    return bins
 
 
 def plot_scores(board: Scoreboard, *, ax: Axes | None = None) -> Axes:

@@ -1,5 +1,18 @@
 """Model checks and plots, built on ArviZ."""
 
 from pmhist.diagnostics.band import density_band, plot_density_band
+from pmhist.diagnostics.checks import check
+from pmhist.diagnostics.comparison import compare
+from pmhist.diagnostics.plots import plot_ppc, plot_ratio
+from pmhist.diagnostics.report import Finding, Report
 
-__all__ = ["density_band", "plot_density_band"]
+__all__ = [
+    "Finding",
+    "Report",
+    "check",
+    "compare",
+    "density_band",
+    "plot_density_band",
+    "plot_ppc",
+    "plot_ratio",
+]

@@ -1,0 +1,108 @@
+"""Significance tests of whether the observations look like draws from the model."""
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy import stats
+
+from pmhist.core.arrays import Array
+from pmhist.diagnostics.placement import Placement
+from pmhist.diagnostics.report import Finding
+
+_MOST_LEVELS = 12
+_NEW_SHAPE = (
+    "If spread and trend pass, the likelihood has the wrong shape, location or scale: free its loc "
+    "and scale, or use pmhist.Learned."
+)
+
+
+def calibration(placed: Placement, level: float) -> Finding:
+    """ArviZ's test that the LOO-PIT values are uniform, which is most alert in the tails."""
+    p, *_ = array_stats.uniformity_test(placed.pit)
+    cover50, cover90 = (np.mean(np.abs(placed.pit - 0.5) < half) for half in (0.25, 0.45))
+    message = (
+        f"LOO 50% and 90% intervals hold {cover50:.0%} and {cover90:.0%} of the observations, and "
+        f"{np.mean(placed.pit > 0.5):.0%} lie above their median"
+    )
+    advice = f"{_NEW_SHAPE} az.plot_loo_pit(report.idata) shows where it fails."
+    return Finding.of_test("calibration", float(p), level, message, advice, float(cover90))
+
+
+def discrepancy(placed: Placement, level: float, rng: np.random.Generator) -> Finding:
+    """A posterior predictive test on the L1 distance, over cells of equal predicted probability.
+
+    By Scheffe's identity, half that distance is the largest error in the probability of any union
+    of cells. Each replicated data set is placed among the others and measured in the same way.
+    """
+    rows = placed.pit.size
+    cells = max(round(1.5 * rows ** (1 / 3)), 2)
+    replicates = placed.replicates[:: max(len(placed.replicates) // 500, 1)]
+    order = np.lexsort((rng.random(replicates.shape), replicates), axis=0)
+    positions = np.empty(order.shape)
+    ranks = np.arange(len(order))[:, None] + rng.random(order.shape)
+    np.put_along_axis(positions, order, ranks / len(order), axis=0)
+
+    observed = _l1_from_uniform(placed.pit, cells)
+    expected = np.array([_l1_from_uniform(replicate, cells) for replicate in positions])
+    p = (1 + np.sum(expected >= observed)) / (1 + expected.size)
+    message = (
+        f"L1 distance {observed:.2f} from the model on {cells} cells; "
+        f"replicated data give {expected.mean():.2f}"
+    )
+    advice = f"{_NEW_SHAPE} plot_ppc(report.idata) shows the data over the replicates."
+    return Finding.of_test("l1", p, level, message, advice, observed)
+
+
+def spread(placed: Placement, predictors: dict[str, Array], level: float) -> Finding:
+    """Whether the size of the errors follows a predictor in a way that the model ignores."""
+    # The logarithm of the two-sided tail area stresses large errors, as a variance does.
+    sizes = -np.log(2 * np.minimum(placed.pit, 1 - placed.pit) + 0.02)
+    name, p, share = _strongest(sizes, predictors)
+    message = (
+        f"The size of the errors changes with {name}"
+        if p < level
+        else "The size of the errors follows no predictor"
+    )
+    advice = "Model the scale, as in scale=pm.math.exp(c + d * x), or take logs of the outcome."
+    return Finding.of_test("spread", p, level, message, advice, share)
+
+
+def trend(placed: Placement, predictors: dict[str, Array], level: float) -> Finding:
+    """Whether the errors are high for some values of a predictor and low for others."""
+    name, p, share = _strongest(placed.pit, predictors)
+    message = (
+        f"The errors rise or fall with {name}"
+        if p < level
+        else "The sign of the errors follows no predictor"
+    )
+    advice = "The location misses something: add that predictor, or a curve in it."
+    return Finding.of_test("trend", p, level, message, advice, share)
+
+
+def _l1_from_uniform(positions: Array, cells: int) -> float:
+    counts = np.bincount(np.minimum(positions * cells, cells - 1).astype(np.intp), minlength=cells)
+    # Whole numbers until the end, so that equal distances compare equal.
+    return float(np.abs(counts * cells - positions.size).sum() / (cells * positions.size))
+
+
+def _strongest(scores: Array, predictors: dict[str, Array]) -> tuple[str, float, float]:
+    """The predictor that best explains the scores, its Bonferroni p-value and its R-squared."""
+    centred = scores - scores.mean()
+    results = [(1.0, 0.0, "")]
+    for name, values in predictors.items():
+        basis = _basis(values)
+        coefficients, _, terms, _ = np.linalg.lstsq(basis, centred)
+        if terms > 1:
+            share = float(np.sum((basis @ coefficients) ** 2) / np.sum(centred**2))
+            results.append((stats.chi2.sf((scores.size - 1) * share, terms - 1), share, name))
+    p, share, name = min(results, key=lambda result: (result[0], -result[1]))
+    return name, min(p * len(predictors), 1.0), share
+
+
+def _basis(values: Array) -> Array:
+    """Indicators for a few well-filled levels, and otherwise a cubic in the ranks."""
+    levels, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if levels.size <= _MOST_LEVELS:
+        # One odd observation in a level of its own would look like a pattern.
+        common = np.eye(levels.size)[codes][:, counts >= 5]
+        return np.column_stack([np.ones(values.size), common * (np.sum(counts >= 5) > 1)])
+    return np.vander(stats.rankdata(values) / values.size - 0.5, 4)

@@ -1,0 +1,139 @@
+"""`check`: every diagnostic in one call."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from xarray import DataTree
+
+from pmhist.core.arrays import Array, Seed
+from pmhist.diagnostics import calibration, evidence, graph, groups, sampling
+from pmhist.diagnostics.placement import Placement, placements
+from pmhist.diagnostics.report import Finding, Report
+
+MOST_OBSERVATIONS = 200_000
+# Draws are thinned to about this many numbers an array, but never to fewer than _LEAST_DRAWS.
+_MOST_ENTRIES = 5_000_000
+_LEAST_DRAWS = 200
+# Calibration, L1, spread, trend and tails share alpha equally.
+_TESTS = 5
+
+
+def check(
+    idata: DataTree,
+    model: pm.Model | None = None,
+    *,
+    var_name: str | None = None,
+    against: Mapping[str, Any] | None = None,
+    alpha: float = 0.05,
+    rng: Seed = 0,
+) -> Report:
+    """Can this model be trusted? Check the sampler, LOO, the likelihood and any fitted density.
+
+    It works on any PyMC likelihood. The log-likelihood and predictive draws are computed if they
+    are missing, on a copy: ``idata`` is left as it was.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        What ``pm.sample`` returned.
+    model : pm.Model, optional
+        Its model; by default, that of the enclosing ``with`` block. Without one, ``idata`` must
+        hold both groups already, and a fitted density cannot be examined.
+    var_name : str, optional
+        One observed variable to check, in place of all.
+    against : mapping or DataFrame, optional
+        More predictors to test the errors against, each with a value for every observation. Those
+        in the model are found without help.
+    alpha : float
+        The greatest chance that any of the significance tests warns about a right model.
+    rng : int or numpy.random.Generator
+        The seed of the predictive draws and of tie-breaking.
+
+    Returns
+    -------
+    Report
+        It prints as a table, in which each warning says what to do next.
+
+    Examples
+    --------
+    >>> import numpy as np, pymc as pm, pmhist
+    >>> y = np.random.default_rng(0).exponential(size=200)
+    >>> with pm.Model() as model:
+    ...     _ = pm.Normal("y", pm.Normal("mu"), 1, observed=y)
+    >>> idata = pm.sample(model=model)  # doctest: +SKIP
+    >>> pmhist.diagnostics.check(idata, model)["calibration"].status  # doctest: +SKIP
+    'warning'
+    """
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha must be between 0 and 1, not {alpha}.")
+    names, model = groups.observed_names(idata, var_name), groups.current_model(model)
+    size = sum(idata["observed_data"][name].size for name in names)
+    if size > MOST_OBSERVATIONS:
+        raise ValueError(
+            f"There are {size:,} observations, and check's limit is {MOST_OBSERVATIONS:,}. Fit "
+            "the model to a random subset, and check that."
+        )
+    if model is not None:
+        groups.check_same_data(idata, model)
+    rng = np.random.default_rng(rng)
+
+    findings = [sampling.convergence(idata, model)]
+    idata = groups.thinned(idata, max(_MOST_ENTRIES // max(size, 1), _LEAST_DRAWS))
+    idata = groups.with_log_likelihood(idata, model, names)
+    with warnings.catch_warnings(action="ignore"):  # ArviZ's on Pareto k becomes a finding.
+        loos = {name: sampling.pointwise_loo(idata, name) for name in names}
+    try:
+        idata = groups.with_predictive(idata, model, names, rng)
+        placed = {name: placements(idata, name, loos[name], rng) for name in names}
+    except NotImplementedError:
+        placed = {name: [] for name in names}
+    level = alpha / _TESTS / max(sum(map(len, placed.values())), 1)
+
+    for name, loo in loos.items():
+        findings.append(replace(sampling.influence(loo), variable=name))
+        predictors = graph.predictors(idata, model, name, loo.pareto_k.shape)
+        if against is not None and name == groups.only_name(idata, var_name):
+            predictors = graph.extra_predictors(against, loo.pareto_k.size) | predictors
+        for column in placed[name]:
+            tests = _tests(column, predictors, level, rng)
+            findings += [replace(finding, variable=column.label) for finding in tests]
+        if not placed[name]:
+            message = "The likelihood cannot draw, so the data were not compared with it."
+            advice = "Give pm.CustomDist a random or dist function."
+            findings.append(Finding("calibration", "skipped", message, advice, variable=name))
+        if model is not None:
+            support = _density_findings(idata, model, name, loo, placed[name], level)
+            findings += [replace(finding, variable=name) for finding in support]
+    if model is None:
+        message = "With no model, any fitted density in it could not be examined."
+        findings.append(Finding("tails", "skipped", message, "Pass the model as well."))
+    return Report(tuple(findings), loos, idata)
+
+
+def _tests(
+    placed: Placement, predictors: dict[str, Array], level: float, rng: np.random.Generator
+) -> list[Finding]:
+    predictors = predictors | {"the prediction": placed.predictions(rng)}
+    return [
+        calibration.calibration(placed, level),
+        calibration.discrepancy(placed, level, rng),
+        calibration.spread(placed, predictors, level),
+        calibration.trend(placed, predictors, level),
+    ]
+
+
+def _density_findings(
+    idata: DataTree, model: pm.Model, name: str, loo: Any, placed: list[Placement], level: float
+) -> Iterator[Finding]:
+    likelihood = graph.FittedLikelihood.of(model[name])
+    if likelihood is None or not likelihood.density.tally.total:
+        return
+    observed = idata["observed_data"][name].values
+    if likelihood.density.extent is not None and not placed[0].tied.all():
+        errors = likelihood.errors(idata, model, observed)[~placed[0].tied]
+        yield evidence.tails(likelihood.density, errors, level)
+    yield evidence.sample_size(likelihood.density, observed, loo.pareto_k.size)

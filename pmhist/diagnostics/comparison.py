@@ -1,0 +1,83 @@
+"""`compare`: ``az.compare`` for models that have no log-likelihood yet."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+from xarray import DataTree
+
+from pmhist.diagnostics import groups
+from pmhist.diagnostics.report import Report
+from pmhist.diagnostics.sampling import pointwise_loo
+
+
+def compare(
+    fits: Mapping[str, Any],
+    models: Mapping[str, pm.Model] | None = None,
+    *,
+    var_name: str | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Rank models of the same observations by LOO. No argument is changed.
+
+    Parameters
+    ----------
+    fits : mapping
+        From each name to a pair ``(idata, model)``, a `Report`, or an ``idata`` that holds its
+        log-likelihood.
+    models : mapping, optional
+        The models by name, in place of pairs.
+    var_name : str, optional
+        The observed variable to compare on, where there are several.
+    **options
+        Passed to ``az.compare``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ArviZ's table, best model first, which ``az.plot_compare`` draws.
+
+    Examples
+    --------
+    >>> from pmhist.diagnostics import compare
+    >>> compare({"normal": (idata_1, model_1), "learned": (idata_2, model_2)})  # doctest: +SKIP
+    """
+    if not isinstance(fits, Mapping) or not fits:
+        raise TypeError("compare takes a mapping such as {'normal': (idata, model), ...}.")
+    loos, observed = {}, {}
+    for label, fit in fits.items():
+        try:
+            idata, name = _with_log_likelihood(fit, (models or {}).get(label), var_name)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"For {label!r}: {error}") from None
+        observed[label] = idata["observed_data"][name]
+        known = isinstance(fit, Report) and name in fit.loo
+        loos[label] = fit.loo[name] if known else pointwise_loo(idata, name)
+    _check_same_observations(observed)
+    return az.compare(loos, **options)
+
+
+def _with_log_likelihood(
+    fit: Any, model: pm.Model | None, var_name: str | None
+) -> tuple[DataTree, str]:
+    if isinstance(fit, tuple | list) and len(fit) == 2:
+        fit, model = fit[::-1] if isinstance(fit[0], pm.Model) else fit
+    idata = fit.idata if isinstance(fit, Report) else fit
+    name = groups.only_name(idata, var_name)
+    return groups.with_log_likelihood(idata, model, [name]), name
+
+
+def _check_same_observations(observed: dict[str, xr.DataArray]) -> None:
+    (first, values), *others = observed.items()
+    for label, other in others:
+        if other.size != values.size or not np.allclose(
+            np.ravel(other), np.ravel(values), rtol=1e-6, atol=0
+        ):
+            raise ValueError(
+                f"{first!r} and {label!r} observe different values, so their LOO scores cannot be "
+                "compared. Give both the same rows, in the same order and on the same scale."
+            )

@@ -1,0 +1,139 @@
+"""Fill in the groups that ArviZ needs, on a copy of the user's draws."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pytensor.graph.traversal import ancestors
+from xarray import DataTree
+
+from pmhist.core.arrays import Seed
+
+SAMPLE_DIMS = ("chain", "draw")
+
+
+def current_model(model: pm.Model | None) -> pm.Model | None:
+    """The given model, or that of the enclosing ``with`` block, or None."""
+    if model is not None and not isinstance(model, pm.Model):
+        raise TypeError(f"model must be a pm.Model, not {type(model).__name__}.")
+    return pm.Model.get_context(error_if_none=False) if model is None else model
+
+
+def observed_names(idata: Any, var_name: str | None) -> list[str]:
+    """The observed variables of ``idata``, or just the one asked for."""
+    if not isinstance(idata, DataTree):
+        raise TypeError(f"idata must be what pm.sample returns, not {type(idata).__name__}.")
+    if "posterior" not in idata.children:
+        raise ValueError("idata has no posterior. Pass what pm.sample returns.")
+    found = idata["observed_data"].data_vars if "observed_data" in idata.children else ()
+    names = [str(name) for name in found]
+    if not names:
+        raise ValueError("idata has no observed data. Give the likelihood observed=.")
+    if var_name is not None and var_name not in names:
+        raise ValueError(f"{var_name!r} is not an observed variable. Choose from {names}.")
+    return names if var_name is None else [var_name]
+
+
+def only_name(idata: Any, var_name: str | None) -> str:
+    """The one observed variable, leaving aside the calibration errors of a `Learned` one."""
+    names = observed_names(idata, var_name)
+    names = [name for name in names if name not in {f"{other}_sample" for other in names}]
+    if len(names) > 1:
+        raise ValueError(f"The model observes {names}. Choose one with var_name.")
+    return names[0]
+
+
+def thinned(idata: DataTree, draws: int) -> DataTree:
+    """A shallow copy with about ``draws`` draws in all, or with all of them if there are fewer."""
+    sizes = idata["posterior"].sizes
+    step = max(sizes["chain"] * sizes["draw"] // draws, 1)
+    kept = idata["posterior"]["draw"].values[::step]
+    groups = {name: idata[name].to_dataset() for name in idata.children}
+    for name in ("posterior", "log_likelihood", "posterior_predictive"):
+        if name not in groups:
+            continue
+        if groups[name].sizes["chain"] == sizes["chain"] and np.isin(kept, groups[name].draw).all():
+            groups[name] = groups[name].sel(draw=kept) if step > 1 else groups[name]
+        else:
+            # It came from other draws, so it cannot be paired with these.
+            del groups[name]
+    return DataTree.from_dict(groups)
+
+
+def with_log_likelihood(idata: DataTree, model: pm.Model | None, names: list[str]) -> DataTree:
+    """``idata``, or a shallow copy of it, with the pointwise log-likelihood of ``names``."""
+    if _holds(idata, "log_likelihood", names):
+        return idata
+    model = _needed(model, idata, "log-likelihood", "pm.compute_log_likelihood")
+    return pm.compute_log_likelihood(idata.copy(), var_names=names, model=model, progressbar=False)
+
+
+def with_predictive(
+    idata: DataTree, model: pm.Model | None, names: list[str], rng: Seed
+) -> DataTree:
+    """``idata``, or a shallow copy of it, with posterior predictive draws of ``names``."""
+    if _holds(idata, "posterior_predictive", names) and all(
+        idata["posterior_predictive"][name].shape[2:] == idata["observed_data"][name].shape
+        for name in names
+    ):
+        return idata
+    model = _needed(model, idata, "predictive draws", "pm.sample_posterior_predictive")
+    with quiet("pymc.sampling.forward"):
+        draws = pm.sample_posterior_predictive(
+            idata, model, var_names=names, random_seed=rng, progressbar=False
+        )
+    idata = idata.copy()
+    idata["posterior_predictive"] = draws["posterior_predictive"]
+    return idata
+
+
+def check_same_data(idata: DataTree, model: pm.Model) -> None:
+    """Refuse a model that is not the one sampled, or whose data have since been replaced."""
+    if absent := [rv.name for rv in model.free_RVs if rv.name not in idata["posterior"]]:
+        raise ValueError(
+            f"The posterior has no draws of {absent}. Pass the model that idata was sampled from, "
+            "and sample it without var_names."
+        )
+    used = set(ancestors(model.observed_RVs))
+    now = {"observed_data": {rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs}}
+    now["constant_data"] = {data.name: data for data in model.data_vars if data in used}
+    for group, tensors in now.items():
+        stored = idata[group].data_vars if group in idata.children else {}
+        for name in tensors.keys() & stored.keys():
+            value, then = np.ravel(tensors[name].eval(mode="FAST_COMPILE")), stored[name].values
+            if value.size != then.size or not np.allclose(
+                value, then.ravel(), rtol=1e-6, atol=0, equal_nan=True
+            ):
+                raise ValueError(
+                    f"The model's data for {name!r} are not those that idata was sampled with. "
+                    "Put them back with pm.set_data."
+                )
+
+
+@contextmanager
+def quiet(logger: str) -> Iterator[None]:
+    """Keep a library's progress messages out of a report."""
+    log = logging.getLogger(logger)
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+def _holds(idata: DataTree, group: str, names: list[str]) -> bool:
+    return group in idata.children and all(name in idata[group] for name in names)
+
+
+def _needed(model: pm.Model | None, idata: DataTree, what: str, function: str) -> pm.Model:
+    if model is None:
+        raise ValueError(
+            f"idata has no {what}, and there is no model to compute from. Pass the model as well, "
+            f"or call {function} first."
+        )
+    check_same_data(idata, model)
+    return model

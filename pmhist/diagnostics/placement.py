@@ -1,0 +1,82 @@
+"""Where each observation falls in the distribution that the other observations predict for it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.special import softmax
+from xarray import DataTree
+
+from pmhist.core.arrays import Array
+from pmhist.diagnostics.groups import SAMPLE_DIMS
+
+
+@dataclass(frozen=True)
+class Placement:
+    """One scalar observed variable, or one coordinate of a vector-valued one, flattened.
+
+    ``pit`` is uniform under a right model. ``replicates`` and the LOO ``weights`` have a row for
+    each draw. ``tied`` marks observations that the model can repeat exactly, as censored ones.
+    """
+
+    label: str
+    shape: tuple[int, ...]
+    pit: Array
+    replicates: Array
+    weights: Array
+    tied: Array
+
+    def predictions(self, rng: np.random.Generator) -> Array:
+        """A robust centre of each LOO predictive distribution, in no particular units."""
+        low, middle, high = np.quantile(self.replicates[:50], [0.25, 0.5, 0.75], method="lower")
+        bent = np.arcsinh((self.replicates - middle) / (high - low or 1))
+        centres = np.einsum("ij,ij->j", self.weights, bent)
+        # Leaving an observation out nudges its prediction away from it. Where predictions are
+        # otherwise equal that alone would order them, so blur differences that small.
+        return centres + np.median(bent.std(axis=0)) / 4 * rng.normal(size=centres.size)
+
+
+def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -> list[Placement]:
+    """Place the observations of a variable, coordinate by coordinate if they are vectors."""
+    shape = loo.pareto_k.shape
+    rows = loo.pareto_k.size
+    log_weights = loo.log_weights.transpose(*SAMPLE_DIMS, ...).values
+    observed = idata["observed_data"][name].values.reshape(rows, -1)
+    predictive = idata["posterior_predictive"][name].transpose(*SAMPLE_DIMS, ...).values
+    log_weights = log_weights.reshape(*predictive.shape[:2], rows)
+    predictive = predictive.reshape(*log_weights.shape, -1)
+    weights = softmax(log_weights.reshape(-1, rows), axis=0)
+    draws = len(weights)
+
+    found = []
+    for column, values in enumerate(observed.T):
+        replicates = predictive[..., column].reshape(draws, rows)
+        tied = (replicates == values).any(axis=0)
+        values = np.where(tied, values, _unrounded(values, rng))
+        pit, _ = _labelled(predictive[..., column]).azstats.loo_pit(
+            xr.DataArray(values, dims="row"),
+            log_weights=_labelled(log_weights),
+            pareto_k=loo.pareto_k,
+            sample_dims=SAMPLE_DIMS,
+            random_state=rng,
+        )
+        # A rank among finitely many draws, made continuous, is never exactly 0 or 1.
+        pit = (pit.values.clip(0, 1) * draws + rng.random(rows)) / (draws + 1)
+        label = name if observed.shape[1] == 1 else f"{name}[{column}]"
+        found.append(Placement(label, shape, pit, replicates, weights, tied))
+    return found
+
+
+def _labelled(draws: Array) -> xr.DataArray:
+    return xr.DataArray(draws, dims=(*SAMPLE_DIMS, "row"))
+
+
+def _unrounded(values: Array, rng: np.random.Generator) -> Array:
+    """Spread values that were recorded on a grid over their steps, lest the grid be the finding."""
+    gaps = np.diff(np.unique(values).astype(np.float64))
+    if not 1 < gaps.size < 0.9 * values.size:
+        return values
+    step = np.quantile(gaps, 0.25, method="lower")
+    on_grid = np.abs(gaps / step - np.round(gaps / step)) < 0.01
+    return values + step * (rng.random(values.size) - 0.5) if on_grid.mean() > 0.8 else values
