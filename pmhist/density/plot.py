@@ -125,5 +125,6 @@ def plot_scores(board: Scoreboard, *, ax: Axes | None = None) -> Axes:
     if finite.size and finite.max() > 8 * finite.min() > 0:
         ax.set_yscale("log")
     ax.set(xlabel="cells", ylabel=f"{board.criterion} score (lower is better)")
-    ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    ax.legend(fontsize="small", **(beside if len(set(board.names)) > 4 else {}))
     return ax

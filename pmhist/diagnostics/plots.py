@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from matplotlib.axes import Axes
-from matplotlib.ticker import Formatter, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import Formatter, MaxNLocator, NullLocator
 from xarray import DataTree
 
 from pmhist.core.arrays import Array, Seed
@@ -89,11 +89,11 @@ def plot_ppc(
     ax.stairs(heights, edges, color=ax.xaxis.label.get_color(), linewidth=1.5, label="observed")
     if axis is not None:
         _compress(ax, axis, low, high)
-    ax.set_ylim(bottom=0)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_ylim(0, 1.2 * ax.get_ylim()[1])
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     ax.set_xlabel(as_text(name) + ("" if axis is None else " (tails compressed)"))
     ax.set_ylabel("share of observations")
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="small", loc="upper right")
     return ax
 
 
@@ -152,7 +152,7 @@ def _compressed_axis(observed: Array, low: float, high: float) -> Axis | None:
     first, middle, third = np.quantile(observed, [0.25, 0.5, 0.75])
     if not 0 < _WIDEST_LINEAR * (third - first) < high - low:
         return None
-    unit = (third - first) / 2
+    unit = 1.5 * (third - first)
     if low > 0 and third > 2 * first:
         # Positive and spread over ratios: bend the axis at zero, where the rows crowd.
         middle, unit = 0.0, float(np.quantile(observed, 0.01))
@@ -167,6 +167,8 @@ def _compress(ax: Axes, axis: Axis, low: float, high: float) -> None:
     spots = inverse(np.linspace(forward(low), forward(high), 29))
     ax.set_xticks(list(map(_roundest, spots[1::4], spots[3::4])))
     ax.xaxis.set_major_formatter(lambda x, _: Formatter.fix_minus(f"{x:,.12g}"))
+    if sum(len(label.get_text()) for label in ax.get_xticklabels()) > 30:
+        ax.tick_params(axis="x", labelrotation=30)
     ax.xaxis.set_minor_locator(NullLocator())
     ax.yaxis.set_major_locator(MaxNLocator(6))
     ax.set_xlim(low, high)
