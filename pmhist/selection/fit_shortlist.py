@@ -47,7 +47,9 @@ def choose(
     else:
         names = {conform(law, sample): name for name, law in references}
     # The contest needs only enough points to tell the candidates apart.
-    rows = sample.summary(min(500 + int(sample.curve.size**0.5 / 2), 4000))
+    size = sample.curve.size / sample.curve.dispersion
+    rows = sample.summary(round(min(500 + size**0.5 / 2, size, 4000)))
+    rows = Summary(rows.values, rows.counts / sample.curve.dispersion)
     pairs = _shortlist([(law, cells) for law in names for cells in _ladder(rows)], rows, smooth)
     held_out = random_splits(
         rows, holdout_size(None, rows.total), _SPLITS, np.random.default_rng(rng)
@@ -60,9 +62,8 @@ def choose(
         set_aside,
     )
     law, cells = pairs[board.winner]
-    if cells > 1:
-        rows = sample.summary(1024 * min(cells, 64))
-    return ModifiedTally.of_summary(law, cells, smooth, rows), board
+    counted = sample.summary(1 if cells == 1 else 1024 * min(cells, 64))
+    return ModifiedTally.of_summary(law, cells, smooth, counted), board
 
 
 def _ladder(rows: Summary) -> list[int]:

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,8 +38,9 @@ TERMS = {
     "plain cubic": Terms(2.1, -2.3),
     "plain linear": Terms(2.5, -6.6),
     "steps": Terms(2.0, -2.6, cutoff=0.2),
-    "stepped family": Terms(1.7, 6.0, cutoff=0.2),
 }
+# For a step function on top of the average, which finds what every smooth fit passed over.
+_AMENDMENT = Terms(1.8, 5.0, cutoff=0.2)
 _EDGE_PRICE = 3.0
 _GROWTH = 0.19  # Of each price, with the logarithm of the sample size.
 _TEMPERATURE = 3.1
@@ -51,21 +51,18 @@ def average(grid: Grid) -> tuple[Array, str]:
     """The mass of each cell, and a label that names the main ingredients."""
     estimates = candidates(grid)
     growth = _GROWTH * math.log(grid.size / 1000)
-    scores = [
-        estimate.misfit
-        + (TERMS[kind].price + growth) * estimate.parameters
-        + _EDGE_PRICE * estimate.edges
-        + TERMS[kind].entry
-        for kind, estimate in estimates.items()
-    ]
-    weights = _weights(scores, _TEMPERATURE, np.array([TERMS[kind].cutoff for kind in estimates]))
-    shares: Counter[str] = Counter()
+    weights = _weigh(list(estimates.values()), [TERMS[kind] for kind in estimates], growth)
+    blend = _blend(list(estimates.values()), weights)
+    plain = Estimate("", blend.masses + 1e-12, blend.misfit, 0, 0)
+    amended = average_blocks(plain, grid.counts, 5.0)
+    kept, added = _weigh([plain, amended], [Terms(0, 0), _AMENDMENT], growth=0)
+    shares = Counter({amended.label: added})
     for estimate, weight in zip(estimates.values(), weights, strict=True):
-        shares[estimate.label] += weight
+        shares[estimate.label] += kept * weight
     label = " + ".join(
         f"{share:.0%} {name}" for name, share in shares.most_common(3) if share > 0.05
     )
-    return _blend(list(estimates.values()), weights).masses, label
+    return kept * blend.masses + added * amended.masses, label
 
 
 def candidates(grid: Grid) -> dict[str, Estimate]:
@@ -85,7 +82,7 @@ def candidates(grid: Grid) -> dict[str, Estimate]:
     mixtures = [
         mixture for name in (straight, curved) for mixture in _promising(paths[name], normals[name])
     ]
-    widths = np.exp(np.maximum(grid.log_widths - grid.log_widths.max(), -600))
+    widths = np.exp(np.minimum(grid.log_widths, 500))
     return {
         "families": families,
         "mixtures": _blend_by_price(mixtures, price=2.2, temperature=1.5),
@@ -95,9 +92,6 @@ def candidates(grid: Grid) -> dict[str, Estimate]:
         "plain cubic": smooth(Smoother(3, knee=2.0), axes["wide asinh"]),
         "plain linear": smooth(Smoother(2, knee=8.0), axes["wide asinh"]),
         "steps": average_blocks(Estimate("flat", widths, np.inf, 0, 0), grid.counts, 5.0),
-        "stepped family": average_blocks(
-            replace(families, masses=families.masses + 1e-12), grid.counts, 4.0
-        ),
     }
 
 
@@ -110,6 +104,14 @@ def _promising(path: Iterator[Estimate], first: Estimate) -> Iterator[Estimate]:
         least, failures = (score, 0) if score < least else (least, failures + 1)
         if failures == 2:
             return
+
+
+def _weigh(estimates: list[Estimate], terms: list[Terms], growth: float) -> Array:
+    scores = [
+        e.misfit + (own.price + growth) * e.parameters + _EDGE_PRICE * e.edges + own.entry
+        for e, own in zip(estimates, terms, strict=True)
+    ]
+    return _weights(scores, _TEMPERATURE, np.array([own.cutoff for own in terms]))
 
 
 def _weights(scores: list[float], temperature: float, cutoffs: Array | float = 0.01) -> Array:

@@ -8,6 +8,9 @@ import numpy as np
 from pmhist.core.arrays import Array
 from pmhist.references.builtin.grid import Grid
 
+# In spreads of the sample. Shapes see a wilder value as lying here, where they cannot overflow.
+_FARTHEST = 1e9
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -40,7 +43,7 @@ class Axis:
 
     @cached_property
     def log_widths(self) -> Array:
-        return self.grid.log_widths[self.cells] + self.log_slopes
+        return np.minimum(self.grid.log_widths[self.cells] + self.log_slopes, np.log(_FARTHEST))
 
     @cached_property
     def middle_and_spread(self) -> tuple[float, float]:
@@ -63,7 +66,7 @@ def make_axes(grid: Grid) -> dict[str, Axis]:
     from_edge = slice(grid.inner.start, None) if side > 0 else slice(grid.inner.stop)
 
     def linear(name: str, cells: slice, edges: int) -> Axis:
-        t = np.clip(side * (y[cells] - median) / spread, -1e9, 1e9)
+        t = np.clip(side * (y[cells] - median) / spread, -_FARTHEST, _FARTHEST)
         return Axis(name, grid, cells, t, -np.log(spread), edges)
 
     def asinh(name: str, centre: float, scale: float, edges: int = 0) -> Axis:

@@ -94,7 +94,9 @@ def normal_mixtures(axis: Axis) -> Iterator[Estimate]:
         best = int(fits[-1][1] < fits[0][1] - 1e-3)
         params, (masses, misfit) = starts[best], fits[best]
         label = _NORMAL_NAMES[axis.name] + (" mixture" if parts > 1 else "")
-        yield axis.estimate(label, masses, misfit, 3 * parts - 1)
+        # A narrow part had many more places in which to meet a chance cluster, and pays for them.
+        search = np.clip(math.log(spread) - params[1::3] - 1.5, 0, 3).sum()
+        yield axis.estimate(label, masses, misfit, 3 * parts - 1 + 0.7 * search)
         starts = [_with_new_part(params, axis, masses), _with_split_part(params)]
 
 

@@ -21,11 +21,15 @@ _GRAIN = 2.0**-28
 
 @dataclass(frozen=True)
 class Curve:
-    """The number of rows up to ``origin + x``, linear between nodes. A lone row is a step."""
+    """The number of rows up to ``origin + x``, linear between nodes. A lone row is a step.
+
+    Counts vary ``dispersion`` times as much as those of independent rows of equal weight.
+    """
 
     origin: float
     x: Array
     below: Array
+    dispersion: float = 1.0
 
     @property
     def size(self) -> float:
@@ -88,6 +92,7 @@ class Grid:
 
 def lay_grid(curve: Curve, bounds: tuple[float, float]) -> Grid:
     """Bisect the sample's range until each cell is small and even, then add empty cells outside."""
+    curve = Curve(curve.origin, curve.x, curve.below / curve.dispersion)
     centre, scale = _densest(curve)
     walls = np.array([bounds[0], 0.0, bounds[1]]) - curve.origin
     low, high = _ends(curve, walls)

@@ -20,7 +20,7 @@ def builtin_reference(sample: Untied) -> LogSpline:
     """The average of the built-in candidates, with a narrow bump for each heap."""
     grid = lay_grid(sample.curve, sample.bounds)
     law = _interpolate(grid, *average(grid), sample.bounds)
-    return _with_heaps(law, grid.size, sample.heaps) if sample.heaps.values.size else law
+    return _with_heaps(law, sample.curve.size, sample.heaps) if sample.heaps.values.size else law
 
 
 def conform(law: Law, sample: Untied) -> Law:

@@ -1,6 +1,7 @@
 """What tied values mean: rounding, which is undone, or a heap on one value, which is set aside."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -50,21 +51,59 @@ class Untied:
         )
 
 
-def untie(rows: Summary, bounds: tuple[float, float]) -> Untied:
+class _Runs(NamedTuple):
+    """Distinct values, or for a large sample bins of them, with weighted counts and plain rows."""
+
+    lows: Array
+    highs: Array
+    counts: Array
+    rows: Array
+
+
+def untie(summary: Summary, bounds: tuple[float, float]) -> Untied:
     """Spread each tie over the interval that it was rounded from, less any heap on it."""
-    rows = rows.occupied()
-    values = rows.values
+    summary = summary.occupied()
+    values, counts = summary.values, summary.counts
     spread = np.ptp(values[[values.size // 4, (3 * values.size) // 4]])
-    noise = np.minimum(1e-10 * np.abs(values[1:]), 1e-7 * spread)
-    firsts = np.flatnonzero(np.append(True, np.diff(values) > noise))
-    values, counts = values[firsts], np.add.reduceat(rows.counts, firsts)
-    tied = np.flatnonzero(counts > 1)
-    heaps, rest = _take_heaps(values, counts, tied, spread)
+    # Values that differ only by the noise of arithmetic are one value.
+    noise = np.minimum(1e-10 * np.abs(values), 1e-7 * spread)
+    firsts = np.flatnonzero(np.append(True, np.diff(values) > noise[1:]))
+    lows = (values if summary.lows is None else summary.lows)[firsts]
+    highs = np.maximum.reduceat(values if summary.highs is None else summary.highs, firsts)
+    runs = _Runs(
+        lows,
+        np.where(highs - lows > 8 * noise[firsts], highs, lows),
+        np.add.reduceat(counts, firsts),
+        np.add.reduceat(counts if summary.rows is None else summary.rows, firsts),
+    )
+    copies = _copies(runs)
+    heaps, rest = _take_heaps(runs, spread, _PROOF * np.sqrt(np.quantile(copies, 0.6)))
+    repeats = 1.0 if heaps.values.size else np.average(copies, weights=rest)
     # Far from zero, floats are too coarse to hold the ends of the intervals.
     middle = values[values.size // 2]
     origin = middle if abs(middle) > 1e6 * spread else 0.0
-    x, below = _spread_out(values - origin, rest, tied, np.subtract(bounds, origin))
-    return Untied(Curve(origin, x, below), heaps, bounds)
+    runs = _Runs(runs.lows - origin, runs.highs - origin, rest, runs.rows)
+    dispersion = max(_heavy_weights(runs), repeats, 1.0)
+    curve = Curve(origin, *_spread_out(runs, np.subtract(bounds, origin)), dispersion)
+    return Untied(curve, heaps, bounds)
+
+
+def _heavy_weights(runs: _Runs) -> float:
+    """By how much to discount the counts, so that no single row passes for a peak."""
+    each = runs.counts / runs.rows
+    return min((runs.counts @ each**2) / (runs.counts @ each) / 1.25, runs.counts.sum() / 2)
+
+
+def _copies(runs: _Runs) -> Array:
+    """The rows on each value, where no lattice explains ties: they may be copies of one row."""
+    gaps = runs.lows[1:] - runs.highs[:-1]
+    # The least gap recurs on an even lattice; on a transformed one, adjacent gaps are alike.
+    is_lattice = (
+        gaps.size < 50
+        or np.count_nonzero(gaps < 1.0001 * gaps.min()) > 2
+        or np.mean(np.abs(np.diff(gaps)) < 0.1 * gaps[1:]) > 0.12
+    )
+    return np.where(is_lattice | (runs.lows < runs.highs), 1, runs.rows)
 
 
 def _typical_nearby(values: Array, positions: Indices) -> Array:
@@ -74,54 +113,59 @@ def _typical_nearby(values: Array, positions: Indices) -> Array:
     return np.sort(nearby, axis=1)[:, 2:-2].mean(axis=1)
 
 
-def _take_heaps(values: Array, counts: Array, tied: Indices, spread: float) -> tuple[Heaps, Array]:
+def _take_heaps(runs: _Runs, spread: float, proof: float) -> tuple[Heaps, Array]:
     """The heaps, and the counts without them."""
-    size, gaps = counts.sum(), np.diff(values)
-    step = gaps.min()
-    at = tied[counts[tied] > 0.00301 * size]
+    counts, gaps = runs.counts, runs.lows[1:] - runs.highs[:-1]
+    size, step = counts.sum(), gaps.min()
+    at = np.flatnonzero((runs.lows == runs.highs) & (runs.rows > 3) & (counts > 0.00301 * size))
     # On a lattice a heap must tower over the adjacent values too, the more so if it is coarse.
     touches = gaps < 1.55 * step
     adjacent = np.maximum(np.append(0, counts[:-1] * touches), np.append(counts[1:] * touches, 0))
     usual = np.maximum(_typical_nearby(counts, at), adjacent[at])
-    surprise = 2 * (np.sqrt(counts[at]) - np.sqrt(usual))
     towers = counts[at] > 1.71 * usual * (1 + 10 * adjacent[at] / size)
-    # Repeats from a Metropolis sampler or a bootstrap vary more than Poisson counts do.
-    dispersion = np.clip(2.1 * np.median(np.abs(np.diff(np.sqrt(counts)))), 1, 2) if at.size else 1
-    is_heaped = np.any(towers & (surprise > _PROOF * dispersion))
-    is_heap = towers & (surprise > _LEAST_SURPRISE) & is_heaped
+    # A heavy weight on a few rows is no evidence of a heap.
+    evidence = np.minimum(counts[at], runs.rows[at])
+    surprise = 2 * np.sqrt(evidence) * (1 - np.sqrt(usual / counts[at])) * towers
+    is_heap = (surprise > _LEAST_SURPRISE) & np.any(surprise > proof)
     at, usual, surprise = at[is_heap], usual[is_heap], surprise[is_heap]
     # A heap that barely qualifies is partly luck.
     excess = (counts[at] - usual) * (1 - (_LEAST_SURPRISE / surprise) ** 3)
     rest = counts.copy()
     rest[at] -= excess
-    widths = np.maximum(max(step / 6, 1e-6 * spread), 1e-12 * np.abs(values[at]))
-    return Heaps(values[at], excess, widths, (excess > 0.05 * size) & (excess > 9.5 * usual)), rest
+    widths = np.maximum(max(step / 6, 1e-6 * spread), 1e-12 * np.abs(runs.lows[at]))
+    is_point_mass = (excess > 0.05 * size) & (excess > 9.5 * usual)
+    return Heaps(runs.lows[at], excess, widths, is_point_mass), rest
 
 
-def _spread_out(values: Array, counts: Array, tied: Indices, bounds: Array) -> tuple[Array, Array]:
-    """Ties reach halfway to their neighbours, unless those are unusually far."""
-    below = np.cumsum(counts) - counts
-    if not tied.size:
-        return np.repeat(values, 2), np.append(np.repeat(below, 2)[1:], counts.sum())
-    gaps = np.diff(values)
+def _spread_out(runs: _Runs, bounds: Array) -> tuple[Array, Array]:
+    """The nodes of the curve. Ties reach halfway to their neighbours, unless those are far off."""
+    counts, gaps = runs.counts, runs.lows[1:] - runs.highs[:-1]
     before, after = np.append(gaps[0], gaps), np.append(gaps, gaps[-1])
-    widest = np.zeros(values.size)
+    tied, widest = np.flatnonzero(np.maximum(runs.rows, counts) > 1.2), np.zeros(counts.size)
     widest[tied] = np.minimum(
         3 * _typical_nearby(before, tied), 1.6 * np.minimum(before, after)[tied]
     )
-    lows = np.maximum(values - np.minimum(before, widest) / 2, bounds[0])
-    highs = np.minimum(values + np.minimum(after, widest) / 2, bounds[1])
+    lows = np.maximum(runs.lows - np.minimum(before, widest) / 2, bounds[0])
+    highs = np.minimum(runs.highs + np.minimum(after, widest) / 2, bounds[1])
+    x, shares = np.column_stack([lows, highs]), np.array([0.0, 1.0])
+    if tied.size and counts.size < _MOST_SLICES:
+        t = np.linspace(0, 1, 2 + min(_MOST_SLICES // counts.size, 15))
+        x = lows[:, None] + np.outer(highs - lows, t)
+        shares = _smooth_shares(counts, highs - lows, lows[1:] - highs[:-1] < 1e-6 * gaps, t)
+    below = (np.cumsum(counts) - counts)[:, None] + counts[:, None] * shares
+    return np.maximum.accumulate(x.ravel()), np.maximum.accumulate(below.ravel())
 
-    # Where intervals meet they share a height, from a cubic through the logarithms of four. So
-    # coarse rounding leaves no staircase for a large sample to find.
-    widths = highs - lows
-    meet = (lows[1:] - highs[:-1] < 1e-6 * gaps) & (widths[1:] > 0) & (widths[:-1] > 0)
+
+def _smooth_shares(counts: Array, widths: Array, meet: Array, t: Array) -> Array:
+    """The share of each interval's rows below the fractions ``t`` of its width.
+
+    Intervals that meet share a height there, from a cubic through the logarithms of four. So coarse
+    rounding leaves no staircase for a large sample to find.
+    """
+    meet = meet & (widths[1:] > 0) & (widths[:-1] > 0)
     rises = np.where(meet, np.log(counts[1:] / counts[:-1] * (widths[:-1] / widths[1:])), 0)
     bends = meet * (np.append(0, rises[:-1]) - np.append(rises[1:], 0)) / 12
     # Heights up to three times an interval's mean keep the curve monotone.
     joins = np.minimum(rises / 2 + bends, np.log(3) + np.minimum(rises, 0))
     first, last = np.append(1, np.exp(joins - rises)), np.append(np.exp(joins), 1)
-    t = np.linspace(0, 1, 2 + min(_MOST_SLICES // values.size, 15))
-    shares = t + t * (1 - t) * (np.outer(first - 1, 1 - t) - np.outer(last - 1, t))
-    x, below = lows[:, None] + np.outer(widths, t), below[:, None] + counts[:, None] * shares
-    return np.maximum.accumulate(x.ravel()), np.maximum.accumulate(below.ravel())
+    return t + t * (1 - t) * (np.outer(first - 1, 1 - t) - np.outer(last - 1, t))
