@@ -112,6 +112,11 @@ class Fitted(FamilyDistribution):
 
     @classmethod
     def dist(cls, density: Any, *, loc: Any = 0, scale: Any = 1, **kwargs: Any) -> Tensor:
+        if hasattr(density, "__len__"):
+            raise TypeError(
+                "Fitted takes a Density, not rows. Pass pmhist.fit(sample), or use "
+                "pmhist.ModifiedHistogram(name, sample)."
+            )
         loc, scale = as_float(loc), as_float(scale)
         [observed] = kwargs.pop("_observed", [None])
         if observed is not None and isinstance(density, Density) and rvs_in_graph([loc, scale]):

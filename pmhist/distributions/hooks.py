@@ -6,11 +6,11 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
 from pymc.distributions.moments.means import _mean
-from pymc.distributions.shape_utils import implicit_size_from_params, maybe_resize, rv_size_is_none
+from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
 from pymc.distributions.transforms import Interval, _default_transform
 from pymc.logprob.abstract import _icdf, _logccdf, _logcdf, _logprob
 from pymc.logprob.transforms import Transform
-from pymc.pytensorf import normalize_rng_param
+from pymc.pytensorf import normalize_rng_param, resolve_shapes
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.random.utils import normalize_size_param
@@ -28,7 +28,7 @@ class FamilyRV(SymbolicRandomVariable):
 
     def __init__(self, *, family: Family, **kwargs: Any) -> None:
         self.family = family
-        self.name = family.name.lower()
+        self.name = family.name
         self._print_name = (family.name, rf"\operatorname{{{family.name}}}")
         inputs, output = family.signature.split("->")
         inputs = f"[rng],[size],{inputs}".removesuffix(",")
@@ -64,25 +64,25 @@ def default_transform(rv: Tensor) -> Transform | None:
 @_logprob.register(FamilyRV)
 def _family_logp(op: FamilyRV, values: list[Tensor], *inputs: Tensor, **kwargs: Any) -> Tensor:
     _, size, *params = inputs
-    return maybe_resize(op.family.logp(*values, *params), size)
+    return _broadcast(op.family.logp(*values, *params), size)
 
 
 @_logcdf.register(FamilyRV)
 def _family_logcdf(op: FamilyRV, value: Tensor, *inputs: Tensor, **kwargs: Any) -> Tensor:
     _, size, *params = inputs
-    return maybe_resize(op.family.logcdf(value, *params), size)
+    return _broadcast(op.family.logcdf(value, *params), size)
 
 
 @_logccdf.register(FamilyRV)
 def _family_logccdf(op: FamilyRV, value: Tensor, *inputs: Tensor, **kwargs: Any) -> Tensor:
     _, size, *params = inputs
-    return maybe_resize(op.family.logccdf(value, *params), size)
+    return _broadcast(op.family.logccdf(value, *params), size)
 
 
 @_icdf.register(FamilyRV)
 def _family_icdf(op: FamilyRV, q: Tensor, *inputs: Tensor, **kwargs: Any) -> Tensor:
     _, size, *params = inputs
-    return maybe_resize(op.family.icdf(q, *params), size)
+    return _broadcast(op.family.icdf(q, *params), size)
 
 
 @_mean.register(FamilyRV)
@@ -101,6 +101,11 @@ def _family_support_point(op: FamilyRV, rv: Tensor, *inputs: Tensor) -> Tensor:
 def _family_transform(op: FamilyRV, rv: Tensor) -> Transform | None:
     low, high = op.bounds(*rv.owner.inputs)
     return op.family.transform() if low is None and high is None else Interval(bounds_fn=op.bounds)
+
+
+def _broadcast(result: Tensor, size: Tensor) -> Tensor:
+    """Broadcast against the batch shape, as ``pm.Mixture`` needs, leaving no variable in it."""
+    return pt.second(pt.zeros(resolve_shapes(tuple(size)), result.dtype), result)
 
 
 def _filled(point: Tensor, size: Tensor, ndim_supp: int) -> Tensor:

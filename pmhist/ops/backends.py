@@ -8,10 +8,10 @@ from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 
 from pmhist.ops.lookup import Lookup
-from pmhist.ops.steps import StepArgument
+from pmhist.ops.steps import Stepwise
 
 
-@node_rewriter([Lookup, StepArgument])
+@node_rewriter([Lookup, Stepwise])
 def load_jax_dispatch(fgraph: FunctionGraph, node: Apply) -> None:
     """Change nothing: every graph bound for JAX passes through the rewrites tagged "jax"."""
     import_module("pmhist.ops.jax_dispatch")

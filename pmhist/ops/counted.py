@@ -17,7 +17,7 @@ from pmhist.estimators.rash import random_offsets, rash
 from pmhist.estimators.shifted import SMOOTH_SHIFTS, guard_scale
 from pmhist.ops.fitted import cdf, logpdf
 from pmhist.ops.lookup import as_float
-from pmhist.ops.steps import step_argument
+from pmhist.ops.steps import stepwise
 from pmhist.ops.weight import Weight
 from pmhist.references.adapt import as_law
 from pmhist.references.logistic import logistic_logpdf
@@ -55,7 +55,7 @@ def modified_histogram_logpdf(
         return logpdf(modified_histogram(sample, reference, cells, smooth=smooth), x)
     law, cells = as_law(reference), as_count(cells, "cells", MOST_CELLS)
     x, sample = as_float(x), _as_vector(sample)
-    counts, rows = pt.zeros(cells, sample.dtype), sample.size.astype(sample.dtype)
+    counts, rows = pt.constant(np.zeros(cells, sample.dtype)), sample.size.astype(sample.dtype)
     if smooth:
         cell, t = spline.cell_position(cdf(law, sample), cells, pt)
         for index, share in zip(spline.neighbours(cell, cells, pt), spline.basis(t), strict=True):
@@ -64,8 +64,9 @@ def modified_histogram_logpdf(
         height = Weight.of(masses, smooth=True).pdf(cdf(law, x))
     else:
         edges = cell_edges(law, cells)
-        counts = counts[pt.searchsorted(edges, step_argument(sample))].inc(1)
-        height = cell_heights(counts, rows, cells)[pt.searchsorted(edges, step_argument(x))]
+        counts = counts[pt.searchsorted(edges, sample)].inc(1)
+        height = cell_heights(counts, rows, cells)[pt.searchsorted(edges, x)]
+        height = stepwise(height, x, sample)
     covered = pt.all((sample >= law.support[0]) & (sample <= law.support[1]))
     return pt.switch(covered, logpdf(law, x) + pt.log(height), np.nan)
 
@@ -119,7 +120,7 @@ def rash_logpdf(
     else:
         shifts = as_count(shifts, "shifts", MOST_SHIFTS)
         offsets = np.sort(random_offsets(shift, width, shifts, np.random.default_rng(rng)))
-        logs = _step_rash(offsets, *map(step_argument, arguments))
+        logs = stepwise(_step_rash(offsets, *arguments), *arguments)
     valid = pt.all(pt.isfinite(sample)) & pt.gt(width, 0) & ~pt.isnan(x)
     return pt.switch(valid, logs, np.nan).astype(x.dtype)
 

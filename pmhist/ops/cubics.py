@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmhist.core.arrays import Array, above
+from pmhist.core.interpolation import DEGREE
 from pmhist.core.piecewise import Piecewise
 from pmhist.ops.kernels import buckets, value_and_slope
 
@@ -43,6 +44,7 @@ def with_cubics(table: Piecewise, typical: Array, *, monotone: bool) -> Lanes:
     centre = typical[widths.argmin() + quarter // 2]
     sharpness = 0.5 / max(widths.min(), 1e-300)
     with np.errstate(all="ignore"):
+        table = _with_sound_slopes(table, 1e-7 / sharpness, 0 if monotone else 1)
         reach = 2 * np.abs(typical - centre).max() * sharpness
         octaves = int(np.clip(np.ceil(np.log2(1 + reach)), 3, 12))
         for bits in range(8, (_MOST_BUCKETS // 2 // octaves).bit_length()):
@@ -54,6 +56,27 @@ def with_cubics(table: Piecewise, typical: Array, *, monotone: bool) -> Lanes:
             ):
                 break
     return lanes
+
+
+def _with_sound_slopes(table: Piecewise, narrow: float, value_floor: float) -> Piecewise:
+    """Give each narrow piece, whose own slope is rounding noise, that of its wide neighbours.
+
+    Such pieces lie at knots and bounds, which is just where rounded data fall.
+    """
+    edges, rows = table.grid.edges, table.rows.copy()
+    inner, widths = rows[1:-1], np.diff(edges)
+    wide = (widths > narrow) & np.isfinite(inner[:, 2])
+    if not wide.any():
+        return table
+    ends = np.column_stack([edges[:-1], edges[1:]])[wide]
+    slopes = np.column_stack([inner[:, 3], inner[:, 3:] @ np.arange(1, DEGREE + 1)]) * inner[:, 1:2]
+    borrowed = np.interp(edges[1:], ends.ravel(), slopes[wide].ravel())
+    # A pole, unlike noise, shows in the values, and keeps its own slope.
+    change = np.abs(borrowed * widths - inner[:, 3:].sum(axis=1))
+    mend = ~wide & (change <= 1e-11 * (np.abs(inner[:, 2]) + value_floor))
+    inner[mend, 0], inner[mend, 1], inner[mend, 3:] = edges[:-1][mend], 1, 0
+    inner[mend, 3] = borrowed[mend]
+    return Piecewise(table.grid, rows)
 
 
 def _fitted(table: Piecewise, axis: Array, half: int, slope_floor: float) -> Lanes:

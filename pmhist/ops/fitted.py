@@ -13,7 +13,7 @@ from pmhist.core.tables import signed_tail
 from pmhist.ops.cubics import Lanes, with_cubics
 from pmhist.ops.lookup import as_float, lookup
 from pmhist.ops.multivariate import joint_logpdf
-from pmhist.ops.steps import step_argument
+from pmhist.ops.steps import stepwise
 from pmhist.references.adapt import as_law
 
 
@@ -39,8 +39,9 @@ def logpdf(density: Any, x: Any) -> Tensor:
     """
     if isinstance(getattr(density, "law", None), JointLaw):
         return joint_logpdf(density.law, x)
-    law = as_law(density)
-    return lookup(_lanes(law, "logpdf"), step_argument(as_float(x)) if law.has_steps else x)
+    law, x = as_law(density), as_float(x)
+    logs = lookup(_lanes(law, "logpdf"), x)
+    return stepwise(logs, x) if law.has_steps else logs
 
 
 def logcdf(density: Any, x: Any) -> Tensor:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from pytensor.link.jax.dispatch import jax_funcify
 
 from pmhist.ops.lookup import Lookup
-from pmhist.ops.steps import NO_GRADIENT, StepArgument
+from pmhist.ops.steps import NO_GRADIENT, Stepwise
 
 
 @jax_funcify.register(Lookup)
@@ -27,8 +27,8 @@ def _lookup(op: Lookup, **kwargs: Any) -> Callable[..., Any]:
     return evaluate
 
 
-@jax_funcify.register(StepArgument)
-def _step_argument(op: StepArgument, **kwargs: Any) -> Callable[..., Any]:
+@jax_funcify.register(Stepwise)
+def _stepwise(op: Stepwise, **kwargs: Any) -> Callable[..., Any]:
     # jax.grad never sees PyTensor's pullback, so the refusal is repeated in its own terms.
     @jax.custom_jvp
     def identity(x: Any) -> Any:
@@ -38,4 +38,9 @@ def _step_argument(op: StepArgument, **kwargs: Any) -> Callable[..., Any]:
     def refuse(primals: Any, tangents: Any) -> Any:
         raise NotImplementedError(NO_GRADIENT)
 
-    return identity
+    def first(value: Any, *arguments: Any) -> Any:
+        for argument in arguments:
+            identity(argument)
+        return value
+
+    return first

@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from pmhist.core.multivariate.law import JointLaw
-from pmhist.ops.steps import step_argument
+from pmhist.ops.steps import stepwise
 
 
 @dataclass
@@ -42,7 +42,7 @@ def joint_logpdf(law: JointLaw, x: Any) -> TensorVariable:
         )
     x = pt.specify_shape(x, (*x.type.shape[:-1], law.dim))
     if law.has_steps:
-        x = step_argument(x)
+        x = stepwise(x, x)
     logp = law.log_density(x.reshape((-1, law.dim)).T, pt).reshape(tuple(x.shape)[:-1])
     # Passing NaN on also ties steps to x, so that asking for their gradient fails and is not zero.
     total = pt.abs(x).sum(axis=-1)

@@ -13,6 +13,7 @@ from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 from pytensor.graph.replace import _vectorize_node
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+from pytensor.tensor import TensorVariable as Tensor
 
 NO_GRADIENT = (
     "A step density has no useful gradient, so NUTS, ADVI and their like cannot work through it. "
@@ -20,38 +21,43 @@ NO_GRADIENT = (
 )
 
 
-class StepArgument(Op):
-    """The identity, placed on the argument of a step function to refuse differentiation."""
+class Stepwise(Op):
+    """Passes its first input on, and refuses differentiation in the others."""
 
     __props__ = ()
     view_map: ClassVar = {0: [0]}
 
-    def make_node(self, x: Any) -> Apply:
-        x = pt.as_tensor(x)
-        return Apply(self, [x], [x.type()])
+    def make_node(self, *inputs: Any) -> Apply:
+        tensors = [pt.as_tensor(variable) for variable in inputs]
+        return Apply(self, tensors, [tensors[0].type()])
 
     def perform(self, node: Apply, inputs: Sequence[Any], outputs: list[list[Any]]) -> None:
         outputs[0][0] = inputs[0]
 
     def infer_shape(self, *args: Any) -> list[Any]:
-        return args[-1]
+        return args[-1][:1]
 
-    def pullback(self, inputs: Sequence[Variable], *_: Any) -> list[Variable]:
-        return [grad_undefined(self, 0, inputs[0], NO_GRADIENT)]
-
-
-step_argument = StepArgument()
-
-
-@_vectorize_node.register(StepArgument)
-def _vectorize(op: StepArgument, node: Apply, x: Variable) -> Apply:
-    return op.make_node(x)
+    def pullback(
+        self, inputs: Sequence[Variable], outputs: Any, cotangents: Sequence[Variable]
+    ) -> list[Variable]:
+        refusals = (grad_undefined(self, i, inputs[i], NO_GRADIENT) for i in range(1, len(inputs)))
+        return [*cotangents, *refusals]
 
 
-@register_funcify_default_op_cache_key(StepArgument)
-def _numba_step_argument(op: StepArgument, **kwargs: Any) -> Callable[..., Any]:
+def stepwise(value: Tensor, *arguments: Tensor) -> Tensor:
+    """``value``, marked as a step function of ``arguments``."""
+    return Stepwise()(value, *arguments)
+
+
+@_vectorize_node.register(Stepwise)
+def _vectorize(op: Stepwise, node: Apply, *inputs: Variable) -> Apply:
+    return op.make_node(*inputs)
+
+
+@register_funcify_default_op_cache_key(Stepwise)
+def _numba_stepwise(op: Stepwise, **kwargs: Any) -> Callable[..., Any]:
     @numba_njit
-    def identity(x: Any) -> Any:
-        return x
+    def first(value: Any, *arguments: Any) -> Any:
+        return value
 
-    return identity
+    return first

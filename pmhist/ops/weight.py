@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from pmhist.core import spline
-from pmhist.ops.steps import step_argument
+from pmhist.ops.steps import stepwise
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,7 @@ class Weight:
 
     def draw(self, uniforms: Tensor) -> Tensor:
         """Turn four uniforms, along the first axis, into a draw without any root finding."""
-        masses = self.masses[self.row]
-        cell = _count_below(pt.cumsum(masses, axis=-1) - masses, uniforms[0])
+        cell = _count_below(_sums_before(self.masses)[self.row], uniforms[0])
         if not self.smooth:
             return (cell + uniforms[1]) / self._float_cells
         # The quadratic B-spline is the density of a sum of three uniforms.
@@ -104,7 +103,7 @@ class Weight:
     @cached_property
     def _mass_below(self) -> Tensor:
         masses = _mean_height(1, *self._power_form) / self._float_cells
-        return pt.pad(pt.cumsum(masses[:, :-1], axis=-1), ((0, 0), (1, 0)))
+        return _sums_before(masses)
 
     def _position(self, u: Tensor) -> tuple[Tensor, Tensor]:
         cell, t = spline.cell_position(u, self.cells, pt)
@@ -120,7 +119,8 @@ class Weight:
 
 def log_weight(weight: Weight, u: Tensor) -> Tensor:
     """``log w(u)``, differentiable in ``u`` only if it is smooth."""
-    return pt.log(weight.pdf(u if weight.smooth else step_argument(u)))
+    logs = pt.log(weight.pdf(u))
+    return logs if weight.smooth else stepwise(logs, u)
 
 
 def bisect(is_below: Callable[..., Tensor], low: Tensor, high: Tensor, *args: Tensor) -> Tensor:
@@ -139,6 +139,11 @@ def bisect(is_below: Callable[..., Tensor], low: Tensor, high: Tensor, *args: Te
         return_updates=False,
     )
     return disconnected_grad(lows[-1])
+
+
+def _sums_before(masses: Tensor) -> Tensor:
+    """The sum to the left of each entry of a matrix."""
+    return pt.concatenate([pt.zeros_like(masses[:, :1]), pt.cumsum(masses[:, :-1], axis=1)], axis=1)
 
 
 def _count_below(mass_below: Tensor, q: Tensor) -> Tensor:
