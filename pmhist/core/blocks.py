@@ -1,9 +1,9 @@
 """One pass over rows in blocks, so that memory does not grow with the sample."""
 
-import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from contextvars import copy_context
 from functools import partial, reduce
 from typing import Any
@@ -21,8 +21,6 @@ type Merge[T] = Callable[[T, T], T]
 _BLOCK_SIZE = 1 << 18
 # Each thread holds a block's temporaries, and more than a few only compete for memory bandwidth.
 _MOST_THREADS = 4
-# Starting a thread and handing it a block take tens of microseconds each.
-_LEAST_SECONDS_A_BLOCK = 1.5e-4
 _FAN_IN = 8
 _MOST_PARTS = 32
 
@@ -35,9 +33,9 @@ def fold_blocks[T](function: OnBlock[T], merge: Merge[T], values: Any, weights: 
     with ProgressBar() as bar:
         if is_dask(values):
             return reduce(merge, _fold_chunks(function, merge, values, weights, bar))
-        return reduce(
-            merge, bar.track(_run(tasks := _tasks(function, values, weights)), len(tasks))
-        )
+        tasks = _tasks(function, values, weights)
+        with closing(_run(tasks)) as results:
+            return reduce(merge, bar.track(results, len(tasks)))
 
 
 def _tasks[T](
@@ -51,20 +49,16 @@ def _tasks[T](
     ]
 
 
-def _run[T](tasks: list[Callable[[], T]]) -> Iterator[T]:
-    """The results in order. The first task shows whether threads would pay for the rest."""
-    start = time.perf_counter()
-    first = tasks[0]()
-    is_quick = time.perf_counter() - start < _LEAST_SECONDS_A_BLOCK
-    yield first
-    threads = min(numba.config.NUMBA_NUM_THREADS, _MOST_THREADS, len(tasks) - 1)
-    if is_quick or threads < 2:
-        yield from (task() for task in tasks[1:])
+def _run[T](tasks: list[Callable[[], T]]) -> Generator[T]:
+    """The results in order, from threads if there are two blocks or more for each."""
+    threads = min(numba.config.NUMBA_NUM_THREADS, _MOST_THREADS, len(tasks) // 2)
+    if threads < 2:
+        yield from (task() for task in tasks)
         return
     # No thread outlives the pass, so a later fork is safe.
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[T]] = deque()
-        for task in tasks[1:]:
+        for task in tasks:
             running.append(pool.submit(copy_context().run, task))
             if len(running) > threads:
                 yield running.popleft().result()

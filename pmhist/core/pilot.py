@@ -14,18 +14,15 @@ _MOST_PEAKS = 200
 _CUTS_A_PEAK = 16
 
 
-def count_finely(
-    sample: Sample, *, bits: int | None = None, edges: Array | None = None
-) -> tuple[Binning, Bins]:
+def count_finely(sample: Sample, bits: int | None = None) -> tuple[Binning, Bins]:
     """Count every row in fine bins; twice, if the first count shows a peak that they blur.
 
-    There are ``2**bits`` bins to an octave of the axis, and none straddles any of the ``edges``.
+    There are ``2**bits`` bins to an octave of the axis.
     """
     pilot = np.sort(sample.rows(about=_PILOT_ROWS)[0])
     bits = bits or (9 if sample.size < 5e6 else 10)
     binning = Binning.over(sample.low, sample.high, *_densest(pilot, sample), bits)
-    cuts = _crowd_cuts(pilot, *_crowded_in_pilot(binning.count(pilot)))
-    binning = binning.cut(cuts if edges is None else np.append(cuts, edges))
+    binning = binning.cut(_crowd_cuts(pilot, *_crowded_in_pilot(binning.count(pilot))))
     bins = sample.fold(binning.count)
     lows, highs = _blurred(bins)
     if not lows.size:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pmhist.core import spline
-from pmhist.core.arrays import Array, Indices, below
-from pmhist.core.grid import Grid
+from pmhist.core.arrays import Array, Indices
 from pmhist.core.reweighted import share_rows
 from pmhist.core.sample import Sample
+from pmhist.estimators.window import Window
 
 MOST_SHIFTS = 100_000
 MOST_PIECES = 10_000_000
@@ -97,22 +97,30 @@ class Lattice:
         if spills:
             (middle,) = self.keys(np.median(sample.rows(about=1000)[0], keepdims=True))
             first, last = middle - _WINDOW // 2, middle + _WINDOW // 2
-        keys = np.arange(first - 2, last + 4)
-        window = Grid(below(self.edges(keys)))
-        dense, sparse = sample.fold(partial(self._count_block, window, spills, smooth), _merge)
+        ends = np.array([first, last + 1])
+        cells = first // self.shifts - 2, last // self.shifts + 3
+        keys = np.arange(cells[0] * self.shifts, cells[1] * self.shifts + 1)
+        window = Window.of(self.edges(keys), self.offsets, self.width, self.origin)
+        inside = self.edges(ends) if spills else None
+        dense, sparse = sample.fold(partial(self._count_block, window, inside, smooth), _merge)
         return Counts.gather((keys[:-1], dense), sparse)
 
     def _count_block(
-        self, window: Grid, spills: bool, smooth: bool, values: Array, weights: Array | None
+        self,
+        window: Window,
+        inside: Array | None,
+        smooth: bool,
+        values: Array,
+        weights: Array | None,
     ) -> tuple[Array, Counts]:
         sparse = NO_COUNTS
-        if spills:
-            far = (values <= window.edges[2]) | (values > window.edges[-3])
+        if inside is not None:
+            far = (values < inside[0]) | (values >= inside[1])
             rows = np.ones(np.count_nonzero(far)) if weights is None else weights[far]
             sparse = self._count_far(values[far], rows, smooth)
             values, weights = values[~far], None if weights is None else weights[~far]
         if not smooth:
-            return window.count(values, weights)[1:-1], sparse
+            return window.count(values, weights), sparse
         low, high = window.edges[[0, -1]]
         weights = np.ones(values.size) if weights is None else weights
         return share_rows((values - low) / (high - low), weights, window.edges.size - 1), sparse

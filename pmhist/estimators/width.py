@@ -52,8 +52,9 @@ def cross_validated_width(sample: Sample) -> float:
     spread = unit * np.sqrt(np.cov((rows.values - median) / unit, aweights=rows.counts, ddof=0))
     # No density with this spread needs more than Terrell's oversmoothed width.
     widest = 2.8 * min(spread, (upper - lower) / 1.1 or spread) * rows.total**-0.2
-    pairs = _pair_shares(Summary((rows.values - median) / widest * _BINS_A_WIDTH, rows.counts))
-    widths = _BINS_A_WIDTH * 2 ** (-np.arange(43) / 6)
+    pairs = _pair_shares((_borders(rows) - median) / widest * _BINS_A_WIDTH, rows.counts)
+    # Only on whole numbers of bins are the sums below exact enough for millions of rows.
+    widths = np.round(_BINS_A_WIDTH * 2 ** (-np.arange(43) / 6))
     t = np.arange(pairs.size) / widths[:, None]
     triangle = np.maximum(1 - t, 0)
     doubled = (np.maximum(2 - t, 0) ** 3 - 4 * triangle**3) / 6
@@ -63,13 +64,18 @@ def cross_validated_width(sample: Sample) -> float:
     return float(max(round(width / step), 1) * step if step else width)
 
 
-def _pair_shares(rows: Summary) -> Array:
+def _borders(rows: Summary) -> Array:
+    """Each value or bin reaches halfway to its neighbours, so that ties do not look like peaks."""
+    lows = rows.values if rows.lows is None else rows.lows
+    highs = rows.values if rows.highs is None else rows.highs
+    gaps = lows[1:] - highs[:-1]
+    return np.append(lows - np.append(gaps[0], gaps) / 2, highs[-1] + gaps[-1] / 2)
+
+
+def _pair_shares(ends: Array, counts: Array) -> Array:
     """The share of the pairs of rows at each whole distance, out to twice the widest width."""
-    # Each value's rows are spread halfway to its neighbours, so that ties do not look like peaks.
-    gaps = np.diff(rows.values)
-    ends = np.append(rows.values - np.append(gaps[0], gaps) / 2, rows.values[-1] + gaps[-1] / 2)
     low, high = np.clip(ends[[0, -1]], -_MOST_BINS / 2, _MOST_BINS / 2)
-    running = np.append(0, np.cumsum(rows.counts)) / rows.total
+    running = np.append(0, np.cumsum(counts)) / counts.sum()
     shares = np.diff(np.interp(np.arange(np.floor(low), high + 1), ends, running))
     size = 1 << (shares.size + 2 * _BINS_A_WIDTH).bit_length()
     pairs = np.fft.irfft(np.abs(np.fft.rfft(shares, size)) ** 2)[: 2 * _BINS_A_WIDTH]

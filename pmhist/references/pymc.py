@@ -1,5 +1,6 @@
 """A PyMC ``.dist()`` with constant parameters as a reference. Imported only when one is passed."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import ParameterValueError
+from pymc.printing import str_for_dist
 from pytensor.compile import SharedVariable
 from pytensor.graph.traversal import ancestors
 
@@ -18,6 +20,8 @@ from pmhist.core.inversion import invert
 from pmhist.references.foreign import ForeignLaw
 
 _USE_REWEIGHTED = "Give it constant parameters, or use pmhist.Reweighted inside a model."
+# A compiled PyTensor function has one workspace, and blocks of rows are counted in threads.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +36,16 @@ class PymcLaw(ForeignLaw):
 
     @property
     def label(self) -> str:
-        return pm.printing.str_for_dist(self.variable).removeprefix("<unnamed> ~ ")
+        return str_for_dist(self.variable).removeprefix("<unnamed> ~ ")
 
     def logpdf(self, x: Array) -> Array:
-        logs = self._logp(x)
+        with _ONE_AT_A_TIME:
+            logs = self._logp(x)
         return np.where(np.isnan(logs), -np.inf, logs)
 
     def cdf(self, x: Array) -> Array:
-        return np.exp(self._logcdf(x))
+        with _ONE_AT_A_TIME:
+            return np.exp(self._logcdf(x))
 
     def sf(self, x: Array) -> Array:
         return 1 - self.cdf(x)

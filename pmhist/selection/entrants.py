@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,7 @@ def covering_references(
         reasons = "; ".join(f"{name!r}, since {reason}" for name, reason in set_aside)
         if not kept:
             raise ValueError(f"No reference covers the sample: {reasons}. Add a wider reference.")
-        warnings.warn(f"Set aside {reasons}.", stacklevel=4)
+        warnings.warn(f"Set aside {reasons}.", skip_file_prefixes=(str(Path(__file__).parent),))
     return kept, set_aside
 
 

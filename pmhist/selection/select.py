@@ -12,6 +12,7 @@ from pmhist.core.sample import NanPolicy, as_sample
 from pmhist.core.summary import Summary
 from pmhist.density.selection import Selection
 from pmhist.density.univariate import UnivariateDensity
+from pmhist.selection.binned import enter_binned, is_binned
 from pmhist.selection.contest import Contest
 from pmhist.selection.criteria import check_criterion, judge
 from pmhist.selection.entrants import enter, line_up
@@ -97,14 +98,15 @@ def select(
         return multivariate.select(
             data, references, cells, estimators, size, splits, shuffle, criterion, smooth, rng
         )
-    ordered, row_weights = data.rows()
-    rows = Summary.of_rows(ordered, row_weights)
-    if shuffle:
-        held_out = random_splits(rows, size, splits, np.random.default_rng(rng))
+    if is_binned(data, estimators):
+        entrants, set_aside, rows, last = enter_binned(references, cells, data, bool(smooth))
     else:
-        held_out = last_rows(rows, ordered, row_weights, size, splits)
-
-    entrants, set_aside = enter(references, cells, estimators, data, rows)
+        ordered, row_weights = data.rows()
+        rows = Summary.of_rows(ordered, row_weights)
+        entrants, set_aside = enter(references, cells, estimators, data, rows)
+        last = partial(last_rows, rows, ordered, row_weights)
+    generator = np.random.default_rng(rng)
+    held_out = random_splits(rows, size, splits, generator) if shuffle else last(size, splits)
     lineup = partial(line_up, entrants, bool(smooth))
     fixed = all(isinstance(entrant.source, Law) for entrant in entrants)
     candidates = [(entrant, count) for entrant in entrants for count in entrant.cells]

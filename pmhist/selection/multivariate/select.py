@@ -14,14 +14,17 @@ from pmhist.core.sample import Sample
 from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.selection import Scoreboard, Selection
 from pmhist.estimators.multivariate.arguments import as_points, dimension
-from pmhist.estimators.multivariate.modified import as_partition, rows_outside
+from pmhist.estimators.multivariate.modified import JointModifiedTally, as_partition, rows_outside
 from pmhist.references.adapt import named
 from pmhist.references.multivariate.adapt import as_reference, fit_normal, is_normal_family
+from pmhist.selection.binned import is_binned
 from pmhist.selection.entrants import distinct_names, named_estimators
 from pmhist.selection.multivariate.candidates import Candidate
 from pmhist.selection.multivariate.criteria import score
 
 MOST_CANDIDATES = 400
+# A larger sample is judged on so many of its rows; the winner then counts them all.
+PILOT_ROWS = 250_000
 
 
 def select(
@@ -38,7 +41,7 @@ def select(
 ) -> Selection:
     """`pmhist.select` for several columns."""
     dimension(sample)
-    x, weights = as_points(*sample.rows())
+    x, weights = as_points(*sample.rows(PILOT_ROWS if is_binned(sample, estimators) else None))
     entries, set_aside = [], []
     if references is not None:
         kept, set_aside = covering_references(references, sample, x, weights)
@@ -59,7 +62,7 @@ def select(
         )
 
     generator, count = np.random.default_rng(rng), len(weights)
-    size = min(max(round(holdout * count / weights.sum()), 1), count - 1)
+    size = min(max(round(holdout * count / sample.effective_size), 1), count - 1)
     held_out = [
         generator.permutation(count)[:size] if shuffle else (np.arange(-size, 0) - k * size) % count
         for k in range(splits)
@@ -67,10 +70,13 @@ def select(
     # The work grows with the cube of the candidates, so many of them get fewer nodes.
     nodes = 2**16 if len(candidates) <= 50 else 2**15 if len(candidates) <= 120 else 2**13
     scores, errors = score(criterion, candidates, x, weights, held_out, nodes, generator)
+    holdout = holdout * count // sample.size
     board = scoreboard(criterion, candidates, scores, errors, sample, holdout, splits, set_aside)
     if splits == 1 and board.holdout:
         x, weights = np.delete(x, held_out[0], axis=1), np.delete(weights, held_out[0])
     tally = candidates[board.winner].tally(x, weights)
+    if count < sample.size and isinstance(tally, JointModifiedTally):
+        tally = JointModifiedTally.of(tally.partition, sample)
     return Selection(MultivariateDensity.of(tally, sample, board), board)
 
 
