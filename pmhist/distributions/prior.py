@@ -21,7 +21,7 @@ from pmhist.distributions.prior_support import (
     evident_bounds,
     evident_support,
 )
-from pmhist.references.multivariate.cleaning import dither
+from pmhist.references.multivariate.cleaning import dither, merge_repeats
 from pmhist.references.multivariate.route import plain_route
 from pmhist.references.multivariate.search import search
 
@@ -112,7 +112,8 @@ def _fit(free: Mapping[str, Array], chains: int, low: Array, high: Array, rng: S
     x, size = stacked(free, chains)
     # Repeated states of a sticky chain would pass for sharp modes.
     x = x[:, :: max(int(x.shape[1] / size / 3), 1, -(-x.shape[1] // MAX_ROWS))]
-    weights = np.full(x.shape[1], min(size / x.shape[1], 1.0))
+    x, weights = merge_repeats(x, np.ones(x.shape[1]))
+    weights *= min(size / weights.sum(), 1.0)
     plain = plain_route(dither(x, low, high, generator), weights, low, high)
     return search(plain.branches(), generator)[0].reference
 

@@ -125,6 +125,11 @@ def test_fit_survives_untidy_rows(spoil):
     assert np.isfinite(density.logpdf(sample)).all()
 
 
+def test_repeated_rows_are_not_modes():
+    sample = normal(300, 2)[np.random.default_rng(0).integers(300, size=3000)]
+    assert distance(pmhist.fit(sample), stats.multivariate_normal([0, 0])) < 0.08
+
+
 @pytest.mark.parametrize("rows", [3, 5, 20])
 def test_fit_to_a_few_rows(rows):
     assert np.isfinite(pmhist.fit(normal(rows, 2)).logpdf([[0, 0], [30, -30]])).all()

@@ -10,7 +10,7 @@ from pmhist.core.arrays import Array
 from pmhist.core.multivariate.noise import Noise
 
 # Numbers in the largest temporary of one evaluation step; it should fit in the cache.
-BLOCK = 2**16
+BLOCK = 2**18
 
 
 class JointLaw(ABC):

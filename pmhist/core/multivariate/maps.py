@@ -148,7 +148,10 @@ class Bend:
     log_scale: Array
     reach: Array
     passes: int
-    label: ClassVar[str] = "bends"
+
+    @property
+    def label(self) -> str:
+        return "bends" if len(self.terms) > 1 else ""
 
     def _shift_and_log_scale(self, x: Any, xp: ModuleType) -> tuple[Any, Any]:
         p = monomials(xp.clip(x, self.reach[0, :, None], self.reach[1, :, None]), self.terms, xp)

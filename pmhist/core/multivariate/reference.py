@@ -12,7 +12,15 @@ from pmhist.core.arrays import Array
 from pmhist.core.multivariate.law import JointLaw, blocks
 from pmhist.core.multivariate.maps import Map, Unbound, back_through, through
 from pmhist.core.multivariate.noise import Noise
-from pmhist.core.multivariate.special import choose, log_sum, ndtr, ndtri, stdtr, stdtrit
+from pmhist.core.multivariate.special import (
+    choose,
+    log_sum,
+    ndtr,
+    ndtri,
+    squared_lengths,
+    stdtr,
+    stdtrit,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +36,10 @@ class Components:
     df: float | None = None
 
     @cached_property
-    def _whitening(self) -> tuple[Array, Array]:
+    def _whitening(self) -> Array:
+        """All the inverse roots, stacked, with the offsets as a last column."""
         inverse = np.linalg.inv(self.roots)
-        offset = inverse @ self.means[:, :, None]
-        return inverse.reshape(self.means.size, -1), offset.reshape(-1, 1)
+        return np.dstack([inverse, -inverse @ self.means[:, :, None]]).reshape(self.means.size, -1)
 
     @cached_property
     def _log_peaks(self) -> Array:
@@ -50,8 +58,8 @@ class Components:
 
     def whiten(self, y: Any, xp: ModuleType) -> Any:
         """The points in every component's standard coordinates: shape ``(k, d, n)``."""
-        matrix, offset = self._whitening
-        return (xp.dot(matrix, y) - offset).reshape((*self.means.shape, y.shape[1]))
+        z = xp.dot(self._whitening, xp.concatenate([y, xp.ones_like(y[:1])]))
+        return z.reshape((*self.means.shape, y.shape[1]))
 
     def log_terms(self, squares: Any, xp: ModuleType) -> Any:
         """Each component's weighted log-density, from the squared lengths of whitened points."""
@@ -63,7 +71,7 @@ class Components:
         """The cdf of one whitened coordinate given the earlier ones, which makes it uniform."""
         if self.df is None:
             return ndtr(z[:, axis], xp)
-        earlier = (z[:, :axis] ** 2).sum(axis=1)
+        earlier = squared_lengths(z[:, :axis], xp)
         df = self.df + axis
         return stdtr(df, z[:, axis] * xp.sqrt(df / (self.df + earlier)), xp)
 
@@ -117,7 +125,7 @@ class Reference(JointLaw):
         """The points whitened by each component, its log-term there, and the log-Jacobian."""
         y, log_jacobian = through(self.maps, x, xp)
         z = self.components.whiten(y, xp)
-        return z, self.components.log_terms((z * z).sum(axis=1), xp), log_jacobian
+        return z, self.components.log_terms(squared_lengths(z, xp), xp), log_jacobian
 
     def total(self, log_terms: Any, xp: ModuleType) -> Any:
         """Add up the components on the log scale."""

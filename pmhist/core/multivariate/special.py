@@ -39,7 +39,13 @@ def log_sum(terms: Any, xp: ModuleType) -> Any:
         return xp.logsumexp(terms, axis=0)
     # SciPy's logsumexp makes several more passes, and exp is slow where it underflows.
     top = terms.max(axis=0)
-    return top + np.log(np.exp(np.maximum(terms - top, -700.0)).sum(axis=0))
+    gaps = terms - top
+    return top + np.log(np.exp(gaps.clip(-500.0, out=gaps), out=gaps).sum(axis=0))
+
+
+def squared_lengths(z: Any, xp: ModuleType) -> Any:
+    """The sums of squares along the middle of three axes."""
+    return np.einsum("kdn,kdn->kn", z, z) if xp is np else (z * z).sum(axis=1)
 
 
 def choose(masses: Any, u: Any, xp: ModuleType) -> Any:

@@ -1,4 +1,4 @@
-"""Making real rows fit for likelihood: ties, rows on a bound, and wild rows."""
+"""Making real rows fit for likelihood: repeats, ties, rows on a bound, and wild rows."""
 
 from dataclasses import replace
 
@@ -8,6 +8,23 @@ from numpy.typing import NDArray
 from pmhist.core.arrays import Array
 from pmhist.core.multivariate.maps import through
 from pmhist.core.multivariate.reference import Components, Reference
+
+
+def merge_repeats(x: Array, weights: Array) -> tuple[Array, Array]:
+    """Count resampled or repeated rows as the weighted rows they are, not as fresh evidence.
+
+    Rows that coincide through rounding are left alone, and so is a point mass.
+    """
+    _, first, group, copies = np.unique(
+        x, axis=1, return_index=True, return_inverse=True, return_counts=True
+    )
+    continuous = max(np.unique(column).size for column in x) >= 0.95 * first.size
+    if first.size == len(weights) or first.size < 20 * len(x) or not continuous:
+        return x, weights
+    heap = copies > 5 * np.quantile(copies, 0.99, method="lower")
+    x = np.c_[x[:, first[~heap]], x[:, heap[group]]]
+    merged = np.r_[np.bincount(group, weights)[~heap], weights[heap[group]]]
+    return x, merged * min(merged.sum() / (merged @ merged), 1.0)
 
 
 def dither(x: Array, low: Array, high: Array, rng: np.random.Generator) -> Array:

@@ -76,7 +76,7 @@ def fit_skews(y: Array, weights: Array) -> tuple[Warp, int] | None:
     size, p = weights.sum(), weights / weights.sum()
     z = y - (y @ p)[:, None]
     z /= np.sqrt(z**2 @ p)[:, None]
-    penalty = 4 + np.log(len(y))
+    penalty = 3 + 0.5 * np.log(size) + np.log(len(y))
     jarque_bera = size * ((z**3 @ p) ** 2 / 6 + (z**4 @ p - 3) ** 2 / 24)
     fits = {row: _sinh_arcsinh(y[row], weights) for row in np.flatnonzero(jarque_bera > penalty)}
     knots = {row: knots for row, (gain, knots) in fits.items() if gain > penalty}

@@ -9,7 +9,7 @@ import numpy as np
 
 from pmhist.core.arrays import Array
 from pmhist.core.multivariate.reference import Components
-from pmhist.core.multivariate.special import log_sum
+from pmhist.core.multivariate.special import log_sum, squared_lengths
 
 # Nats that a parameter must earn. One would be unbiased; the rest allows for the search.
 PENALTY = 1.5
@@ -42,7 +42,7 @@ def _shrink(scatter: Array, target: Array, sizes: Array) -> tuple[Array, Array]:
     pull = np.minimum(noise / np.maximum(logs.var(axis=1), 1e-12), 1.0)
     # Noise moves an eigenvalue only so far; one that stands well apart is left nearly alone.
     apart = logs - np.median(logs, axis=1, keepdims=True)
-    reach = 2.5 * np.sqrt(noise)[:, None]
+    reach = -2.5 * np.log1p(-np.sqrt(noise).clip(None, 0.95))[:, None]
     moved = apart * np.minimum(1, reach**2 / np.maximum(apart**2, 1e-300))
     values = np.exp(logs - pull[:, None] * moved)
     values *= level / values.mean(axis=1, keepdims=True)
@@ -91,7 +91,7 @@ def improve(y: Array, weights: Array, shares: Array, df: float | None) -> Mixtur
         alive = sizes >= min(d + 4, sizes.max())
         components, parameters = _maximise(y, shares[alive], pulls[alive], df)
         z = components.whiten(y, np)
-        squares = np.einsum("kdn,kdn->kn", z, z)
+        squares = squared_lengths(z, np)
         log_terms = components.log_terms(squares, np)
         log_density = log_sum(log_terms, np)
         fit = MixtureFit(components, weights @ log_density, parameters)
@@ -108,7 +108,7 @@ def improve(y: Array, weights: Array, shares: Array, df: float | None) -> Mixtur
 def _shares(y: Array, weights: Array, components: Components) -> tuple[Array, Array]:
     """The whitened points, and each component's share of their weights."""
     z = components.whiten(y, np)
-    log_terms = components.log_terms(np.einsum("kdn,kdn->kn", z, z), np)
+    log_terms = components.log_terms(squared_lengths(z, np), np)
     return z, weights * np.exp(np.maximum(log_terms - log_sum(log_terms, np), -200.0))
 
 
@@ -170,6 +170,11 @@ def grow(
         last = improve(y, weights, shares, last.components.df)
         best, misses = (last, 0) if last.score > best.score else (best, misses + 1)
     return _thinned(y, weights, best)
+
+
+def overlap(y: Array, weights: Array, fit: MixtureFit) -> float:
+    """The share of the weight that falls outside each point's likeliest component."""
+    return 1 - _shares(y, weights, fit.components)[1].max(axis=0).sum() / weights.sum()
 
 
 def scattered(y: Array, weights: Array, fit: MixtureFit, rng: np.random.Generator) -> MixtureFit:

@@ -11,6 +11,7 @@ from pmhist.references.multivariate.mixture import (
     average,
     grow,
     improve,
+    overlap,
     scattered,
 )
 from pmhist.references.multivariate.route import Route
@@ -48,7 +49,8 @@ def _single(route: Route, df: float | None) -> Candidate:
 def _averaged(best: Candidate, rng: np.random.Generator) -> Candidate:
     """Average a mixture with others that fit as well: their errors partly cancel."""
     y, weights, count = best.route.y, best.route.weights, len(best.fit.components.weights)
-    if count < 3:
+    # Distinct clusters have one good fit, which others would only blur.
+    if count < 3 or overlap(y, weights, best.fit) < 0.03 * np.sqrt(count):
         return best
     others = min(3, MAX_AVERAGE // (count * len(y)) - 1)
     fits = [best.fit, *(scattered(y, weights, best.fit, rng) for _ in range(others))]
@@ -68,6 +70,8 @@ def search(routes: list[Route], rng: np.random.Generator) -> list[Candidate]:
     """
     d, size = len(routes[0].y), routes[0].weights.sum()
     most = int(min(max(MAX_SIZE // d, 4), size // (3 * d + 8), 30))
+    # With few rows a coordinate, a chain of maps would only fit noise.
+    routes = routes if size >= 3 * d + 20 else routes[:1]
     starts = [_single(route, df) for route in routes for df in (None, 8.0)]
     plain, heavy = starts[:2]
     starts.sort(key=lambda start: -start.score)

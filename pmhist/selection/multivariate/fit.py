@@ -16,7 +16,7 @@ from pmhist.density.base import Density
 from pmhist.density.multivariate import MultivariateDensity, column_index
 from pmhist.estimators.multivariate.arguments import as_points, dimension
 from pmhist.estimators.multivariate.modified import JointModifiedTally, rows_outside
-from pmhist.references.multivariate.cleaning import covering, dither, wild_rows
+from pmhist.references.multivariate.cleaning import covering, dither, merge_repeats, wild_rows
 from pmhist.references.multivariate.route import copula_route, plain_route
 from pmhist.references.multivariate.search import search
 from pmhist.selection.entrants import distinct_names
@@ -46,6 +46,7 @@ def fit(
     generator = np.random.default_rng(rng)
     x, weights = as_points(*sample.rows(about=PILOT_ROWS))
     _warn_of_point_masses(x, sample.names)
+    x, weights = merge_repeats(x, weights)
     x = dither(x, low, high, generator)
     if references is None:
         wild = wild_rows(x)
