@@ -134,6 +134,6 @@ def _density_findings(
         return
     observed = idata["observed_data"][name].values
     if likelihood.density.extent is not None and not placed[0].tied.all():
-        errors = likelihood.errors(idata, model, observed)[~placed[0].tied]
-        yield evidence.tails(likelihood.density, errors, level)
+        errors = likelihood.errors(idata, model, observed)[:, ~placed[0].tied]
+        yield evidence.tails(likelihood.density, *errors, level)
     yield evidence.sample_size(likelihood.density, observed, loo.pareto_k.size)

@@ -33,18 +33,21 @@ def sample_size(density: Density, observed: Any, rows: int) -> Finding:
     return Finding.of("sample size", rows > fitted * (1 + 1e-9), message, advice, factor)
 
 
-def tails(density: Density, errors: Array, level: float) -> Finding:
-    """Whether more observations fall where the density had no rows than chance would put there."""
+def tails(density: Density, least: Array, most: Array, level: float) -> Finding:
+    """Whether more observations fall where the density had no rows than chance would put there.
+
+    An error counts if all of its rounding interval, from ``least`` to ``most``, lies there.
+    """
     lows, highs = _empty_stretches(density)
-    stretch = np.searchsorted(lows, errors, side="right") - 1
-    count = int(np.count_nonzero(errors < highs[stretch]))
+    stretch = np.searchsorted(lows, least, side="right") - 1
+    count = int(np.count_nonzero(most < highs[stretch]))
     # Each stretch lies between neighbouring rows of the m, and such gaps have Dirichlet masses.
-    chance = stats.betabinom(errors.size, lows.size, max(density.tally.total + 1 - lows.size, 1))
-    p = chance.pmf(np.arange(count, errors.size + 1)).sum().clip(0, 1)
-    share = count / errors.size
+    chance = stats.betabinom(most.size, lows.size, max(density.tally.total + 1 - lows.size, 1))
+    p = chance.pmf(np.arange(count, most.size + 1)).sum().clip(0, 1)
+    share = count / most.size
     message = (
         f"{share:.1%} of the observations lie where the density had no data and rests on its "
-        f"reference; chance gives {chance.mean() / errors.size:.1%}"
+        f"reference; chance gives {chance.mean() / most.size:.1%}"
     )
     advice = (
         "The calibration rows do not cover these data. Free loc and scale, calibrate over the "

@@ -18,6 +18,7 @@ from xarray import DataTree
 from pmhist.core.arrays import Array
 from pmhist.density.base import Density
 from pmhist.diagnostics.groups import SAMPLE_DIMS, thinned
+from pmhist.diagnostics.placement import rounding_step
 
 _MOST_COLUMNS = 50
 
@@ -85,7 +86,7 @@ class FittedLikelihood:
         return cls(density, *inputs[-2:]) if isinstance(density, Density) else None
 
     def errors(self, idata: DataTree, model: pm.Model, observed: Array) -> Array:
-        """The posterior median of each observation's ``z``, flattened."""
+        """Posterior medians of ``z``, in two rows: at the ends of each rounding interval."""
         data = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         evaluate = pytensor.function(
             model.free_RVs,
@@ -97,11 +98,12 @@ class FittedLikelihood:
         )
         posterior = thinned(idata, 40)["posterior"]
         draws = [posterior[rv.name].transpose(*SAMPLE_DIMS, ...).values for rv in model.free_RVs]
+        half = rounding_step(observed) / 2
         errors = []
         for index in np.ndindex(*(posterior.sizes[dim] for dim in SAMPLE_DIMS)):
             loc, scale = evaluate(*(values[index] for values in draws))
-            errors.append((observed - loc) / scale)
-        return np.median(errors, axis=0).ravel()
+            errors.append([(observed + end - loc) / scale for end in (-half, half)])
+        return np.median(errors, axis=0).reshape(2, -1)
 
 
 def _random_node(rv: Variable) -> Any:

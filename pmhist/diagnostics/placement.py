@@ -21,7 +21,6 @@ class Placement:
     """
 
     label: str
-    shape: tuple[int, ...]
     pit: Array
     replicates: Array
     weights: Array
@@ -39,7 +38,6 @@ class Placement:
 
 def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -> list[Placement]:
     """Place the observations of a variable, coordinate by coordinate if they are vectors."""
-    shape = loo.pareto_k.shape
     rows = loo.pareto_k.size
     log_weights = loo.log_weights.transpose(*SAMPLE_DIMS, ...).values
     observed = idata["observed_data"][name].values.reshape(rows, -1)
@@ -53,7 +51,8 @@ def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -
     for column, values in enumerate(observed.T):
         replicates = predictive[..., column].reshape(draws, rows)
         tied = (replicates == values).any(axis=0)
-        values = np.where(tied, values, _unrounded(values, rng))
+        # Spread rounded values over their steps, lest the grid itself be the finding.
+        values = values + ~tied * rounding_step(values) * (rng.random(rows) - 0.5)
         pit, _ = _labelled(predictive[..., column]).azstats.loo_pit(
             xr.DataArray(values, dims="row"),
             log_weights=_labelled(log_weights),
@@ -64,7 +63,7 @@ def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -
         # A rank among finitely many draws, made continuous, is never exactly 0 or 1.
         pit = (pit.values.clip(0, 1) * draws + rng.random(rows)) / (draws + 1)
         label = name if observed.shape[1] == 1 else f"{name}[{column}]"
-        found.append(Placement(label, shape, pit, replicates, weights, tied))
+        found.append(Placement(label, pit, replicates, weights, tied))
     return found
 
 
@@ -72,11 +71,11 @@ def _labelled(draws: Array) -> xr.DataArray:
     return xr.DataArray(draws, dims=(*SAMPLE_DIMS, "row"))
 
 
-def _unrounded(values: Array, rng: np.random.Generator) -> Array:
-    """Spread values that were recorded on a grid over their steps, lest the grid be the finding."""
+def rounding_step(values: Array) -> float:
+    """The spacing of the grid on which the values were recorded, or zero."""
     gaps = np.diff(np.unique(values).astype(np.float64))
     if not 1 < gaps.size < 0.9 * values.size:
-        return values
+        return 0.0
     step = np.quantile(gaps, 0.25, method="lower")
     on_grid = np.abs(gaps / step - np.round(gaps / step)) < 0.01
-    return values + step * (rng.random(values.size) - 0.5) if on_grid.mean() > 0.8 else values
+    return float(step) if on_grid.mean() > 0.8 else 0.0

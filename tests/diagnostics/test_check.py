@@ -198,6 +198,14 @@ def test_observations_in_a_gap_of_the_calibration_rows(estimate, rng):
     assert (finding.status, finding.value) == ("warning", 0.1)
 
 
+def test_rounded_observations_at_a_bound_are_not_beyond_the_data(rng):
+    density = pmhist.fit(np.floor(rng.exponential(10, 2000)) + 0.5, bounds=(0, None))
+    with pm.Model() as model:
+        y = np.floor(rng.exponential(15, 200)) + 0.5
+        pmhist.Fitted("y", density, scale=pm.LogNormal("stretch"), observed=y)
+    assert check(around(model, rng, 0.05, stretch=1.5), model)["tails"].status == "ok"
+
+
 def censored(mu, y):
     density = pmhist.fit(np.random.default_rng(0).normal(size=3000))
     pm.Censored("y", pmhist.Fitted.dist(density, loc=mu), None, 0.5, observed=np.minimum(y, 0.5))
