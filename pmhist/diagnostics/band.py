@@ -1,16 +1,15 @@
 """The posterior of a `Learned` error density, and its plot."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from pmhist.core import spline
 from pmhist.core.arrays import Array
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from pmhist.density.plot import as_text, new_axes
 
 
 def density_band(
@@ -46,8 +45,12 @@ def density_band(
 
     Examples
     --------
-    >>> band = pmhist.diagnostics.density_band(idata, "y")  # doctest: +SKIP
-    >>> band["density"].sel(error=0, method="nearest").mean()  # doctest: +SKIP
+    >>> import pymc as pm, pmhist
+    >>> with pm.Model():
+    ...     _ = pmhist.Learned("y", scale=1)
+    ...     idata = pm.sample_prior_predictive(5, compile_kwargs={"mode": "FAST_COMPILE"})
+    >>> density_band(idata, "y", group="prior")["density"].shape
+    (1, 5, 200)
     """
     if not 0 < prob < 1:
         raise ValueError(f"prob must be strictly between 0 and 1; got {prob!r}.")
@@ -77,19 +80,13 @@ def density_band(
     )
 
 
-def plot_density_band(idata: Any, name: str, *, ax: "Axes | None" = None, **kwargs: Any) -> "Axes":
+def plot_density_band(idata: Any, name: str, *, ax: Axes | None = None, **kwargs: Any) -> Axes:
     """Draw the mean error density of a `Learned` variable with its band, one for each group.
 
     Other keywords go to `density_band`. Returns the axes.
-
-    Examples
-    --------
-    >>> pmhist.diagnostics.plot_density_band(idata, "y", prob=0.5)  # doctest: +SKIP
     """
-    import matplotlib.pyplot as plt
-
     band = density_band(idata, name, **kwargs).drop_vars("density")
-    ax = plt.gca() if ax is None else ax
+    ax = new_axes(ax)
     dim = band["mean"].dims[0]
     parts = {"mean": band} if dim == "error" else {v: band.sel({dim: v}) for v in band[dim].values}
     lines = []
@@ -97,11 +94,8 @@ def plot_density_band(idata: Any, name: str, *, ax: "Axes | None" = None, **kwar
         lines += ax.plot(part["error"], part["mean"])
         color = lines[-1].get_color()
         ax.fill_between(part["error"], part["lower"], part["upper"], color=color, alpha=0.25, lw=0)
-    title = f"{100 * band.prob:g}% band"
-    for text in ax.legend(lines, [str(label) for label in parts], title=title).get_texts():
-        text.set_parse_math(False)
-    ax.set_xlabel(f"error of {name}", parse_math=False)
-    ax.set(ylabel="density", ylim=(0, None))
+    ax.legend(lines, [as_text(str(label)) for label in parts], title=f"{100 * band.prob:g}% band")
+    ax.set(xlabel=f"error of {as_text(name)}", ylabel="density", ylim=(0, None))
     return ax
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.pytensorf import floatX
 from pytensor.tensor import TensorVariable as Tensor
 from scipy import stats
 
@@ -120,7 +121,7 @@ class Learned(FamilyDistribution):
         flexibility = as_number(flexibility, "flexibility", positive=True)
         smoothness = as_number(smoothness, "smoothness", positive=True)
         center = as_center(center, has_sample=sample is not None)
-        groups = None if group is None else Groups.of(group)
+        groups = None if group is None else Groups.of(group, like)
         errors = np.empty(0) if sample is None else _calibration_errors(sample)
         observations = np.empty(0) if like is None else finite_values(like)
         if reference is None:
@@ -131,7 +132,7 @@ class Learned(FamilyDistribution):
         else:
             grid = Cells(as_law(reference), cells)
         means = grid.means() if center == "mean" else None
-        prior = ShapePrior(grid, grid.modes(flexibility, smoothness))
+        prior = ShapePrior(grid, grid.basis(flexibility, smoothness))
         prefix = _unused_prefix(model) if prefix is None else prefix
 
         def standard(weights: Tensor, loc: Any = 0, scale: Any = 1, **kwargs: Any) -> Tensor:
@@ -170,7 +171,7 @@ class Learned(FamilyDistribution):
         if center is None:
             shift = -bias / unit
         elif means is not None:
-            shift = pt.dot(weights, pm.floatX(means))
+            shift = pt.dot(weights, floatX(means))
         else:
             shift = pm.icdf(standard(weights), as_float(center), warn_rvs=False)
         cell = _add_dim(model, f"{prefix}_cell", range(cells))

@@ -13,8 +13,8 @@ from pmhist.core.law import Law
 # The cells are those of the reference widened this many times. They then resolve the tails, and
 # no end cell can swallow a distant mode, which would give the posterior a local maximum.
 _STRETCH = 2.5
-# In scales: where the anchors, and the axis of the smoothness prior, turn logarithmic.
-_ANCHOR_BEND, _PRIOR_BEND = 3.2, 1.2
+# In scales: where the axis of the anchors and of the smoothness prior turns logarithmic.
+_BEND = 1.2
 _LEVELS = (np.arange(2000) + 0.5) / 2000
 
 
@@ -23,7 +23,7 @@ class Cells:
     """``count`` cells of equal probability under a widened reference, on a standard axis.
 
     On that axis the reference has the robust location and scale of a standard normal variable:
-    both give ``asinh(z / 3.2)`` the same mean and variance.
+    both give ``asinh(z / 1.2)`` the same mean and variance.
     """
 
     reference: Law
@@ -40,10 +40,10 @@ class Cells:
     def frame(self) -> tuple[float, float]:
         """``origin`` and ``factor``, such that a value ``r`` lies at ``factor * (r - origin)``."""
         values = self.reference.ppf(_LEVELS)
-        target = _bent(special.ndtri(_LEVELS), _ANCHOR_BEND).std()
+        target = _bent(special.ndtri(_LEVELS)).std()
         origin, unit = np.median(values), np.ptp(np.quantile(values, [0.3, 0.7]))
         for _ in range(100):
-            bent = _bent((values - origin) / unit, _ANCHOR_BEND)
+            bent = _bent((values - origin) / unit)
             origin, unit = origin + unit * bent.mean(), unit * bent.std() / target
         return float(origin), float(_STRETCH / unit)
 
@@ -57,27 +57,28 @@ class Cells:
 
     @cached_property
     def anchors(self) -> Array:
-        """Two columns whose means under the weights measure a shape's location and scale.
+        """Two columns whose means under the weights measure a shape's location and scale."""
+        return self._linear_and_quadratic(_bent(self._middles))
 
-        Under `masses` they have mean zero and variance one, and are uncorrelated.
+    def basis(self, flexibility: float, smoothness: float) -> Array:
+        """Columns of log weights: two tilts that move the anchors, then modes that hardly do.
+
+        The modes are the leading ones of a Matern 5/2 process that is given to be orthogonal to
+        the anchors. The tilts level off, or a small step in them would blow up the tails.
         """
-        powers = np.vander(_bent(self._middles, _ANCHOR_BEND), 3, increasing=True)
-        orthonormal, triangle = np.linalg.qr(self._roots * powers)
-        return (orthonormal * np.sign(triangle.diagonal()) / self._roots)[:, 1:]
-
-    def modes(self, flexibility: float, smoothness: float) -> Array:
-        """The leading modes of a Matern 5/2 process, less what `anchors` and a constant span."""
-        axis = _bent(self._middles, _PRIOR_BEND)
+        axis = _bent(self._middles)
         gaps = 5**0.5 * np.abs(axis[:, None] - axis) / smoothness
-        covariance = flexibility**2 * (1 + gaps + gaps**2 / 3) * np.exp(-gaps)
-        spanned = self._roots * np.column_stack([np.ones(self.count), self.anchors])
-        remove = (np.eye(self.count) - spanned @ spanned.T) * self._roots.T
-        variances, modes = np.linalg.eigh(remove @ covariance @ remove.T)
-        modes = (modes * np.sqrt(np.abs(variances)) / self._roots)[:, ::-1][
-            :, : self.count * 3 // 8
-        ]
+        centre = np.eye(self.count) - self.masses
+        covariance = centre @ ((1 + gaps + gaps**2 / 3) * np.exp(-gaps)) @ centre.T
+        given = self.masses[:, None] * self.anchors
+        cross = covariance @ given
+        covariance -= cross @ np.linalg.solve(given.T @ cross, cross.T)
+        variances, modes = np.linalg.eigh(self._roots * covariance * self._roots.T)
+        modes *= flexibility * np.sqrt(np.abs(variances)) / self._roots
         # LAPACK's choice of sign must not decide what saved draws mean on another machine.
-        return modes * np.sign(modes[0])
+        modes *= np.sign(modes[0])
+        tilts = self._linear_and_quadratic(np.tanh(self._middles / _BEND))
+        return np.column_stack([tilts, modes[:, ::-1][:, : self.count * 3 // 8]])
 
     def means(self) -> Array:
         """The mean of each cell's share of the spline, so that ``weights @ means`` is the mean."""
@@ -112,10 +113,15 @@ class Cells:
     def _roots(self) -> Array:
         return np.sqrt(self.masses)[:, None]
 
+    def _linear_and_quadratic(self, axis: Array) -> Array:
+        """Polynomials of degree one and two in ``axis``, orthonormal under `masses`."""
+        orthonormal, triangle = np.linalg.qr(self._roots * np.vander(axis, 3, increasing=True))
+        return (orthonormal * np.sign(triangle.diagonal()) / self._roots)[:, 1:]
+
     def _place(self, levels: Array) -> Array:
         origin, factor = self.frame
         return factor * (self.reference.ppf(levels) - origin)
 
 
-def _bent(z: Array, bend: float) -> Array:
-    return bend * np.arcsinh(z / bend)
+def _bent(z: Array) -> Array:
+    return _BEND * np.arcsinh(z / _BEND)

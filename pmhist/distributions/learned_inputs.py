@@ -51,7 +51,7 @@ class Groups:
     rows: Indices
 
     @classmethod
-    def of(cls, group: Any) -> "Groups":
+    def of(cls, group: Any, observed: Any) -> "Groups":
         """From labels of any kind, or from a tensor of indices, which may change later."""
         values = np.asarray(current(group))
         if isinstance(group, Variable):
@@ -71,4 +71,11 @@ class Groups:
                 f"group has {len(labels):,} levels, and the limit is {_MAX_GROUPS:,}. Each gets "
                 "a density of its own, so merge small ones."
             )
+        shape = values.shape if observed is None else np.shape(current(observed))
+        try:
+            codes = np.broadcast_to(codes.reshape(values.shape), shape)
+        except ValueError:
+            raise ValueError(
+                f"group has shape {values.shape} and observed {shape}. Give each row one label."
+            ) from None
         return cls(group, np.asarray(labels).tolist(), np.bincount(codes.ravel()))

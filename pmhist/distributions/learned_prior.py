@@ -8,7 +8,6 @@ Holding those two fixed instead traps chains on errors with several modes.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,9 +25,9 @@ from pmhist.distributions.family import Family
 from pmhist.distributions.learned_cells import Cells
 
 # The location and scale are held as tightly as the rows, and this many more, would hold them.
-_ANCHOR_ROWS = 50
+_ANCHOR_ROWS = 100
 # A coefficient is non-centred until the rows narrow it this many times, and centred beyond.
-_NARROWING = 7
+_NARROWING = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,22 +39,16 @@ class ShapePrior(Family):
     """
 
     cells: Cells
-    modes: Array
+    basis: Array
     name: str = "Shape"
     signature: str = "(j),(),()->(j)"
-
-    @cached_property
-    def basis(self) -> Array:
-        return np.column_stack([self.cells.anchors, self.modes])
 
     def variable(self, name: str, mean: Any, sigma: float, rows: Any, **kwargs: Any) -> Tensor:
         """Add coefficients to the current model."""
         size = self.basis.shape[1]
-        # Of a tilt, the anchor is the prior and tells as much again as the rows.
         information = np.multiply.outer(rows, self.cells.masses @ self.basis**2)
-        prior_precision = np.r_[2.0, 2.0, np.full(size - 2, sigma**-2)]
-        information[..., :2] += _ANCHOR_ROWS + information[..., :2]
-        widths = np.minimum(prior_precision**-0.5, _NARROWING / np.sqrt(information + 1e-9))
+        information[..., :2] = 2 * information[..., :2] + _ANCHOR_ROWS
+        widths = _NARROWING / np.sqrt(np.maximum(information, (_NARROWING / sigma) ** 2))
         params = [self, floatX(mean + np.zeros(size)), floatX(sigma), floatX(rows)]
         return Shape(name, params=params, default_transform=_Mixing(widths), **kwargs)
 
@@ -67,13 +60,11 @@ class ShapePrior(Family):
     def logp(self, value: Tensor, *params: Tensor) -> Tensor:
         mean, sigma, rows = params
         precision, size = rows + _ANCHOR_ROWS, self.basis.shape[1]
-        means, variances, covariance = self._anchor_moments(value)
-        squares = precision * (means**2).sum(axis=-1)
+        anchors, (a, b, c, d) = self._anchors(value)
+        squares = precision * (anchors**2).sum(axis=-1)
         squares += ((value - mean)[..., 2:] ** 2).sum(axis=-1) / sigma**2
-        # The covariance of the anchors is the Jacobian of their means in the tilts.
-        jacobian = variances[..., 0] * variances[..., 1] - covariance**2
         constant = (size - 2) * pt.log(sigma) + size / 2 * float(np.log(2 * np.pi))
-        return pt.log(precision * jacobian) - squares / 2 - constant
+        return pt.log(precision * (a * d - b * c)) - squares / 2 - constant
 
     def support_point(self, *params: Tensor) -> Tensor:
         return pt.zeros_like(params[0])
@@ -85,22 +76,28 @@ class ShapePrior(Family):
         target = noise[..., :2] / pt.sqrt(rows + _ANCHOR_ROWS)[..., None]
 
         def approach(shape: Tensor, target: Tensor) -> Tensor:
-            # Half a Newton step for each tilt alone converges however correlated the two are.
-            means, variances, _ = self._anchor_moments(shape)
-            return shape[..., :2].inc(pt.clip((target - means) / (2 * variances), -0.1, 0.1))
+            anchors, (a, b, c, d) = self._anchors(shape)
+            x, y = ((target - anchors)[..., i] / (a * d - b * c) for i in range(2))
+            newton = pt.stack([d * x - b * y, a * y - c * x], axis=-1)
+            length = pt.abs(newton).sum(axis=-1, keepdims=True)
+            return shape[..., :2].inc(newton / (1 + 2 * length))
 
         start = (mean + sigma[..., None] * noise)[..., :2].set(0)
         path = pytensor.scan(
-            approach, outputs_info=start, non_sequences=target, n_steps=100, return_updates=False
+            approach, outputs_info=start, non_sequences=target, n_steps=40, return_updates=False
         )
         return next_rng, path[-1]
 
-    def _anchor_moments(self, shape: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        anchors = self.cells.anchors
-        products = np.column_stack([anchors, anchors**2, anchors.prod(axis=1)])
-        moments = pt.dot(self.weights(shape), floatX(products))
-        means = moments[..., :2]
-        return means, moments[..., 2:4] - means**2, moments[..., 4] - means[..., 0] * means[..., 1]
+    def _anchors(self, shape: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The means of the anchors and, row by row, their Jacobian in the tilts: a covariance."""
+        anchors, tilts = self.cells.anchors, self.basis[:, :2]
+        columns = np.column_stack([anchors, tilts, anchors[:, :1] * tilts, anchors[:, 1:] * tilts])
+        means = pt.dot(self.weights(shape), floatX(columns))
+        return means[..., :2], [
+            means[..., 4 + 2 * i + j] - means[..., i] * means[..., 2 + j]
+            for i in range(2)
+            for j in range(2)
+        ]
 
 
 class Shape(FamilyDistribution):
