@@ -19,7 +19,7 @@ def mean_and_std(law: Law) -> tuple[float, float]:
     mass = (half * weights).ravel()
     lower, median, upper = table(np.array([1e-3, 0.5, -1e-3]))
     unit = upper - lower
-    x = (table(tails) - median) / unit
+    x = (np.clip(table(tails), *law.support) - median) / unit
     x, mass, tails = x[mass > 1e-300], mass[mass > 1e-300], tails[mass > 1e-300]
     remote = np.abs(tails) < 1e-100
     mean = _total(np.maximum(x, 0) * mass, remote) - _total(np.maximum(-x, 0) * mass, remote)

@@ -1,6 +1,7 @@
 """What references from other libraries share: their far tails cannot be taken on trust."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -9,37 +10,73 @@ from pmhist.core.arrays import Array
 from pmhist.core.law import Law
 from pmhist.references.tails import log_mass_beyond
 
-_BLOCK = 4096
+_FEW = 500
 
 
 class ForeignLaw(Law):
-    """A law whose `cdf` and `sf` may underflow or cancel; its logarithms mend both."""
+    """A law whose own tail probabilities may underflow, cancel, or take a quadrature each.
+
+    Those that are lost, and any large batch beyond the landmarks, come from the density instead.
+    """
 
     @abstractmethod
-    def cdf(self, x: Array) -> Array: ...
+    def raw_tail(self, x: Array, *, upper: bool) -> Array:
+        """The library's own survival function or cdf."""
 
-    @abstractmethod
-    def sf(self, x: Array) -> Array: ...
+    def cdf(self, x: Array) -> Array:
+        return self._tail(x, upper=False)
+
+    def sf(self, x: Array) -> Array:
+        return self._tail(x, upper=True)
 
     def logcdf(self, x: Array) -> Array:
-        return self._mended_log(self.cdf(x), x, self.support[0])
+        return self._log_tail(x, upper=False)
 
     def logsf(self, x: Array) -> Array:
-        return self._mended_log(self.sf(x), x, self.support[1])
+        return self._log_tail(x, upper=True)
 
     @cached_property
     def _centre(self) -> float:
         return float(self.ppf(np.array([0.5]))[0])
 
-    def _mended_log(self, tail: Array, x: Array, end: float) -> Array:
+    def _tail(self, x: Array, *, upper: bool) -> Array:
+        far = self._far(x)
+        if not far.any():
+            return self.raw_tail(x, upper=upper)
+        tail = np.empty(x.size)
+        tail[~far] = self.raw_tail(x[~far], upper=upper)
+        outer = np.exp(self._log_outer_tail(x[far], self.tables.logpdf, least=-1500))
+        tail[far] = np.where((x[far] > self._centre) == upper, outer, 1 - outer)
+        return tail
+
+    def _log_tail(self, x: Array, *, upper: bool) -> Array:
+        far = self._far(x)
+        outward = far & ((x > self._centre) == upper) if far.any() else far
+        tail = np.zeros(x.size)
+        tail[~outward] = self._tail(x[~outward], upper=upper)
         logs = np.log(tail)
         # A tail computed as one minus the other is a multiple of the spacing of floats below 1.
-        cancelled = (tail < 1e-6) & (tail % 2.0**-54 == 0)
-        inside = (x > self.support[0]) & (x < self.support[1])
-        lost = np.flatnonzero((cancelled | ~(tail > 1e-280)) & inside)
-        if lost.size:
-            lost = lost[self.logpdf(x[lost]) > -np.inf]
-        for start in range(0, lost.size, _BLOCK):
-            block = lost[start : start + _BLOCK]
-            logs[block] = log_mass_beyond(self.logpdf, x[block], end, self._centre)
+        lost = (tail < 1e-6) & (tail % 2.0**-54 == 0) | ~(tail > 1e-280)
+        lost &= (x > self.support[0]) & (x < self.support[1])
+        if lost.any():
+            lost &= (x > self._centre) == upper
+            logpdf = self.tables.logpdf if far.any() else self.logpdf
+            logs[lost] = self._log_outer_tail(x[lost], logpdf, least=-np.inf)
+        return logs
+
+    def _far(self, x: Array) -> np.ndarray:
+        """The points beyond the landmarks, if there are many."""
+        if x.size <= _FEW:
+            return np.zeros(x.size, bool)
+        far = (x < self.landmarks[0]) | (x > self.landmarks[-1])
+        return far & (np.count_nonzero(far) > _FEW)
+
+    def _log_outer_tail(self, x: Array, logpdf: Callable[[Array], Array], least: float) -> Array:
+        """The log of the smaller tail; taken as -inf where the log-density is under ``least``."""
+        logs, live = np.full(x.size, -np.inf), logpdf(x) > least
+        for end, side in zip(self.support, (x < self._centre, x > self._centre), strict=True):
+            chosen = np.flatnonzero(live & side & (x != end))
+            for start in range(0, chosen.size, _FEW):
+                block = chosen[start : start + _FEW]
+                logs[block] = log_mass_beyond(logpdf, x[block], end, self._centre)
         return logs

@@ -43,12 +43,10 @@ class PymcLaw(ForeignLaw):
             logs = self._logp(x)
         return np.where(np.isnan(logs), -np.inf, logs)
 
-    def cdf(self, x: Array) -> Array:
+    def raw_tail(self, x: Array, *, upper: bool) -> Array:
         with _ONE_AT_A_TIME:
-            return np.exp(self._logcdf(x))
-
-    def sf(self, x: Array) -> Array:
-        return 1 - self.cdf(x)
+            cdf = np.exp(self._logcdf(x))
+        return 1 - cdf if upper else cdf
 
     def ppf(self, q: Array) -> Array:
         return invert(self, q, 1 - q, self._draws)

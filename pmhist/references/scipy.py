@@ -82,11 +82,8 @@ class ScipyLaw(_FromScipy, ForeignLaw):
         # Some formulas reach inf - inf at the far end of the floats.
         return np.where(np.isnan(logs), -np.inf, logs)
 
-    def cdf(self, x: Array) -> Array:
-        return self.distribution.cdf(x)
-
-    def sf(self, x: Array) -> Array:
-        return self._method("sf", "ccdf")(x)
+    def raw_tail(self, x: Array, *, upper: bool) -> Array:
+        return self._method("sf", "ccdf")(x) if upper else self.distribution.cdf(x)
 
     def ppf(self, q: Array) -> Array:
         return self._method("ppf", "icdf")(q)

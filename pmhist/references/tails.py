@@ -26,8 +26,10 @@ def log_mass_beyond(logpdf: Callable[[Array], Array], x: Array, end: float, cent
         logs = logpdf(points.ravel()).reshape(points.shape) + direction * v
         return np.where(np.isfinite(logs), logs, -np.inf)
 
-    start, nearby = log_integrand(np.array([0, 1e-4])).T
-    length = np.clip(np.nan_to_num(1e-4 / (start - nearby), nan=1), 1e-300, 100)
-    ratios = np.exp(np.minimum(log_integrand(length[:, None] * _NODES) - start[:, None], 0))
+    start, nearby = log_integrand(np.array([0, -1e-4])).T
+    length = np.clip(np.nan_to_num(1e-4 / (nearby - start), nan=1), 1e-300, 100)
+    drops = log_integrand(length[:, None] * _NODES) - start[:, None]
+    # Where the density's formula overflows, carry on at the rate of decay that it started with.
+    ratios = np.exp(np.where(drops > -np.inf, np.minimum(drops, 0), -_NODES))
     logs = start + np.log(length) + np.log(np.abs(distance[:, 0])) + np.log(ratios @ _WEIGHTS)
     return np.where(np.isnan(logs), -np.inf, logs)

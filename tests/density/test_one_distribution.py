@@ -135,7 +135,11 @@ def test_is_immutable_and_picklable(density):
 
 @pytest.mark.parametrize(
     ("reference", "mean", "var"),
-    [(stats.cauchy(), np.nan, np.nan), (stats.t(2), 0, np.inf), (stats.levy(-9), np.inf, np.inf)],
+    [
+        (stats.cauchy(), np.nan, np.nan),
+        (stats.t(2), 0, np.inf),
+        (stats.lomax(0.5, -9), np.inf, np.inf),
+    ],
 )
 def test_moments_that_do_not_exist(reference, mean, var):
     density = pmhist.modified_histogram(NORMAL, reference, 1)
