@@ -132,8 +132,8 @@ def _density_findings(
     likelihood = graph.FittedLikelihood.of(model[name])
     if likelihood is None or not likelihood.density.tally.total:
         return
-    observed = idata["observed_data"][name].values
+    observed = groups.observations(idata, name)
     if likelihood.density.extent is not None and not placed[0].tied.all():
-        errors = likelihood.errors(idata, model, observed)[:, ~placed[0].tied]
-        yield evidence.tails(likelihood.density, *errors, level)
+        least, most = likelihood.errors(idata, model, observed)[:, ~placed[0].tied]
+        yield evidence.tails(likelihood.density, least, most, level)
     yield evidence.sample_size(likelihood.density, observed, loo.pareto_k.size)

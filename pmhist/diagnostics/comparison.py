@@ -7,9 +7,9 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
-import xarray as xr
 from xarray import DataTree
 
+from pmhist.core.arrays import Array
 from pmhist.diagnostics import groups
 from pmhist.diagnostics.report import Report
 from pmhist.diagnostics.sampling import pointwise_loo
@@ -54,7 +54,7 @@ def compare(
             idata, name = _with_log_likelihood(fit, (models or {}).get(label), var_name)
         except (TypeError, ValueError) as error:
             raise type(error)(f"For {label!r}: {error}") from None
-        observed[label] = idata["observed_data"][name]
+        observed[label] = groups.observations(idata, name).ravel()
         known = isinstance(fit, Report) and name in fit.loo
         loos[label] = fit.loo[name] if known else pointwise_loo(idata, name)
     _check_same_observations(observed)
@@ -71,12 +71,10 @@ def _with_log_likelihood(
     return groups.with_log_likelihood(idata, model, [name]), name
 
 
-def _check_same_observations(observed: dict[str, xr.DataArray]) -> None:
+def _check_same_observations(observed: dict[str, Array]) -> None:
     (first, values), *others = observed.items()
     for label, other in others:
-        if other.size != values.size or not np.allclose(
-            np.ravel(other), np.ravel(values), rtol=1e-6, atol=0
-        ):
+        if other.size != values.size or not np.allclose(other, values, rtol=1e-6, atol=0):
             raise ValueError(
                 f"{first!r} and {label!r} observe different values, so their LOO scores cannot be "
                 "compared. Give both the same rows, in the same order and on the same scale."

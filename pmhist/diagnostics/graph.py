@@ -17,7 +17,7 @@ from xarray import DataTree
 
 from pmhist.core.arrays import Array
 from pmhist.density.base import Density
-from pmhist.diagnostics.groups import SAMPLE_DIMS, thinned
+from pmhist.diagnostics.groups import SAMPLE_DIMS, observations, thinned
 from pmhist.diagnostics.placement import rounding_step
 
 _MOST_COLUMNS = 50
@@ -31,10 +31,11 @@ def predictors(
         stored = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
         arrays = [(str(key), array.values) for key, array in stored.items()]
     else:
-        nodes = ancestors(_random_node(model[name]).inputs, blockers=model.basic_RVs)
+        nodes = ancestors(_uncensored(model[name]).inputs, blockers=model.basic_RVs)
         arrays = [(node.name, _fixed_value(node)) for node in nodes]
     found: dict[str, Array] = {}
-    unnamed = 0
+    # The outcome itself is in the graph when it lends the variable its shape.
+    seen, unnamed = [observations(idata, name).ravel()], 0
     for label, array in arrays:
         if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
             continue
@@ -45,7 +46,8 @@ def predictors(
             label = f"unnamed predictor {unnamed}"
         columns = array.reshape(np.prod(shape, dtype=int), -1).T[:_MOST_COLUMNS].astype(float)
         for index, column in enumerate(columns):
-            if np.ptp(column) > 0 and not any(np.array_equal(column, c) for c in found.values()):
+            if column.max() > column.min() and not any(np.array_equal(column, c) for c in seen):
+                seen.append(column)
                 found[label if len(columns) == 1 else f"column {index} of {label}"] = column
     return found
 
@@ -75,10 +77,8 @@ class FittedLikelihood:
     @classmethod
     def of(cls, rv: Variable) -> "FittedLikelihood | None":
         """Recognise one, censored, truncated or neither."""
-        node = _random_node(rv)
+        node = _uncensored(rv)
         op, inputs = node.op, node.inputs
-        if isinstance(op, CensoredRV):
-            return cls.of(inputs[0])
         if isinstance(op, TruncatedRV):
             op, inputs = op.base_rv_op, inputs[:-2]
         family = getattr(op, "family", None)
@@ -106,10 +106,11 @@ class FittedLikelihood:
         return np.median(errors, axis=0).reshape(2, -1)
 
 
-def _random_node(rv: Variable) -> Any:
-    """The node that draws a variable, beneath any wrapper that only names its dimensions."""
+def _uncensored(rv: Variable) -> Any:
+    """The node that draws a variable, beneath censoring and the naming of its dimensions."""
     node = rv.owner
-    return _random_node(node.inputs[0]) if len(node.inputs) == 1 and node.inputs[0].owner else node
+    wraps = isinstance(node.op, CensoredRV) or (len(node.inputs) == 1 and node.inputs[0].owner)
+    return _uncensored(node.inputs[0]) if wraps else node
 
 
 def _fixed_value(node: Variable) -> Any:

@@ -10,7 +10,7 @@ import pymc as pm
 from pytensor.graph.traversal import ancestors
 from xarray import DataTree
 
-from pmhist.core.arrays import Seed
+from pmhist.core.arrays import Array, Seed
 
 SAMPLE_DIMS = ("chain", "draw")
 
@@ -37,6 +37,11 @@ def observed_names(idata: Any, var_name: str | None) -> list[str]:
     return names if var_name is None else [var_name]
 
 
+def observations(idata: DataTree, name: str) -> Array:
+    """The values of an observed variable."""
+    return np.asarray(idata["observed_data"][name], dtype=np.float64)
+
+
 def only_name(idata: Any, var_name: str | None) -> str:
     """The one observed variable, leaving aside the calibration errors of a `Learned` one."""
     names = observed_names(idata, var_name)
@@ -50,7 +55,7 @@ def thinned(idata: DataTree, draws: int) -> DataTree:
     """A shallow copy with about ``draws`` draws in all, or with all of them if there are fewer."""
     sizes = idata["posterior"].sizes
     step = max(sizes["chain"] * sizes["draw"] // draws, 1)
-    kept = idata["posterior"]["draw"].values[::step]
+    kept = np.asarray(idata["posterior"]["draw"])[::step]
     groups = {name: idata[name].to_dataset() for name in idata.children}
     for name in ("posterior", "log_likelihood", "posterior_predictive"):
         if name not in groups:

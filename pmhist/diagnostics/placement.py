@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 from scipy.special import softmax
 from xarray import DataTree
 
 from pmhist.core.arrays import Array
-from pmhist.diagnostics.groups import SAMPLE_DIMS
+from pmhist.diagnostics.groups import SAMPLE_DIMS, observations
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Placement:
     pit: Array
     replicates: Array
     weights: Array
-    tied: Array
+    tied: NDArray[np.bool_]
 
     def predictions(self, rng: np.random.Generator) -> Array:
         """A robust centre of each LOO predictive distribution, in no particular units."""
@@ -40,7 +41,7 @@ def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -
     """Place the observations of a variable, coordinate by coordinate if they are vectors."""
     rows = loo.pareto_k.size
     log_weights = loo.log_weights.transpose(*SAMPLE_DIMS, ...).values
-    observed = idata["observed_data"][name].values.reshape(rows, -1)
+    observed = observations(idata, name).reshape(rows, -1)
     predictive = idata["posterior_predictive"][name].transpose(*SAMPLE_DIMS, ...).values
     log_weights = log_weights.reshape(*predictive.shape[:2], rows)
     predictive = predictive.reshape(*log_weights.shape, -1)
@@ -73,7 +74,7 @@ def _labelled(draws: Array) -> xr.DataArray:
 
 def rounding_step(values: Array) -> float:
     """The spacing of the grid on which the values were recorded, or zero."""
-    gaps = np.diff(np.unique(values).astype(np.float64))
+    gaps = np.diff(np.unique(values))
     if not 1 < gaps.size < 0.9 * values.size:
         return 0.0
     step = np.quantile(gaps, 0.25, method="lower")

@@ -60,7 +60,7 @@ def plot_ppc(
     'y (tails compressed)'
     """
     name = groups.only_name(idata, var_name)
-    observed = np.ravel(idata["observed_data"][name]).astype(np.float64)
+    observed = groups.observations(idata, name).ravel()
     if "posterior_predictive" not in idata.children:
         idata = groups.thinned(idata, 400)
     idata = groups.with_predictive(idata, groups.current_model(model), [name], rng)
@@ -74,9 +74,8 @@ def plot_ppc(
     if axis is None:
         edges = bar_edges(observed, low, high)
     else:
-        ends = axis[0](np.array([low, high]))
         count = int(np.clip(3 * observed.size**0.4, 20, 80))
-        edges = axis[1](np.linspace(*ends, count + 1))
+        edges = axis[1](np.linspace(axis[0](low), axis[0](high), count + 1))
         edges[[0, -1]] = low, high
     shares = np.array([np.histogram(row, edges)[0] for row in replicates]) / observed.size
 

@@ -46,10 +46,10 @@ def convergence(idata: DataTree, model: pm.Model | None) -> Finding:
 
 def pointwise_loo(idata: DataTree, name: str) -> Any:
     """``az.loo``, also where a log-likelihood is constant or, under steps, takes few values."""
-    logs = idata["log_likelihood"][name]
+    logs = idata["log_likelihood"].to_dataset()[[name]]
     # ArviZ refuses a tail of equal weights, so break ties by far less than can matter.
     nudges = np.random.default_rng(0).random([logs.sizes[dim] for dim in SAMPLE_DIMS]) * 1e-10
-    untied = (logs + DataArray(nudges, dims=SAMPLE_DIMS)).to_dataset(name=name)
+    untied = logs + DataArray(nudges, dims=SAMPLE_DIMS)
     tree = DataTree.from_dict({"posterior": idata["posterior"], "log_likelihood": untied})
     return az.loo(tree, var_name=name, pointwise=True)
 

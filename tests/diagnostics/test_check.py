@@ -230,7 +230,7 @@ def vectors(mu, y):
 
 
 def table(mu, y):
-    pm.Normal("y", mu, observed=y.reshape(-1, 4))
+    pm.Normal("y", mu, observed=pm.Data("outcome", y.reshape(-1, 4)))
     return "l1"
 
 
