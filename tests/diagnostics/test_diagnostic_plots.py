@@ -31,7 +31,7 @@ def test_ppc_shows_every_observation_and_does_not_crush_the_bulk(law):
     assert observed.values.sum() == pytest.approx(1)
     assert np.mean((wide.baseline <= observed.values) & (observed.values <= wide.values)) > 0.75
     quartiles = (ax.transScale + ax.transLimits).transform([(law.ppf(q), 0) for q in (0.25, 0.75)])
-    assert np.ptp(quartiles[:, 0]) > 0.05
+    assert np.ptp(quartiles[:, 0]) > 1 / observed.values.size
 
 
 def test_ppc_keeps_names_as_text_and_uses_the_given_axes():
