@@ -79,7 +79,8 @@ def test_fitting_loads_no_heavy_library():
     program = (
         "import sys, numpy, pmhist;"
         "pmhist.fit(numpy.random.default_rng(0).normal(size=200)).cdf(0);"
-        "print({'pymc', 'pytensor', 'arviz', 'pandas', 'matplotlib', 'scipy.stats'} & {*sys.modules})"
+        "heavy = {'pymc', 'pytensor', 'arviz', 'pandas', 'matplotlib', 'scipy.stats'};"
+        "print(heavy & {*sys.modules})"
     )
     output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert output.stdout.strip() == "set()", output.stderr
