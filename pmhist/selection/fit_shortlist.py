@@ -17,7 +17,6 @@ from pmhist.selection.kl import leave_one_out
 from pmhist.selection.lineup import Lineup
 from pmhist.selection.splits import holdout_size, random_splits
 
-_SPLITS = 8
 _SHORTLIST = 3
 # In log-likelihood. Without it many cells get in by luck, and a hold-out is too noisy to tell.
 _CELL_PRICE = 0.5
@@ -51,9 +50,8 @@ def choose(
     rows = sample.summary(round(min(500 + size**0.5 / 2, size, 4000)))
     rows = Summary(rows.values, rows.counts / sample.curve.dispersion)
     pairs = _shortlist([(law, cells) for law in names for cells in _ladder(rows)], rows, smooth)
-    held_out = random_splits(
-        rows, holdout_size(None, rows.total), _SPLITS, np.random.default_rng(rng)
-    )
+    splits = 8 if size < 100_000 else 3
+    held_out = random_splits(rows, holdout_size(None, size), splits, np.random.default_rng(rng))
     board = judge(
         Contest(Lineup.of(pairs, smooth), rows, held_out, tolerance=None),
         criterion,

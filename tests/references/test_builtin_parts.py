@@ -80,13 +80,13 @@ def test_blocks_match_the_sum_over_every_partition():
     assert_allclose(estimate.masses, total / total.sum())
 
 
-@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize("order", [1, 2, 3])
 def test_the_kalman_smoother_matches_gaussian_regression(order):
     rng = np.random.default_rng(0)
     t, targets = np.sort(rng.uniform(0, 3, 15)), rng.normal(size=15)
     noises, variances = rng.uniform(0.1, 2, (2, 15))
     start = np.column_stack([(t - t[0]) ** k / max(k, 1) for k in range(order)])
-    kicks = np.maximum(t[:, None] - t, 0) ** (order - 1) / (order - 1)
+    kicks = np.tril((t[:, None] - t) ** (order - 1), -1) / max(order - 1, 1)
     prior = 1e4 * start @ start.T + kicks * variances @ kicks.T
     hat = prior @ np.linalg.inv(prior + np.diag(noises))
     smoothed, observed, expected = np.empty((3, 15))

@@ -170,3 +170,15 @@ def test_uneven_weights_are_smoothed_as_fewer_rows(rng):
     density = pmhist.fit(sample, weights=rng.lognormal(0, 2, 5000))
     assert total_variation(density, NORMAL) < 0.12
     assert density.pdf(sample).max() < 0.8
+
+
+@pytest.mark.parametrize("groups", [2, 3, 10])
+def test_residuals_of_rounded_data_leave_no_comb(rng, groups):
+    means = rng.normal(0, 5, groups).repeat(3000 // groups)
+    residuals = (means + rng.normal(size=means.size)).round(1) - means
+    assert total_variation(pmhist.fit(residuals), NORMAL) < 0.03
+
+
+def test_copies_of_rows_are_smoothed_as_one(rng):
+    sample = np.repeat(rng.normal(size=500), rng.geometric(0.25, 500))
+    assert total_variation(pmhist.fit(sample), NORMAL) < 0.08

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -30,20 +31,22 @@ class Terms(NamedTuple):
 # Chosen to minimise the L1 error on the tuning sets of the accuracy benchmark. They are steeper
 # than Akaike's because each kind has already searched among many fits, some more than others.
 TERMS = {
-    "families": Terms(2.7, -3.4),
-    "mixtures": Terms(1.9, 3.5, cutoff=0.2),
-    "log cubic": Terms(2.2, -2.7),
-    "log cubic, own axis": Terms(2.1, -2.0),
-    "log linear at the peak": Terms(1.8, 6.6),
-    "plain cubic": Terms(2.1, -2.3),
-    "plain linear": Terms(2.5, -6.6),
-    "steps": Terms(2.0, -2.6, cutoff=0.2),
+    "families": Terms(3.2, -5.0),
+    "mixtures": Terms(1.6, 1.5, cutoff=0.2),
+    "log cubic": Terms(1.9, -1.2),
+    "log cubic, own axis": Terms(1.8, -2.0),
+    "plain cubic": Terms(1.7, 0.7),
+    "plain linear": Terms(1.8, -1.0),
+    "even cubic": Terms(2.3, -4.3),
+    "even linear": Terms(1.8, -5.0),
+    "rugged": Terms(1.3, 1.5, cutoff=0.2),
+    "steps": Terms(2.0, -3.7, cutoff=0.2),
 }
 # For a step function on top of the average, which finds what every smooth fit passed over.
 _AMENDMENT = Terms(1.8, 5.0, cutoff=0.2)
 _EDGE_PRICE = 3.0
-_GROWTH = 0.19  # Of each price, with the logarithm of the sample size.
-_TEMPERATURE = 3.1
+_GROWTH = 0.15  # Of each price, with the logarithm of the sample size.
+_TEMPERATURE = 2.9
 _STRAIGHT_AXES = ("linear", "half-line", "interval")
 
 
@@ -79,26 +82,29 @@ def candidates(grid: Grid) -> dict[str, Estimate]:
         (name for name in axes if name not in (*_STRAIGHT_AXES, "wide asinh")),
         key=lambda name: normals[name].misfit + normals[name].edges,
     )
-    mixtures = [
-        mixture for name in (straight, curved) for mixture in _promising(paths[name], normals[name])
-    ]
+    mixed = sorted((straight, curved), key=lambda name: normals[name].misfit)
+    # On a large sample mixtures take long, and the splines are about as good.
+    mixed, most = (mixed, 12) if grid.size < 30_000 else (mixed[:1], 3)
+    mixtures = [fit for name in mixed for fit in _promising(paths[name], normals[name], most)]
     widths = np.exp(np.minimum(grid.log_widths, 500))
     return {
         "families": families,
         "mixtures": _blend_by_price(mixtures, price=2.2, temperature=1.5),
         "log cubic": smooth(Smoother(3), axes["wide asinh"]),
         "log cubic, own axis": smooth(Smoother(3, inertia=0.7), axes[curved]),
-        "log linear at the peak": smooth(Smoother(2, inertia=0.1, memory=0.7), axes["peak"]),
         "plain cubic": smooth(Smoother(3, knee=2.0), axes["wide asinh"]),
         "plain linear": smooth(Smoother(2, knee=8.0), axes["wide asinh"]),
+        "even cubic": smooth(Smoother(3, knee=8.0, inertia=None), axes[straight]),
+        "even linear": smooth(Smoother(2, knee=8.0, inertia=None), axes["wide asinh"]),
+        "rugged": smooth(Smoother(1, inertia=0.5), axes["peak"]),
         "steps": average_blocks(Estimate("flat", widths, np.inf, 0, 0), grid.counts, 5.0),
     }
 
 
-def _promising(path: Iterator[Estimate], first: Estimate) -> Iterator[Estimate]:
+def _promising(path: Iterator[Estimate], first: Estimate, most: int) -> Iterator[Estimate]:
     """Follow ever larger mixtures until two in a row do not pay for their parameters."""
     least, failures = first.misfit + 1.2 * first.parameters, 0
-    for estimate in path:
+    for estimate in islice(path, most - 1):
         yield estimate
         score = estimate.misfit + 1.2 * estimate.parameters
         least, failures = (score, 0) if score < least else (least, failures + 1)

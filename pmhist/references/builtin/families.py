@@ -1,5 +1,6 @@
 """Parametric families and normal mixtures, each a shape on an axis."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -83,8 +84,7 @@ def normal_mixtures(axis: Axis) -> Iterator[Estimate]:
     """
     middle, spread = axis.middle_and_spread
     starts = [np.array([middle, math.log(spread), 0.0])]
-    # On a large sample many parts take long, and the splines are as good.
-    for parts in range(1, 13 if axis.grid.size < 30_000 else 4):
+    for parts in itertools.count(1):
         free = np.arange(3 * parts)
         fits = [
             scoring.maximise(scoring.NORMALS, axis.t, axis.log_widths, axis.counts, start, free)
@@ -95,8 +95,8 @@ def normal_mixtures(axis: Axis) -> Iterator[Estimate]:
         params, (masses, misfit) = starts[best], fits[best]
         label = _NORMAL_NAMES[axis.name] + (" mixture" if parts > 1 else "")
         # A narrow part had many more places in which to meet a chance cluster, and pays for them.
-        search = np.clip(math.log(spread) - params[1::3] - 1.5, 0, 3).sum()
-        yield axis.estimate(label, masses, misfit, 3 * parts - 1 + 0.7 * search)
+        search = np.clip(math.log(spread) - params[1::3] - 1.5, 0, 4).sum()
+        yield axis.estimate(label, masses, misfit, 3 * parts - 1 + 1.6 * search)
         starts = [_with_new_part(params, axis, masses), _with_split_part(params)]
 
 

@@ -204,7 +204,10 @@ def _is_coarse(u: Array, below: Array, start: float, width: float, rows_per_cell
         slope += (upto - first - mean) * (probe - (_PROBES - 1) / 2)
         first = upto
     trend = slope**2 * 12 / (_PROBES**3 - _PROBES)
-    return squares - trend > 22.1 * mean or trend > mean * max(9.1, 0.02 * count)
+    # A cell's middle stands for all of it, so its slope must be slighter the more rows it holds.
+    return squares - trend > 22.1 * mean or trend > mean * max(
+        9.1, min(0.02 * count, 0.5 * count**0.5)
+    )
 
 
 @kernel

@@ -1,6 +1,6 @@
 """A smoothing spline for cell counts whose stiffness adapts along the axis.
 
-The curve is a random walk, integrated once or twice, behind Poisson counts. Each round is one
+The curve is a random walk, integrated up to twice, behind Poisson counts. Each round is one
 Newton step, solved by a Kalman smoother, which stays accurate where cell widths differ by many
 orders of magnitude. It is followed by a step on the walk's variances towards the greatest marginal
 likelihood, at first all together and then each by its neighbourhood too.
@@ -15,24 +15,24 @@ from pmhist.core.arrays import Array, kernel
 from pmhist.references.builtin.axes import Axis, Estimate
 from pmhist.references.builtin.scoring import normalise
 
-_ROUNDS = 22
+_NEVER = 1e12
+# The share of the evidence on stiffness that passes from one cell to the next.
+_MEMORY = 0.88
 _NARROW, _WIDE = np.array([1, 4, 6, 4, 1]) / 16, np.hanning(17) / 8
 
 
 class Smoother(NamedTuple):
     """The settings of one smoother.
 
-    ``order`` is the derivative that is penalised, 2 or 3. With ``knee`` zero the curve is the
+    ``order`` is the derivative that is penalised, 1 to 3. With ``knee`` zero the curve is the
     log-density. Otherwise it is so only below ``1 / knee`` of a typical height, and above that is
     the density itself, which suits straight flanks and plateaus. ``inertia`` is the evidence, in
-    degrees of freedom, that it takes to change the stiffness locally; ``memory`` is the share of
-    that evidence which passes from one cell to the next.
+    degrees of freedom, that it takes to change the stiffness locally, and None keeps it even.
     """
 
     order: int
     knee: float = 0.0
-    inertia: float = 0.3
-    memory: float = 0.88
+    inertia: float | None = 0.3
 
 
 def smooth(smoother: Smoother, axis: Axis) -> Estimate:
@@ -41,14 +41,15 @@ def smooth(smoother: Smoother, axis: Axis) -> Estimate:
     t = np.clip((axis.t - middle) / spread, -1e3, 1e3)
     knee = max(smoother.knee, 1.0)
     widths = np.exp(axis.log_widths) / spread
-    variances = widths * knee**2 * (3.0 if smoother.order == 2 else 20.0)
+    variances = widths * knee**2 * (1.0, 3.0, 20.0)[smoother.order - 1]
     if not smoother.knee:  # A log-density can bend faster where rows are dense.
         heights = _blur(axis.counts + 0.02, _WIDE) / _blur(widths, _WIDE) / axis.grid.size
         variances *= np.sqrt(heights / 0.3)
     exposures = widths * 0.25 * axis.grid.size / knee
     curve = (_blur(axis.counts, _NARROW) + 1e-3) / exposures
     curve = curve + np.log(-np.expm1(-curve)) if smoother.knee else np.log(curve)
-    masses, misfit, parameters = _fit(t, exposures, axis.counts, curve, variances, *smoother)
+    settings = smoother._replace(inertia=smoother.inertia or _NEVER)
+    masses, misfit, parameters = _fit(t, exposures, axis.counts, curve, variances, *settings)
     return axis.estimate("spline", masses, misfit, parameters)
 
 
@@ -66,7 +67,6 @@ def _fit(
     order: int,
     knee: float,
     inertia: float,
-    memory: float,
 ) -> tuple[Array, float, float]:
     """Masses, misfit and effective parameters. Overwrites ``curve`` and ``variances``."""
     cells = t.size
@@ -75,7 +75,8 @@ def _fit(
     one_row, parameters = np.empty(cells), 0.0
     for k in range(cells):
         one_row[k] = -math.log(exposures[k])
-    for step in range(_ROUNDS):
+    rounds = 22 if inertia < _NEVER else 12
+    for step in range(rounds):
         for k in range(cells):
             height, log_slope = _link(curve[k], knee)
             due = height * exposures[k]
@@ -87,8 +88,8 @@ def _fit(
         for k in range(cells):
             highest = np.inf if knee else max(curve[k] + 3, one_row[k])
             curve[k] = max(min(smoothed[k], highest), min(one_row[k], 0.0) - 60)
-        if 0 < step < _ROUNDS - 2:
-            _adapt(variances, boosts, observed, expected, inertia if step > 3 else 1e12, memory)
+        if 0 < step < rounds - 2:
+            _adapt(variances, boosts, observed, expected, inertia if step > 3 else _NEVER)
     for k in range(cells):
         curve[k] = math.log(_link(curve[k], knee)[0] * exposures[k])
     return smoothed, normalise(curve, counts, smoothed), parameters - 1
@@ -108,22 +109,22 @@ def _link(value: float, knee: float) -> tuple[float, float]:
 
 @kernel
 def _adapt(
-    variances: Array, boosts: Array, observed: Array, expected: Array, inertia: float, memory: float
+    variances: Array, boosts: Array, observed: Array, expected: Array, inertia: float
 ) -> None:
     """Scale each variance by the roughness observed over that expected, overall and nearby."""
     cells = variances.size
     observed_after, expected_after = np.zeros(cells + 1), np.zeros(cells + 1)
     all_observed = all_expected = 1e-9
     for k in range(cells - 1, -1, -1):
-        observed_after[k] = memory * (observed_after[k + 1] + observed[k])
-        expected_after[k] = memory * (expected_after[k + 1] + expected[k])
+        observed_after[k] = _MEMORY * (observed_after[k + 1] + observed[k])
+        expected_after[k] = _MEMORY * (expected_after[k + 1] + expected[k])
         all_observed += observed[k]
         all_expected += expected[k]
     overall = min(max(all_observed / all_expected, 0.1), 10.0)
     observed_upto = expected_upto = 0.0
     for k in range(cells):
-        observed_upto = memory * observed_upto + observed[k]
-        expected_upto = memory * expected_upto + expected[k]
+        observed_upto = _MEMORY * observed_upto + observed[k]
+        expected_upto = _MEMORY * expected_upto + expected[k]
         nearby = (observed_upto + observed_after[k + 1] + inertia / boosts[k]) / (
             expected_upto + expected_after[k + 1] + inertia
         )
@@ -148,10 +149,10 @@ def _kalman(
     The state is the value, slope and curvature. The names are Durbin and Koopman's: mean ``a`` and
     covariance ``p`` going forwards, score ``r`` and its variance ``n`` going back.
     """
-    cells, curved = t.size, order == 3
+    cells = t.size
     kept = np.empty((cells, 5))
     a0 = a1 = a2 = p01 = p02 = p12 = 0.0
-    p00, p11, p22 = 1e4, 1e4, 1e4 if curved else 0.0
+    p00, p11, p22 = 1e4, 1e4 * (order > 1), 1e4 * (order > 2)
     for k in range(cells):
         surprise, precision = targets[k] - a0, 1 / (p00 + noises[k])
         g0, g1, g2 = p00 * precision, p01 * precision, p02 * precision
@@ -159,10 +160,9 @@ def _kalman(
         a0, a1, a2 = a0 + g0 * surprise, a1 + g1 * surprise, a2 + g2 * surprise
         p11, p12, p22 = p11 - g1 * p01, p12 - g1 * p02, p22 - g2 * p02
         p00, p01, p02 = g0 * noises[k], g1 * noises[k], g2 * noises[k]
-        if curved:
-            p22 += variances[k]
-        else:
-            p11 += variances[k]
+        p00 += variances[k] * (order == 1)
+        p11 += variances[k] * (order == 2)
+        p22 += variances[k] * (order == 3)
         h = t[min(k + 1, cells - 1)] - t[k]
         e = h * h / 2
         a0, a1 = a0 + h * a1 + e * a2, a1 + h * a2
@@ -177,8 +177,8 @@ def _kalman(
         x0, x1, x2 = e * n00 + h * n01 + n02, e * n01 + h * n11 + n12, e * n02 + h * n12 + n22
         n02, n12, n22 = x0, h * x0 + x1, e * x0 + h * x1 + x2
         n01, n11 = n01 + h * n00, n11 + 2 * h * n01 + h * h * n00
-        observed[k] = variances[k] * (r2 if curved else r1) ** 2
-        expected[k] = variances[k] * (n22 if curved else n11)
+        observed[k] = variances[k] * (r0, r1, r2)[order - 1] ** 2
+        expected[k] = variances[k] * (n00, n11, n22)[order - 1]
         g0, g1, g2, surprise, precision = kept[k, 0], kept[k, 1], kept[k, 2], kept[k, 3], kept[k, 4]
         residual = surprise * precision - (g0 * r0 + g1 * r1 + g2 * r2)
         x0 = n00 * g0 + n01 * g1 + n02 * g2

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from pmhist.core.arrays import Array, Indices
 from pmhist.core.summary import Summary
 from pmhist.references.builtin.grid import Curve
+from pmhist.references.builtin.lattices import merge_lattices
 
 _NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
 _MOST_SLICES = 600
@@ -63,6 +64,8 @@ class _Runs(NamedTuple):
 def untie(summary: Summary, bounds: tuple[float, float]) -> Untied:
     """Spread each tie over the interval that it was rounded from, less any heap on it."""
     summary = summary.occupied()
+    if np.isinf(bounds).all():  # Merging moves rows, and must not move them past a bound.
+        summary = merge_lattices(summary)
     values, counts = summary.values, summary.counts
     spread = np.ptp(values[[values.size // 4, (3 * values.size) // 4]])
     # Values that differ only by the noise of arithmetic are one value.
