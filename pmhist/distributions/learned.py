@@ -65,8 +65,8 @@ class Learned(FamilyDistribution):
     cells : int
         The number of weights, from 8 to 400.
     flexibility, smoothness : float
-        The prior standard deviation of the log weights, and the distance in scales over which
-        they are correlated.
+        The prior standard deviation of the central log weights, and the distance in scales over
+        which they are correlated.
     pooling : float
         The prior correlation between the log weights of two groups.
 

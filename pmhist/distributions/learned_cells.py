@@ -15,6 +15,9 @@ from pmhist.core.law import Law
 _STRETCH = 2.5
 # In scales: where the axis of the anchors and of the smoothness prior turns logarithmic.
 _BEND = 1.2
+# In scales: where the prior starts to narrow. Tail weights have such leverage on the mean that,
+# left as free as the others, they make small samples diverge.
+_TAPER = 1.7
 _LEVELS = (np.arange(2000) + 0.5) / 2000
 
 
@@ -68,7 +71,7 @@ class Cells:
         """
         axis = _bent(self._middles)
         gaps = 5**0.5 * np.abs(axis[:, None] - axis) / smoothness
-        centre = np.eye(self.count) - self.masses
+        centre = (np.eye(self.count) - self.masses) / np.hypot(1, self._middles / _TAPER)
         covariance = centre @ ((1 + gaps + gaps**2 / 3) * np.exp(-gaps)) @ centre.T
         given = self.masses[:, None] * self.anchors
         cross = covariance @ given
