@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,7 +96,7 @@ class Binning:
 
 
 @inline
-def _bucket(x: float, axis: Axis) -> int:
+def _bucket(x: float, axis: Axis) -> Any:
     centre, sharpness, shift = axis
     stretched = np.float64(abs(x - centre) * sharpness + 1.0).view(np.int64) - _BITS_OF_ONE
     # Far octaves get few buckets, so that a wild value costs little.

@@ -126,8 +126,11 @@ def _from_objects(array: np.ndarray, what: str) -> np.ndarray:
 def refuse_colliding_integers(integers: np.ndarray) -> None:
     """Raise if more than a stray few distinct integers would become the same float."""
     if integers.size and max(-int(integers.min()), int(integers.max())) > 2**53:
-        distinct = np.unique(integers)
-        if np.unique(distinct.astype(np.float64)).size < 0.999 * distinct.size:
+        ordered = np.sort(integers)
+        exact, rounded = (
+            np.count_nonzero(x[1:] != x[:-1]) for x in (ordered, ordered.astype(float))
+        )
+        if rounded + 1 < 0.999 * (exact + 1):
             raise ValueError(
                 "The sample holds integers past 2**53 that lose precision and collide as floats. "
                 "Subtract an offset first, as in sample - sample.min()."

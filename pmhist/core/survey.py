@@ -64,14 +64,14 @@ class Survey:
         missing = infinite = 0
         low, high, checksum = _extremes_and_checksum(values)
         if len(values) and not np.isfinite([low, high]).all():
-            missing = np.count_nonzero(per_row(np.isnan(values)))
-            infinite = np.count_nonzero(per_row(np.isinf(values)))
+            missing = int(per_row(np.isnan(values)).sum())
+            infinite = int(per_row(np.isinf(values)).sum())
             values, weights = without(per_row(~np.isfinite(values)), values, weights)
             low, high, checksum = _extremes_and_checksum(values)
         rows = len(values)
-        totals = (1.0, rows, rows) if weights is None else _weight_totals(weights)
+        totals = (1.0, float(rows), float(rows)) if weights is None else _weight_totals(weights)
         blocks = ((place, len(block), rows),)
-        return cls(rows, int(missing), int(infinite), low, high, checksum, *totals, blocks)
+        return cls(rows, missing, infinite, low, high, checksum, *totals, blocks)
 
     def __add__(self, other: "Survey") -> "Survey":
         heaviest = max(self.heaviest, other.heaviest)

@@ -35,7 +35,9 @@ class Recipe:
         keywords = dict(self.keywords)
         match self.kind, self.name:
             case "pymc", name:
-                return _pymc_classes()[name].rv_op(*arguments)
+                # The parent's dist takes the parameters in the order and form that the op has them.
+                cls = _pymc_classes()[name]
+                return super(cls, cls).dist(arguments)  # type: ignore[misc]
             case "frozen", name if isinstance(vars(stats).get(name), stats.rv_continuous):
                 return getattr(stats, name)(*arguments, **keywords)
             case "made", name if isinstance(vars(stats).get(name), stats.rv_continuous):
