@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pymc.exceptions import UndefinedMomentException
 from pymc.pytensorf import rvs_in_graph
 from pytensor.graph.basic import Variable
@@ -18,8 +19,9 @@ from pmhist.core.moments import mean_and_std
 from pmhist.core.multivariate.law import JointLaw
 from pmhist.density.base import Density
 from pmhist.distributions.base import FamilyDistribution
-from pmhist.distributions.family import Bounds, Family, LocationScale
+from pmhist.distributions.family import Bounds, Family, LocationScale, open_unit
 from pmhist.distributions.multivariate import JointFamily
+from pmhist.ops.fitted import draw
 from pmhist.ops.lookup import as_float
 from pmhist.references.adapt import as_law
 
@@ -50,6 +52,10 @@ class FittedFamily(Family):
 
     def icdf(self, q: Tensor, *params: Tensor) -> Tensor:
         return ops.ppf(self.law, q)
+
+    def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
+        next_rng, q = pt.random.uniform(size=size, rng=rng, return_next_rng=True)
+        return next_rng, draw(self.law, open_unit(q))
 
     def mean(self, *params: Tensor) -> Tensor:
         mean, _ = mean_and_std(self.law)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pmhist.core.arrays import Array, above
 from pmhist.core.interpolation import DEGREE
 from pmhist.core.piecewise import Piecewise
-from pmhist.ops.kernels import buckets, value_and_slope
+from pmhist.ops.kernels import buckets, evaluate
 
 _SLOPE_TOLERANCE = 1e-5
 _MOST_BUCKETS = 1 << 14  # Numba does not cache code that holds an array of over a megabyte.
@@ -29,7 +29,18 @@ class Lanes(NamedTuple):
     axis: Array  # The centre, sharpness and shift of a `Guide`.
 
     def __call__(self, x: Array) -> tuple[Array, Array]:
-        return value_and_slope(np.array(x, dtype=np.float64), *self)
+        """The values and slopes at a vector of points."""
+        results = np.empty(x.size), np.empty(x.size)
+        evaluate(np.array(x, dtype=np.float64), *results, *self)
+        return results
+
+    @np.errstate(all="ignore")
+    def derivative(self) -> "Lanes":
+        """The lanes of the table's slope. They have no fast one."""
+        rows = np.zeros_like(self.rows)
+        rows[:, :2] = self.rows[:, :2]
+        rows[:, 2:-1] = self.rows[:, 3:] * np.arange(1, DEGREE + 1) * self.rows[:, 1:2]
+        return self._replace(rows=rows, cubics=np.full_like(self.cubics, np.nan))
 
 
 def with_cubics(table: Piecewise, typical: Array, *, monotone: bool) -> Lanes:

@@ -7,8 +7,10 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
+from pmhist.core.grid import Grid
 from pmhist.core.law import Law
 from pmhist.core.multivariate.law import JointLaw
+from pmhist.core.piecewise import Piecewise
 from pmhist.core.tables import signed_tail
 from pmhist.ops.cubics import Lanes, with_cubics
 from pmhist.ops.lookup import as_float, lookup
@@ -83,8 +85,21 @@ def ppf(density: Any, q: Any) -> Tensor:
     return pt.switch((q > 0) & (q < 1), lookup(_lanes(law, "quantile"), signed_tail(q, pt)), ends)
 
 
+def draw(density: Any, uniforms: Tensor) -> Tensor:
+    """`ppf` on probabilities between 2**-53 and its complement, which needs a far smaller table."""
+    return lookup(_lanes(as_law(density), "draw"), signed_tail(uniforms, pt))
+
+
 @lru_cache(maxsize=16)  # A model builds its graphs many times over.
 def _lanes(law: Law, name: str) -> Lanes:
-    tails = np.arange(-499.5, 500) / 1000
-    typical = tails if name == "quantile" else np.sort(law.tables.quantile(tails))
+    tails, quantile = np.arange(-499.5, 500) / 1000, law.tables.quantile
+    if name == "quantile":
+        return with_cubics(quantile, tails, monotone=True)
+    if name == "draw":
+        edges = quantile.grid.edges
+        kept = np.abs(edges) > 2.0**-54
+        kept[edges.searchsorted(-(2.0**-54))] = True
+        smaller = Piecewise(Grid(edges[kept]), quantile.rows[np.append(kept, True)])
+        return with_cubics(smaller, tails, monotone=True)
+    typical = np.sort(quantile(tails))
     return with_cubics(getattr(law.tables, name), typical, monotone=name != "logpdf")

@@ -1,10 +1,13 @@
 """The compiled loop behind `Lookup`: four cubics at a time, and the full table where they fail."""
 
+from functools import cache
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
+from llvmlite.binding import add_symbol
+from numba import carray, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 from numpy.typing import NDArray
@@ -12,6 +15,8 @@ from numpy.typing import NDArray
 from pmhist.core.arrays import Array, inline, kernel
 from pmhist.core.grid import bucket_of, locate
 from pmhist.core.interpolation import DEGREE
+
+_compiled: list[Any] = []  # Keeps the machine code behind the symbol alive.
 
 
 @kernel
@@ -25,11 +30,17 @@ def buckets(x: Array, axis: Array, half: int) -> NDArray[np.uint32]:
 
 
 @kernel
-def value_and_slope(
-    x: Array, rows: Array, cubics: Array, edges: Array, first: NDArray[np.uint32], axis: Array
-) -> tuple[Array, Array]:
-    """Evaluate `Lanes` at a contiguous vector of points."""
-    values, slopes = np.empty(x.size), np.empty(x.size)
+def evaluate(
+    x: Array,
+    values: Array,
+    slopes: Array,
+    rows: Array,
+    cubics: Array,
+    edges: Array,
+    first: NDArray[np.uint32],
+    axis: Array,
+) -> None:
+    """Fill in the values and slopes of `Lanes` at a contiguous vector of points."""
     centre = axis[0]
     guide = edges, first, centre, axis[1], int(axis[2])
     found = buckets(x, axis, len(cubics) >> 1)
@@ -51,7 +62,45 @@ def value_and_slope(
             t = 0.0 if abs(x[point]) == np.inf else (x[point] - rows[piece, 0]) * rate
             values[point], slope = _horner(rows, piece, 2, DEGREE, t)
             slopes[point] = slope * rate
-    return values, slopes
+
+
+@cache
+def by_symbol() -> types.ExternalFunction:
+    """`evaluate` on pointers, for PyTensor's graphs to call by name.
+
+    Calling it directly would compile a copy into each model, and leave stale copies in PyTensor's
+    disk cache after an upgrade.
+    """
+    pointers = *[types.CPointer(types.float64)] * 7, types.CPointer(types.uint32)
+    signature = types.void(*pointers, types.intp, types.intp, types.intp)
+    _compiled.append(numba.cfunc(signature, cache=True)(_on_pointers))
+    add_symbol("pmhist_lookup", _compiled[0].address)
+    return types.ExternalFunction("pmhist_lookup", signature)
+
+
+def _on_pointers(
+    x: Any,
+    values: Any,
+    slopes: Any,
+    rows: Any,
+    cubics: Any,
+    edges: Any,
+    axis: Any,
+    first: Any,
+    size: int,
+    pieces: int,
+    width: int,
+) -> None:
+    evaluate(
+        carray(x, size),
+        carray(values, size),
+        carray(slopes, size),
+        carray(rows, (pieces, DEGREE + 3)),
+        carray(cubics, (width, 4)),
+        carray(edges, pieces),
+        carray(first, width + 1),
+        carray(axis, 3),
+    )
 
 
 @inline

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,19 +12,18 @@ from pytensor.gradient import DisconnectedType
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 from pytensor.graph.replace import _vectorize_node
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+from pytensor.tensor import TensorConstant, TensorType
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core import grid
-from pmhist.core.interpolation import DEGREE
-from pmhist.ops import kernels
+from pmhist.core.arrays import Array
 from pmhist.ops.cubics import Lanes
-from pmhist.ops.kernels import value_and_slope
+from pmhist.ops.kernels import by_symbol
 
 
 def lookup(lanes: Lanes, x: Any) -> Tensor:
     """The table's value at ``x``, of any shape; differentiable to any order."""
-    return Lookup()(as_float(x), *(pt.constant(array, dtype=array.dtype) for array in lanes))[0]
+    return _value_and_slope(lanes, as_float(x))[0]
 
 
 def as_float(x: Any) -> Tensor:
@@ -33,6 +32,21 @@ def as_float(x: Any) -> Tensor:
         return pt.constant(x, dtype=pytensor.config.floatX)
     x = pt.as_tensor(x)
     return x if x.dtype in ("float32", "float64") else x.astype(pytensor.config.floatX)
+
+
+def _value_and_slope(lanes: Lanes, x: Tensor) -> list[Tensor]:
+    return Lookup()(x, *(_Table(TensorType(array.dtype, array.shape), array) for array in lanes))
+
+
+class _Table(TensorConstant):
+    """A constant known by its bytes. PyTensor would hash its sum, which can overflow to NaN."""
+
+    def signature(self) -> tuple[Any, ...]:
+        return self.type, self._digest
+
+    @cached_property
+    def _digest(self) -> bytes:
+        return hashlib.sha256(self.data).digest()
 
 
 class Lookup(Op):
@@ -62,21 +76,16 @@ class Lookup(Op):
     def pullback(
         self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], cotangents: Sequence[Tensor]
     ) -> list[Variable]:
-        x, rows, cubics, *guide = inputs
-        no_cubics = pt.full_like(cubics, np.nan)
-        slopes = outputs[1], self(x, _differentiated(rows), no_cubics, *guide)[1]
-        terms = [
-            cotangent * slope
-            for cotangent, slope in zip(cotangents, slopes, strict=True)
-            if not isinstance(cotangent.type, DisconnectedType)
-        ]
-        return [sum(terms[1:], terms[0]), *(DisconnectedType()() for _ in inputs[1:])]
-
-
-def _differentiated(rows: Tensor) -> Tensor:
-    """The rows of the derivative's table."""
-    coefficients = rows[:, 3:] * np.arange(1, DEGREE + 1) * rows[:, 1:2]
-    return pt.concatenate([rows[:, :2], coefficients, pt.zeros_like(rows[:, :1])], axis=1)
+        x, *table = inputs
+        of_value, of_slope = (
+            None if isinstance(cotangent.type, DisconnectedType) else cotangent
+            for cotangent in cotangents
+        )
+        gradient = 0 if of_value is None else of_value * outputs[1]
+        if of_slope is not None:
+            derivative = Lanes(*(array.data for array in table)).derivative()
+            gradient += of_slope * _value_and_slope(derivative, x)[1]
+        return [gradient, *(DisconnectedType()() for _ in table)]
 
 
 @_vectorize_node.register(Lookup)
@@ -84,18 +93,29 @@ def _vectorize(op: Lookup, node: Apply, *inputs: Variable) -> Apply:
     return op.make_node(*inputs)
 
 
-@register_funcify_and_cache_key(Lookup)
-def _numba_lookup(op: Lookup, node: Apply, **kwargs: Any) -> tuple[Callable[..., Any], str]:
-    @numba_njit
-    def evaluate(x: Any, *table: Any) -> tuple[Any, Any]:
-        values, slopes = value_and_slope(np.asarray(x.ravel(), np.float64), *table)
-        return (
-            np.asarray(values, x.dtype).reshape(x.shape),
-            np.asarray(slopes, x.dtype).reshape(x.shape),
-        )
+@register_funcify_default_op_cache_key(Lookup)
+def _numba_lookup(op: Lookup, **kwargs: Any) -> tuple[Callable[..., Any], int]:
+    kernel = by_symbol()
 
-    # PyTensor's disk cache would otherwise outlive an upgrade that changes the kernel.
-    source = b"".join(
-        Path(file).read_bytes() for file in (__file__, kernels.__file__, grid.__file__)
-    )
-    return evaluate, hashlib.sha256(source).hexdigest()
+    @numba_njit
+    def evaluate(
+        x: Any, rows: Array, cubics: Array, edges: Array, first: Any, axis: Array
+    ) -> tuple[Any, Any]:
+        points = np.asarray(x.ravel(), np.float64)
+        values, slopes = np.empty(x.shape), np.empty(x.shape)
+        kernel(
+            points.ctypes,
+            values.ctypes,
+            slopes.ctypes,
+            rows.ctypes,
+            cubics.ctypes,
+            edges.ctypes,
+            axis.ctypes,
+            first.ctypes,
+            x.size,
+            len(rows),
+            len(cubics),
+        )
+        return np.asarray(values, x.dtype), np.asarray(slopes, x.dtype)
+
+    return evaluate, 1  # The version in PyTensor's disk cache: raise it when this changes.

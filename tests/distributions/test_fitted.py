@@ -15,7 +15,7 @@ from pymc.exceptions import UndefinedMomentException
 from scipy import stats
 
 import pmhist
-from tests.distributions.cases import ERRORS, case, evaluate
+from tests.distributions.cases import ERRORS, PYTHON, case, evaluate
 
 X = np.array([-1.0, 0.3, 2.5])
 NAMES = ["Fitted", "ModifiedHistogram", "RASH"]
@@ -74,10 +74,18 @@ def test_bad_arguments():
         pmhist.Fitted.dist(ERRORS)
     with pm.Model(), pytest.raises(TypeError, match="rash_logpdf"):
         pmhist.RASH("y", pm.Data("rows", ERRORS))
-    with pytest.raises(ValueError, match="NaN|missing"):
+    with pytest.raises(ValueError, match=r"NaN|missing"):
         pmhist.ModifiedHistogram.dist([0.1, np.nan, 0.3])
 
 
 def test_jax_is_not_imported_until_it_is_used():
     code = "import sys, pmhist.ops, pmhist.distributions; assert 'jax' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_tables_that_span_the_floats_raise_no_warning():
+    density = pmhist.fit(np.exp(ERRORS), bounds=(0, None))
+    with pm.Model() as model, warnings.catch_warnings(action="error", category=RuntimeWarning):
+        waits = pmhist.Fitted.dist(density, scale=pm.LogNormal("scale"))
+        pm.Censored("y", waits, None, 60, observed=[1.0, 60.0])
+        model.compile_d2logp(mode=PYTHON, negate_output=False)

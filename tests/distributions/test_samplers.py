@@ -8,9 +8,10 @@ import jax
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
-from pymc.sampling.jax import get_jaxified_logp, sample_numpyro_nuts
+from pymc.sampling.jax import get_jaxified_graph, get_jaxified_logp, sample_numpyro_nuts
 
 from tests.distributions.cases import BOUNDED, PYTHON, SMOOTH, STEPS, case
 
@@ -67,6 +68,18 @@ def test_jaxs_own_gradient(name):
     assert_backend_is_right(name, jax.jit(jax.value_and_grad(lambda mu: logp([mu]))))
 
 
+@pytest.mark.parametrize("name", [*SMOOTH[:3], BOUNDED[0]])
+def test_jaxs_gradient_is_finite_wherever_the_density_is(name):
+    x, far = pt.dvector(), 10.0 ** np.arange(-300, 301, 7)
+    points = np.concatenate([far, -far, 1 - far, [0, 1]])
+    logp = get_jaxified_graph([x], [pm.logp(case(name).dist(), x)])
+    slopes, values = jax.jit(jax.grad(lambda x: (logp(x)[0].sum(), logp(x)[0]), has_aux=True))(
+        points
+    )
+    assert_allclose(values, case(name).oracle.logpdf(points), atol=1e-6)
+    assert np.isfinite(slopes).all()
+
+
 @pytest.mark.parametrize("name", ["Fitted", "Reweighted"])
 def test_draws_in_jax(name):
     draws = pm.draw(case(name).dist(shape=4000), mode="JAX", random_seed=0)
@@ -120,7 +133,7 @@ def test_forcing_nuts_through_steps_fails_loudly(name):
         with pytest.raises(pytensor.gradient.NullTypeGradError, match="smooth=True"):
             pm.NUTS()
         for sampler in ("nutpie", "numpyro"):
-            with pytest.raises(ValueError, match="NUTS"):
+            with pytest.raises(ValueError, match=r"differentiable|NUTS"):
                 pm.sample(nuts_sampler=sampler, **SHORT)
         with pytest.raises(NotImplementedError, match="smooth=True"):
             sample_numpyro_nuts(chains=1, jitter=False, **QUIET)
