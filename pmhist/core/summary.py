@@ -9,7 +9,7 @@ from pmhist.core.bins import Bins
 from pmhist.core.pilot import count_finely
 from pmhist.core.sample import Sample
 
-_MOST_EXACT = 20_000
+MOST_EXACT = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,6 @@ class Summary:
 
 def summarise(sample: Sample) -> Summary:
     """Summarise a univariate sample: exactly if it is small, and otherwise in fine bins."""
-    if sample.size <= _MOST_EXACT:
+    if sample.size <= MOST_EXACT:
         return Summary.of_rows(*sample.rows())
     return Summary.of_bins(count_finely(sample)[1], sample.source_weights is not None)

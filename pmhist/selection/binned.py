@@ -9,9 +9,10 @@ import numpy as np
 
 from pmhist.core.arrays import Array
 from pmhist.core.bins import Binning
+from pmhist.core.coerce import is_dask
 from pmhist.core.pilot import count_finely
 from pmhist.core.sample import Sample
-from pmhist.core.summary import Summary
+from pmhist.core.summary import MOST_EXACT, Summary
 from pmhist.selection.entrants import Entrant, enter, line_up
 
 # Rows from the first rank up to, but not including, the second.
@@ -31,7 +32,8 @@ def is_binned(sample: Sample, estimators: Any) -> bool:
             f"Estimators are handed their rows in memory, and {sample.size:,} is past the limit "
             f"of {MOST_FOR_ESTIMATORS:,}. Select on a subsample, or among references and cells."
         )
-    return estimators is None and sample.size > MOST_GATHERED
+    most = min(MOST_GATHERED, MOST_EXACT) if is_dask(sample.source) else MOST_GATHERED
+    return estimators is None and sample.size > most
 
 
 def enter_binned(
@@ -52,8 +54,7 @@ def enter_binned(
     if edges.size > MOST_EDGES:
         raise ValueError(
             f"The candidates have {edges.size:,} cell edges, past the limit of {MOST_EDGES:,} for "
-            f"a sample of over {MOST_GATHERED:,} rows. Try fewer, such as "
-            "cells=2**np.arange(1, 14)."
+            "a large or lazy sample. Try fewer, such as cells=2**np.arange(1, 14)."
         )
     if edges.size:
         binning = binning.cut(edges)
