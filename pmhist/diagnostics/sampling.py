@@ -7,7 +7,7 @@ import arviz as az
 import numpy as np
 import pymc as pm
 from scipy.special import softmax
-from xarray import DataArray, DataTree
+from xarray import DataArray, Dataset, DataTree
 
 from pmhist.diagnostics.groups import SAMPLE_DIMS, quiet
 from pmhist.diagnostics.report import Finding
@@ -20,24 +20,22 @@ def convergence(idata: DataTree, model: pm.Model | None) -> Finding:
     """Whether the chains agree, have enough effective draws and did not diverge."""
     names = None if model is None else [rv.name for rv in model.free_RVs]
     with warnings.catch_warnings(action="ignore"), quiet("arviz_stats"):
-        _, found = az.diagnose(
-            idata, var_names=names, show_diagnostics=False, return_diagnostics=True
-        )
         ess, least = _extreme(az.ess(idata, var_names=names), np.nanargmin)
         rhat, worst = _extreme(az.rhat(idata, var_names=names), np.nanargmax)
     chains = idata["posterior"].sizes["chain"]
-    divergences = found.get("divergent", {}).get("n_divergent", 0)
+    stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else Dataset()
+    divergences = int(np.sum(stats.get("diverging", 0)))
     remedies = []
     if divergences:
         remedies.append("Raise target_accept, or reparameterise, until nothing diverges.")
-    if found["rhat"]["bad_params"]:
+    if rhat > 1.01:
         remedies.append(
             f"The chains disagree on {worst}: run them longer, and see az.plot_trace."
             + (" A density with steps mixes slowly; use smooth=True." if rhat > 1.05 else "")
         )
     elif not ess >= 100 * chains:
         remedies.append(f"Take more draws: {least} needs {100 * chains} effective ones.")
-    if found.get("bfmi", {}).get("failed_chains"):
+    if "energy" in stats and az.bfmi(idata)["energy"].min() < 0.3:
         remedies.append("The energy mixes poorly: reparameterise, and see az.plot_energy.")
     agreement = f"R-hat at most {rhat:.3f}" if chains > 1 else "One chain, so no R-hat"
     message = f"{agreement}, at least {ess:,.0f} effective draws, {divergences} divergences."

@@ -130,10 +130,13 @@ def test_bad_arguments(line):
 def test_sampler_trouble(line, rng):
     idata, model = line
     idata["posterior"]["a"] = idata.posterior.a + idata.posterior.chain
-    idata["sample_stats"] = xr.Dataset({"diverging": idata.posterior.b > 1.3})
+    idata["sample_stats"] = xr.Dataset(
+        {"diverging": idata.posterior.b > 1.3, "energy": idata.posterior.b.cumsum("draw")}
+    )
     finding = check(idata, model)["convergence"]
     assert "disagree on a" in finding.advice
     assert "target_accept" in finding.advice
+    assert "energy" in finding.advice
 
 
 def test_one_chain(line):
