@@ -1,5 +1,6 @@
 """`Learned`: a likelihood whose shape is inferred along with the rest of the model."""
 
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -10,13 +11,17 @@ from pymc.pytensorf import floatX
 from pytensor.tensor import TensorVariable as Tensor
 from scipy import stats
 
-from pmhist.core.arguments import as_count, as_number
-from pmhist.core.arrays import Array
-from pmhist.core.sample import as_sample
+from pmhist.core.arguments import as_number
 from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.hooks import FamilyRV
 from pmhist.distributions.learned_cells import Cells
-from pmhist.distributions.learned_inputs import Groups, as_center, current, finite_values, spread
+from pmhist.distributions.learned_inputs import (
+    Groups,
+    as_center,
+    calibration_errors,
+    finite_values,
+    spread,
+)
 from pmhist.distributions.learned_prior import ShapePrior
 from pmhist.distributions.learned_reference import StudentFour
 from pmhist.distributions.reweighted import Reweighted
@@ -114,39 +119,24 @@ class Learned(FamilyDistribution):
                 "Learned adds its shape to a model as a free variable, so call it, and "
                 "Learned.dist, inside `with pm.Model():`. For fixed weights use Reweighted.dist."
             )
-        if (cells := as_count(cells, "cells", 400)) < 8:
-            raise ValueError(f"cells must be at least 8, not {cells}.")
         if not 0 < as_number(pooling, "pooling") < 1:
             raise ValueError(f"pooling must be strictly between 0 and 1, not {pooling}.")
-        flexibility = as_number(flexibility, "flexibility", positive=True)
-        smoothness = as_number(smoothness, "smoothness", positive=True)
         center = as_center(center, has_sample=sample is not None)
         groups = None if group is None else Groups.of(group, like)
-        errors = np.empty(0) if sample is None else _calibration_errors(sample)
-        observations = np.empty(0) if like is None else finite_values(like)
-        if reference is None:
-            grid, reference = (
-                Cells(as_law(stats.t(4)), cells),
-                FamilyRV.rv_op(StudentFour(), size=()),
-            )
-        else:
-            grid = Cells(as_law(reference), cells)
-        means = grid.means() if center == "mean" else None
-        prior = ShapePrior(grid, grid.basis(flexibility, smoothness))
+        errors, observations = calibration_errors(sample), finite_values(like)
+        with np.errstate(all="ignore"):
+            grid = Cells(as_law(stats.t(4) if reference is None else reference), cells)
+            prior = ShapePrior(grid, grid.basis(flexibility, smoothness))
+            means, table = grid.means() if center == "mean" else None, grid.table()
+        standard = partial(_standard, reference, grid)
         prefix = _unused_prefix(model) if prefix is None else prefix
 
-        def standard(weights: Tensor, loc: Any = 0, scale: Any = 1, **kwargs: Any) -> Tensor:
-            origin, factor = grid.frame
-            scale = scale * as_float(factor)
-            loc = loc - as_float(origin) * scale
-            return Reweighted.dist(reference, weights, loc=loc, scale=scale, **kwargs)
-
+        # The shape and scale that all rows, or else the groups and the calibration errors, share.
         rows = errors.size + (0 if groups else observations.size or _TYPICAL_ROWS)
         shape = prior.variable(f"{prefix}_shape", 0, pooling**0.5 if groups else 1, rows)
-        unit, bias = None, 0
+        unit, typical = None, spread(errors if errors.size else observations)
         if scale is None or errors.size:
-            # The chain starts at the spread of y; the errors may be far smaller, but not larger.
-            typical = spread(errors if errors.size else observations)
+            # The prior's mean, where chains start, is the spread of y. Errors may be far smaller.
             unit = pm.LogNormal(f"{prefix}_scale", np.log(typical) - 2, 2)
         if errors.size:
             offset = pm.Normal(f"{prefix}_sample_offset", 0, 10)
@@ -157,31 +147,31 @@ class Learned(FamilyDistribution):
         dims: tuple[str, ...] = ()
         if groups:
             dims = (_add_dim(model, f"{prefix}_group", groups.labels),)
+            mode = _add_dim(model, f"{prefix}_mode", range(prior.basis.shape[1]))
             shape = prior.variable(
                 f"{prefix}_group_shape",
                 shape,
                 (1 - pooling) ** 0.5,
                 groups.rows,
-                dims=(*dims, _add_dim(model, f"{prefix}_mode", range(prior.basis.shape[1]))),
+                dims=(*dims, mode),
             )
             if unit is not None:
                 unit = pm.LogNormal(f"{prefix}_group_scale", pt.log(unit), 0.5, dims=dims)
 
-        weights = prior.weights(shape)
+        cell = _add_dim(model, f"{prefix}_cell", range(cells))
+        weights = pm.Deterministic(f"{prefix}_weights", prior.weights(shape), dims=(*dims, cell))
         if center is None:
             shift = -bias / unit
-        elif means is not None:
+        elif center == "mean":
             shift = pt.dot(weights, floatX(means))
         else:
             shift = pm.icdf(standard(weights), as_float(center), warn_rvs=False)
-        cell = _add_dim(model, f"{prefix}_cell", range(cells))
-        weights = pm.Deterministic(f"{prefix}_weights", weights, dims=(*dims, cell))
         shift = pm.Deterministic(f"{prefix}_shift", shift, dims=dims)
-        pm.Data(f"{prefix}_reference", grid.table())
+        pm.Data(f"{prefix}_reference", table)
 
         unit = pt.ones_like(shift) if unit is None else unit
         if groups:
-            weights, shift, unit = (table[groups.index] for table in (weights, shift, unit))
+            weights, shift, unit = (each[groups.index] for each in (weights, shift, unit))
         scale = unit if scale is None else as_float(scale) * unit
         loc = as_float(loc) - scale * shift
         if lower is None and upper is None:
@@ -189,11 +179,15 @@ class Learned(FamilyDistribution):
         return pm.Censored.dist(standard(weights, loc, scale), lower, upper, **kwargs)
 
 
-def _calibration_errors(sample: Any) -> Array:
-    checked = as_sample(current(sample))
-    if checked.is_multivariate:
-        raise ValueError("Learned is univariate, so sample must be one column of errors.")
-    return checked.rows()[0]
+def _standard(
+    reference: Any, grid: Cells, weights: Tensor, loc: Any = 0, scale: Any = 1, **kwargs: Any
+) -> Tensor:
+    """`Reweighted`, with ``loc`` and ``scale`` applied to the standard axis of the cells."""
+    if reference is None:
+        reference = FamilyRV.rv_op(StudentFour(), size=())
+    origin, factor = map(as_float, grid.frame)
+    scale = scale * factor
+    return Reweighted.dist(reference, weights, loc=loc - origin * scale, scale=scale, **kwargs)
 
 
 def _unused_prefix(model: pm.Model) -> str:

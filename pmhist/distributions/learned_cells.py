@@ -7,6 +7,7 @@ import numpy as np
 from scipy import integrate, special
 
 from pmhist.core import spline
+from pmhist.core.arguments import as_count, as_number
 from pmhist.core.arrays import Array
 from pmhist.core.law import Law
 
@@ -33,6 +34,8 @@ class Cells:
     count: int
 
     def __post_init__(self) -> None:
+        if as_count(self.count, "cells", 400) < 8:
+            raise ValueError(f"cells must be at least 8, not {self.count}.")
         if np.isfinite(self.reference.support).any() or self.reference.has_steps:
             raise ValueError(
                 "The reference of Learned must be smooth and positive on the whole line, because "
@@ -69,6 +72,8 @@ class Cells:
         The modes are the leading ones of a Matern 5/2 process that is given to be orthogonal to
         the anchors. The tilts level off, or a small step in them would blow up the tails.
         """
+        flexibility = as_number(flexibility, "flexibility", positive=True)
+        smoothness = as_number(smoothness, "smoothness", positive=True)
         axis = _bent(self._middles)
         gaps = 5**0.5 * np.abs(axis[:, None] - axis) / smoothness
         centre = (np.eye(self.count) - self.masses) / np.hypot(1, self._middles / _TAPER)

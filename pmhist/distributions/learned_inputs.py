@@ -11,6 +11,7 @@ from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.core.arrays import Array, Indices
+from pmhist.core.sample import as_sample
 
 _MAX_GROUPS = 10_000
 
@@ -22,7 +23,19 @@ def current(value: Any) -> Any:
 
 def finite_values(data: Any) -> Array:
     """The values of ``data`` that are not missing, flattened."""
+    if data is None:
+        return np.empty(0)
     return np.ma.masked_invalid(np.ma.asarray(current(data), dtype=float)).compressed()
+
+
+def calibration_errors(sample: Any) -> Array:
+    """The rows of ``sample``, checked as any sample is."""
+    if sample is None:
+        return np.empty(0)
+    checked = as_sample(current(sample))
+    if checked.is_multivariate:
+        raise ValueError("Learned is univariate, so sample must be one column of errors.")
+    return checked.rows()[0]
 
 
 def spread(values: Array) -> float:

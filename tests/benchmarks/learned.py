@@ -27,6 +27,7 @@ ERRORS = {
     "bimodal": lambda rng, n: np.where(
         rng.random(n) < 0.7, rng.normal(-0.6, 0.35, n), rng.normal(1.4, 0.6, n)
     ),
+    "lognormal": lambda rng, n: rng.lognormal(size=n) - np.exp(0.5),
 }
 
 
@@ -179,6 +180,6 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--draws", type=int, default=500)
     parser.add_argument("--sizes", type=int, nargs="+", default=[100, 1000, 10_000])
-    parser.add_argument("--errors", nargs="+", choices=ERRORS, default=list(ERRORS))
+    parser.add_argument("--errors", nargs="+", choices=ERRORS, default=list(ERRORS)[:4])
     arguments = parser.parse_args()
     studies[arguments.study](arguments)

@@ -1,0 +1,194 @@
+"""`Learned` as a model variable. Its statistical record is in the benchmark of the same name."""
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pymc.dims as pmd
+import pytensor
+import pytest
+from pymc.model.transform.conditioning import remove_value_transforms
+from pymc.sampling.jax import get_jaxified_logp
+from scipy import integrate, stats
+
+import pmhist
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=30)
+Y = X + RNG.gumbel(size=30)
+# Midpoints and widths of cells that reach far into both tails.
+EDGES = np.sinh(np.linspace(-12, 12, 40_001))
+GRID, WIDTHS = (EDGES[1:] + EDGES[:-1]) / 2, np.diff(EDGES)
+
+
+@pytest.fixture
+def interpreted():
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        yield
+
+
+def evaluate(model, expression, **values):
+    """``expression`` at a lopsided shape, the same for the same model, or at the given values."""
+    rng = np.random.default_rng(1)
+    point = {rv: rng.uniform(0.2, 0.9, tuple(rv.shape.eval())) for rv in model.free_RVs}
+    point |= {model[name]: value for name, value in values.items()}
+    return expression.eval(point, on_unused_input="ignore")
+
+
+def masses(model, y, **values):
+    return np.exp(evaluate(model, pm.logp(y, GRID, warn_rvs=False), **values)) * WIDTHS
+
+
+@pytest.mark.usefixtures("interpreted")
+class TestInterpreted:
+    @pytest.mark.parametrize(
+        "reference", [None, stats.genlogistic(3, 5, 1e-3), pm.Logistic.dist(0, 9)]
+    )
+    def test_loc_is_the_mean(self, reference):
+        with pm.Model() as model:
+            y = pmhist.Learned("y", loc=3, reference=reference, cells=16)
+        mass = masses(model, y)
+        assert mass.sum() == pytest.approx(1, abs=1e-5)
+        assert mass @ GRID == pytest.approx(3, abs=1e-4)
+
+    @pytest.mark.parametrize(("center", "level"), [("median", 0.5), (0.9, 0.9)])
+    def test_loc_is_the_quantile(self, center, level):
+        with pm.Model() as model:
+            y = pmhist.Learned("y", center=center, scale=2.5)
+        assert masses(model, y)[GRID < 0].sum() == pytest.approx(level, abs=1e-6)
+
+    def test_prior_centres_on_the_reference_with_scale_as_normal_sd(self):
+        with pm.Model() as model:
+            y = pmhist.Learned("y", scale=2, reference=stats.norm(7, 100))
+        mass = masses(model, y, y_shape=np.zeros(17))
+        assert np.abs(mass - np.diff(stats.norm(0, 2).cdf(EDGES))).sum() < 0.01
+
+    def test_units_only_move_the_scale(self):
+        def logp(unit):
+            with pm.Model() as model:
+                pmhist.Learned("y", loc=unit * X, observed=unit * Y)
+            return model.compile_logp()(model.initial_point()) + Y.size * np.log(unit)
+
+        assert logp(1e-9) == pytest.approx(logp(1e12))
+
+    def test_censored_rows_get_the_tail_masses(self):
+        with pm.Model() as free:
+            y = pmhist.Learned("y")
+        limits = np.array([-EDGES[22_000], 0])
+        with pm.Model() as keywords:
+            pmhist.Learned("y", lower=limits[0], upper=limits[1], observed=limits)
+        with pm.Model() as wrapped:
+            pm.Censored("y", pmhist.Learned.dist(), *limits, observed=limits)
+        mass = masses(free, y, y_shape=np.linspace(-1, 1, 17), y_scale=1.5)
+        expected = mass[limits[0] > GRID].sum(), mass[GRID > 0].sum()
+        for model in (keywords, wrapped):
+            model = remove_value_transforms(model)
+            [logp] = model.logp(model["y"], sum=False)
+            point = dict(zip(model.value_vars, (np.linspace(-1, 1, 17), 1.5), strict=True))
+            np.testing.assert_allclose(np.exp(logp.eval(point)), expected, rtol=1e-4)
+
+    def test_each_group_has_its_own_shape_and_mean(self):
+        with pm.Model() as model:
+            y = pmhist.Learned("y", loc=[1, 2, 1], group=pd.Series(["b", "a", "b"]))
+        logp = pm.logp(y, GRID[:, None], warn_rvs=False)
+        mass = np.exp(evaluate(model, logp)).T * WIDTHS
+        assert model.coords["y_group"] == ("a", "b")
+        np.testing.assert_allclose(mass @ GRID, [1, 2, 1], atol=1e-3)
+        np.testing.assert_array_equal(mass[0], mass[2])
+        assert abs(mass[0] @ (GRID - 1) ** 2 - mass[1] @ (GRID - 2) ** 2) > 0.01
+
+    def test_uncentred_errors_are_distributed_as_the_sample(self):
+        with pm.Model() as model:
+            y = pmhist.Learned("y", loc=4, sample=Y + 10, center=None, shape=Y.size)
+        ours = evaluate(model, pm.logp(y, Y + 14, warn_rvs=False))
+        theirs = evaluate(model, pm.logp(model["y_sample"], Y + 10, warn_rvs=False))
+        assert model.observed_RVs == [model["y_sample"]]
+        np.testing.assert_allclose(ours, theirs)
+
+    def test_prediction_for_new_rows_and_groups(self):
+        with pm.Model(coords={"row": range(30)}) as model:
+            x, group = pm.Data("x", X, dims="row"), pm.Data("g", np.arange(30) % 3, dims="row")
+            pmhist.Learned("y", loc=100 * x, scale=0.1, group=group, observed=Y, dims="row")
+            idata = pm.sample_prior_predictive(4, random_seed=0)
+            idata["posterior"] = idata.prior
+            pm.set_data({"x": [1.0, 2.0], "g": [2, 0]}, coords={"row": [7, 8]})
+            new = pm.sample_posterior_predictive(idata, predictions=True, random_seed=0)
+        assert [rv.name for rv in model.free_RVs] == ["y_shape", "y_group_shape"]
+        np.testing.assert_allclose(new.predictions["y"][0], [[100, 200]] * 4, atol=2)
+
+    def test_several_in_a_model_with_missing_values_and_named_dims(self):
+        with pm.Model(coords={"row": range(30)}) as model:
+            with pytest.warns(pm.exceptions.ImputationWarning):
+                pmhist.Learned("y", observed=np.r_[Y, np.nan])
+            x, y = (pmd.Data(name, data, dims="row") for name, data in (("x", X), ("r", Y)))
+            pmhist.Learned("z", loc=x, observed=y)
+            with pm.Model("inner"):
+                pmhist.Learned("y", cells=12, observed=Y)
+        assert len(model.free_RVs) == 7
+        assert np.isfinite(model.compile_logp()(model.initial_point()))
+
+
+def test_jax_gradient_matches_differences_with_censoring_and_a_wild_row():
+    import jax
+
+    with pm.Model() as model:
+        observed = np.r_[np.minimum(Y, 1), -1e12]
+        pmhist.Learned("y", loc=pm.Normal("a"), center=0.3, upper=1, observed=observed)
+    value_and_grad = jax.jit(jax.value_and_grad(get_jaxified_logp(model)))
+    point = [np.array(0.1), np.linspace(-1, 1, 17), np.array(0.2)]
+    for moved in range(3):
+        up, down = ([v + h * (i == moved) for i, v in enumerate(point)] for h in (1e-6, -1e-6))
+        difference = float(value_and_grad(up)[0] - value_and_grad(down)[0]) / 2e-6
+        assert float(value_and_grad(point)[1][moved].sum()) == pytest.approx(difference, rel=1e-5)
+
+
+def test_recovers_bimodal_errors_far_smaller_than_the_response():
+    rng = np.random.default_rng(0)
+    x, first = rng.normal(size=400), rng.random(400) < 0.7
+    errors = np.where(first, rng.normal(-0.6, 0.35, 400), rng.normal(1.4, 0.6, 400))
+    with pm.Model():
+        a, b = pm.Normal("a", 0, 1e4), pm.Normal("b", 0, 1e4)
+        pmhist.Learned("y", loc=a + b * x, observed=500 + 1000 * x + errors)
+        idata = pm.sample(400, chains=2, cores=1, random_seed=0, progressbar=False)
+    slope = idata.posterior["b"]
+    assert not idata.sample_stats["diverging"].any()
+    assert max(rhat.max() for rhat in az.rhat(idata).values()) < 1.05
+    assert idata.posterior["a"].mean() == pytest.approx(500 + errors.mean(), abs=0.03)
+    # Least squares would have a standard error of 0.05.
+    assert abs(slope.mean() - 1000) < 3 * slope.std() < 3 * 0.028
+
+    band = pmhist.diagnostics.density_band(idata, "y")
+    e = band["error"].values + errors.mean()
+    truth = 0.7 * stats.norm.pdf(e, -0.6, 0.35) + 0.3 * stats.norm.pdf(e, 1.4, 0.6)
+    assert integrate.trapezoid(np.abs(band["mean"] - truth), e) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"center": "mode"}, "center must be"),
+        ({"center": 1}, "center must be"),
+        ({"center": None}, "pass sample="),
+        ({"cells": 3}, "at least 8"),
+        ({"cells": 10**12}, "limit"),
+        ({"flexibility": 0}, "flexibility"),
+        ({"pooling": 1}, "pooling"),
+        ({"reference": stats.expon()}, "whole line"),
+        ({"reference": stats.cauchy()}, "too heavy for a mean"),
+        ({"sample": [1.0, 2.0, np.nan]}, "NaN|missing"),
+        ({"sample": RNG.normal(size=(9, 2))}, "univariate"),
+        ({"group": ["a", None] * 15}, "missing in 15"),
+        ({"group": pytensor.shared(X)}, "integers"),
+        ({"group": pytensor.shared(np.full(30, 10**12))}, "limit"),
+        ({"group": [0, 1]}, "one label"),
+    ],
+)
+def test_bad_arguments_leave_the_model_untouched(arguments, message):
+    with pm.Model() as model, pytest.raises(ValueError, match=message):
+        pmhist.Learned("y", observed=Y, **arguments)
+    assert not model.named_vars
+
+
+def test_dist_needs_a_model():
+    with pytest.raises(TypeError, match=r"inside `with pm\.Model"):
+        pmhist.Learned.dist()
