@@ -65,7 +65,8 @@ class LogSpline(Law):
 
     @cached_property
     def breaks(self) -> Array:
-        return np.unique(self._from_axis(self.knots))
+        inner = self.knots[math.isfinite(self.low) : self.knots.size - math.isfinite(self.high)]
+        return np.union1d(self._from_axis(inner), super().breaks)
 
     def logpdf(self, x: Array) -> Array:
         u = self._to_axis(x)

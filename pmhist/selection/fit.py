@@ -86,7 +86,8 @@ def fit(
     with np.errstate(all="ignore"):
         untied = untie(rows, limits)
     _warn_of_point_masses(untied, rows.total)
-    named, set_aside = None, []
+    named = None
+    set_aside: list[tuple[str, str]] = []
     if references is not None:
         kept, set_aside = covering_references(references, data, rows)
         if not kept:

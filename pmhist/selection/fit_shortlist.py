@@ -17,6 +17,7 @@ from pmhist.selection.kl import leave_one_out
 from pmhist.selection.lineup import Lineup
 from pmhist.selection.splits import holdout_size, random_splits
 
+_CELLS = (1, 2, 4, 8, 16, 32, 64, 256, 1024)
 _SHORTLIST = 3
 # In log-likelihood. Without it many cells get in by luck, and a hold-out is too noisy to tell.
 _CELL_PRICE = 0.5
@@ -41,13 +42,13 @@ def choose(
 ) -> tuple[ModifiedTally, Scoreboard]:
     """The winner among these named references, or the built-in one, counted on all rows."""
     if references is None:
-        law = builtin_reference(sample)
-        names: dict[Law, str] = {law: law.label}
+        builtin = builtin_reference(sample)
+        names: dict[Law, str] = {builtin: builtin.label}
     else:
         names = {conform(law, sample): name for name, law in references}
     # The contest needs only enough points to tell the candidates apart.
     size = sample.curve.size / sample.curve.dispersion
-    rows = sample.summary(round(min(500 + size**0.5 / 2, size, 4000)))
+    rows = sample.summary(round(min(500 + size**0.5 / 5, size, 4000)))
     rows = Summary(rows.values, rows.counts / sample.curve.dispersion)
     pairs = _shortlist([(law, cells) for law in names for cells in _ladder(rows)], rows, smooth)
     splits = 8 if size < 100_000 else 3
@@ -65,9 +66,9 @@ def choose(
 
 
 def _ladder(rows: Summary) -> list[int]:
-    """Cell counts that double, while a cell holds several rows and several distinct points."""
+    """The cell counts at which a cell holds several rows and several distinct points."""
     most = min(2.01 * rows.total**0.5, 0.26 * rows.total / rows.counts.max())
-    return [1, *(2**power for power in range(1, 13) if 2**power <= max(most, 2))]
+    return [cells for cells in _CELLS if cells <= max(most, 2)]
 
 
 def _shortlist(pairs: list[tuple[Law, int]], rows: Summary, smooth: bool) -> list[tuple[Law, int]]:

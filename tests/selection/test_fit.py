@@ -93,7 +93,7 @@ def test_light_tails_keep_their_moments(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["lognormal", "marronite", "uniform_scale_mixture", "peak_on_decay", "claw"]
+    "name", ["lognormal", "marronite", "uniform_scale_mixture", "peak_on_decay", "terraces"]
 )
 def test_it_beats_a_kernel_estimate_with_the_best_bandwidth(name):
     sample, shape = draw(name, 1000), SHAPES[name]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pmhist.core.arrays import Array, Indices
+from pmhist.core.arrays import Array
 from pmhist.core.summary import Summary
 
 _PROBES = 200
@@ -18,15 +18,14 @@ def merge_lattices(summary: Summary) -> Summary:
     values, counts = summary.values, summary.counts
     rows = counts if summary.rows is None else summary.rows
     gaps = np.diff(values)
-    is_binned = summary.lows is not None and np.mean(summary.lows < summary.highs) > 0.5
+    is_binned = summary.lows is not None and np.mean(summary.lows < values) > 0.5
     # Prices that end in 95 or 99 are interleaved too, but on one finer lattice: those are heaps.
     if values.size < 8 or rows.max() < 3 or is_binned or _is_whole(gaps / gaps.min()).all():
         return summary
-    probes = np.argsort(-rows, kind="stable")[:_PROBES]
-    step = _common_step(values, probes, rows[probes])
+    step = _common_step(values, rows)
     if step is None:
         return summary
-    anchor = values[probes[0]]
+    anchor = values[rows.argmax()]
     position = (values - anchor) / step
     position = np.where(_is_whole(position), np.round(position), position)
     lower, upper_share = np.divmod(position, 1)
@@ -36,22 +35,24 @@ def merge_lattices(summary: Summary) -> Summary:
     return Summary(anchor + step * points, counts, rows=rows).occupied()
 
 
-def _is_whole(numbers: Array) -> Array:
+def _is_whole(numbers: Array) -> np.ndarray:
     return np.abs(numbers - np.round(numbers)) < _TOLERANCE
 
 
-def _common_step(values: Array, probes: Indices, rows: Array) -> float | None:
-    """The least step from which most probes land on another value, on more than one lattice."""
+def _common_step(values: Array, rows: Array) -> float | None:
+    """The least step that leads from most values to another, on more than one lattice."""
+    probes = np.argsort(-rows, kind="stable")[:_PROBES]
     nearby = probes[:2, None] + np.arange(-_MOST_GROUPS, _MOST_GROUPS + 1)
     steps = np.abs(values[np.clip(nearby, 0, values.size - 1)] - values[probes[:2], None])
-    steps = np.sort(steps[steps > 0])[:, None]
-    first, last = (
-        np.searchsorted(values, values[probes] + steps * (1 + side * _TOLERANCE / 10))
-        for side in (-1, 1)
-    )
-    lands = last > first
-    shares = lands @ rows / rows.sum()
-    best = np.argmax(shares > 0.8 * shares.max())
-    elsewhere = ~_is_whole((values[probes] - values[probes[0]]) / steps[best])
-    is_interleaved = shares[best] > 0.55 and (lands[best] & elsewhere) @ rows > 0.05 * rows.sum()
-    return float(steps[best, 0]) if is_interleaved else None
+    steps = np.sort(steps[steps > 0])
+    slack = _TOLERANCE * np.median(np.diff(values))
+
+    def lands(points: Array) -> np.ndarray:
+        return np.searchsorted(values, points + slack) > np.searchsorted(values, points - slack)
+
+    shares = lands(values[probes] + steps[:, None]).mean(axis=1)
+    step = steps[np.argmax(shares >= 0.8 * shares.max())]
+    is_linked = lands(values + step) | lands(values - step)
+    elsewhere = is_linked & ~_is_whole((values - values[probes[0]]) / step)
+    is_interleaved = is_linked.mean() > 0.6 and rows[elsewhere].sum() > 0.05 * rows.sum()
+    return step if is_interleaved else None

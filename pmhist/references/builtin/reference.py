@@ -70,14 +70,17 @@ def _with_heaps(law: LogSpline, rows: float, heaps: Heaps) -> LogSpline:
     """Add a narrow normal bump for each heap to a law that stands for ``rows`` other rows."""
     values, widths = heaps.values, heaps.widths
     points = np.sort(np.clip(values[:, None] + np.outer(widths, _HEAP_KNOTS), *law.support), None)
-    points = points[np.append(True, np.diff(points) > 0.01 * widths.min())]
-    is_clear = (np.abs(law.breaks[:, None] - values) > 9.5 * widths).all(axis=1)
-    points = np.union1d(points, law.breaks[is_clear])
+    own = np.r_[-np.inf, np.clip(law.breaks, *law.support), np.inf]
+    after = np.searchsorted(own, points)
+    before = np.maximum(own[after - 1], np.append(-np.inf, points[:-1]))
+    # Knots that all but coincide would turn rounding into slopes.
+    is_apart = np.minimum(points - before, own[after] - points) > 0.0101 * widths.min()
+    points = np.union1d(points[is_apart], own[1:-1])
     # A heap on a bound has only half of its bump inside.
     inside = ndtr((law.high - values) / widths) - ndtr((law.low - values) / widths)
     peaks = heaps.counts / (inside * math.sqrt(2 * math.pi)) * (law.scale / widths)
     bumps = np.exp(-0.5 * ((points[:, None] - values) / widths) ** 2) @ peaks
     logpdf = np.logaddexp(law.logpdf(points) + math.log(rows * law.scale), np.log(bumps))
-    knots = np.arcsinh((points - law.centre) / law.scale)
+    knots, distinct = np.unique(np.arcsinh((points - law.centre) / law.scale), return_index=True)
     label = f"{law.name} with {values.size} heap{'s' * (values.size > 1)}"
-    return LogSpline.through(law.centre, law.scale, knots, logpdf, law.support, label)
+    return LogSpline.through(law.centre, law.scale, knots, logpdf[distinct], law.support, label)

@@ -48,7 +48,7 @@ def smooth(smoother: Smoother, axis: Axis) -> Estimate:
     exposures = widths * 0.25 * axis.grid.size / knee
     curve = (_blur(axis.counts, _NARROW) + 1e-3) / exposures
     curve = curve + np.log(-np.expm1(-curve)) if smoother.knee else np.log(curve)
-    settings = smoother._replace(inertia=smoother.inertia or _NEVER)
+    settings = smoother.order, smoother.knee, smoother.inertia or _NEVER
     masses, misfit, parameters = _fit(t, exposures, axis.counts, curve, variances, *settings)
     return axis.estimate("spline", masses, misfit, parameters)
 
@@ -75,7 +75,7 @@ def _fit(
     one_row, parameters = np.empty(cells), 0.0
     for k in range(cells):
         one_row[k] = -math.log(exposures[k])
-    rounds = 22 if inertia < _NEVER else 12
+    rounds = 22 if inertia < _NEVER else 10
     for step in range(rounds):
         for k in range(cells):
             height, log_slope = _link(curve[k], knee)

@@ -25,7 +25,7 @@ class Heaps:
     values: Array
     counts: Array
     widths: Array
-    is_point_mass: Array
+    is_point_mass: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,11 @@ def untie(summary: Summary, bounds: tuple[float, float]) -> Untied:
     )
     copies = _copies(runs)
     heaps, rest = _take_heaps(runs, spread, _PROOF * np.sqrt(np.quantile(copies, 0.6)))
-    repeats = 1.0 if heaps.values.size else np.average(copies, weights=rest)
+    repeats = (
+        1.0
+        if heaps.values.size
+        else np.average(copies**2, weights=rest) / np.average(copies, weights=rest)
+    )
     # Far from zero, floats are too coarse to hold the ends of the intervals.
     middle = values[values.size // 2]
     origin = middle if abs(middle) > 1e6 * spread else 0.0
@@ -94,7 +98,7 @@ def untie(summary: Summary, bounds: tuple[float, float]) -> Untied:
 def _heavy_weights(runs: _Runs) -> float:
     """By how much to discount the counts, so that no single row passes for a peak."""
     each = runs.counts / runs.rows
-    return min((runs.counts @ each**2) / (runs.counts @ each) / 1.25, runs.counts.sum() / 2)
+    return np.minimum(np.average(each, weights=runs.counts * each) / 1.25, runs.counts.sum() / 2)
 
 
 def _copies(runs: _Runs) -> Array:
@@ -104,7 +108,7 @@ def _copies(runs: _Runs) -> Array:
     is_lattice = (
         gaps.size < 50
         or np.count_nonzero(gaps < 1.0001 * gaps.min()) > 2
-        or np.mean(np.abs(np.diff(gaps)) < 0.1 * gaps[1:]) > 0.12
+        or np.average(np.abs(np.diff(gaps)) < 0.1 * gaps[1:], weights=runs.rows[1:-1]) > 0.13
     )
     return np.where(is_lattice | (runs.lows < runs.highs), 1, runs.rows)
 
@@ -144,14 +148,14 @@ def _spread_out(runs: _Runs, bounds: Array) -> tuple[Array, Array]:
     """The nodes of the curve. Ties reach halfway to their neighbours, unless those are far off."""
     counts, gaps = runs.counts, runs.lows[1:] - runs.highs[:-1]
     before, after = np.append(gaps[0], gaps), np.append(gaps, gaps[-1])
-    tied, widest = np.flatnonzero(np.maximum(runs.rows, counts) > 1.2), np.zeros(counts.size)
-    widest[tied] = np.minimum(
-        3 * _typical_nearby(before, tied), 1.6 * np.minimum(before, after)[tied]
-    )
+    is_tied = np.maximum(runs.rows, counts) > 1.2
+    widest = 1.6 * np.minimum(before, after) * is_tied
+    points = np.flatnonzero(is_tied & (runs.lows == runs.highs))
+    widest[points] = np.minimum(widest[points], 3 * _typical_nearby(before, points))
     lows = np.maximum(runs.lows - np.minimum(before, widest) / 2, bounds[0])
     highs = np.minimum(runs.highs + np.minimum(after, widest) / 2, bounds[1])
     x, shares = np.column_stack([lows, highs]), np.array([0.0, 1.0])
-    if tied.size and counts.size < _MOST_SLICES:
+    if is_tied.any() and counts.size < _MOST_SLICES:
         t = np.linspace(0, 1, 2 + min(_MOST_SLICES // counts.size, 15))
         x = lows[:, None] + np.outer(highs - lows, t)
         shares = _smooth_shares(counts, highs - lows, lows[1:] - highs[:-1] < 1e-6 * gaps, t)
@@ -159,7 +163,7 @@ def _spread_out(runs: _Runs, bounds: Array) -> tuple[Array, Array]:
     return np.maximum.accumulate(x.ravel()), np.maximum.accumulate(below.ravel())
 
 
-def _smooth_shares(counts: Array, widths: Array, meet: Array, t: Array) -> Array:
+def _smooth_shares(counts: Array, widths: Array, meet: np.ndarray, t: Array) -> Array:
     """The share of each interval's rows below the fractions ``t`` of its width.
 
     Intervals that meet share a height there, from a cubic through the logarithms of four. So coarse
