@@ -34,10 +34,10 @@ def plot_pairs(density: "MultivariateDensity", sample: Sample | None, columns: l
             ax.set_visible(False)
             continue
         if i == j:
-            x = np.linspace(*limits[across], 400)
+            x = np.linspace(limits[across, 0], limits[across, 1], 400)
             ax.plot(x, density.marginals[across].pdf(x), color="C0")
             if rows is not None:
-                bins = np.linspace(*limits[across], 40)
+                bins = np.linspace(x[0], x[-1], 40)
                 ax.hist(rows[:, across], bins, weights=weights, density=True, color="0.85")
             ax.set(ylim=0, yticks=[])
         else:
@@ -54,7 +54,7 @@ def plot_pairs(density: "MultivariateDensity", sample: Sample | None, columns: l
 
 
 def _contours(ax: Any, draws: Array, limits: Array) -> None:
-    counts, *edges = np.histogram2d(*draws, bins=BINS, range=limits)
+    counts, *edges = np.histogram2d(draws[0], draws[1], bins=BINS, range=limits)
     heights = gaussian_filter(counts, 1.0)
     ranked = np.sort(heights, axis=None)[::-1]
     enclosed = np.searchsorted(np.cumsum(ranked), np.array(MASSES) * draws.shape[1])

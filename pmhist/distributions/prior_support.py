@@ -48,6 +48,7 @@ def declared_support(model: pm.Model, name: str, names: list[str]) -> Support | 
     if name not in model.named_vars:
         raise ValueError(f"`model` has no variable {name!r}. Pass the model that was sampled.")
     variable = model[name]
+    support: Support | None
     if variable in model.free_RVs:
         transform = model.rvs_to_transforms[variable] or default_transform(variable)
         support = Support(transform, tuple(variable.owner.inputs))

@@ -41,9 +41,8 @@ def joint_logpdf(law: JointLaw, x: Any) -> TensorVariable:
             f"got shape {x.type.shape}."
         )
     x = pt.specify_shape(x, (*x.type.shape[:-1], law.dim))
-    if law.has_steps:
-        x = stepwise(x, x)
     logp = law.log_density(x.reshape((-1, law.dim)).T, pt).reshape(tuple(x.shape)[:-1])
-    # Passing NaN on also ties steps to x, so that asking for their gradient fails and is not zero.
+    # An infinite coordinate gives -inf, and a NaN gives NaN.
     total = pt.abs(x).sum(axis=-1)
-    return pt.switch(total < np.inf, logp, -total)
+    logp = pt.switch(total < np.inf, logp, -total)
+    return stepwise(logp, x) if law.has_steps else logp

@@ -76,7 +76,7 @@ def study(dims, size, seed, results):
 
 
 def summary(results):
-    for d, rows in [*results.items(), ("all", sum(results.values(), []))]:
+    for d, rows in [*results.items(), ("all", np.vstack(list(results.values())))]:
         errors, seconds = np.transpose(rows)
         ratios = errors[0] / errors[1:]
         means = np.exp(np.log(ratios).mean(axis=1))

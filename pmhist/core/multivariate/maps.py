@@ -42,38 +42,41 @@ class Unbound:
     def rows(self) -> Indices:
         return np.flatnonzero(np.isfinite(self.low) | np.isfinite(self.high))
 
+    @cached_property
+    def _intervals(self) -> tuple[Indices, Array, Array]:
+        """The coordinates with two bounds, their lower bounds and their spans."""
+        rows = np.flatnonzero(np.isfinite(self.high - self.low))
+        return rows, self.low[rows, None], (self.high - self.low)[rows, None]
+
+    @cached_property
+    def _rays(self) -> tuple[Indices, Array, Array]:
+        """The coordinates with one bound, that bound, and the direction away from it."""
+        rows = np.flatnonzero(np.isfinite(self.low) != np.isfinite(self.high))
+        up = np.isfinite(self.low[rows, None])
+        return rows, np.where(up, self.low[rows, None], self.high[rows, None]), 2.0 * up - 1
+
     def forward(self, x: Any, xp: ModuleType) -> tuple[Any, Any]:
-        images, outside = [], 0.0
-        for row in self.rows:
-            low, high = self.low[row], self.high[row]
-            if np.isfinite(high - low):
-                images.append(ndtri(xp.clip((x[row] - low) / (high - low), 1e-16, 1 - 1e-16), xp))
-            else:
-                sign, bound = (1.0, low) if np.isfinite(low) else (-1.0, high)
-                images.append(sign * xp.log(xp.maximum(sign * (x[row] - bound), 1e-300)))
-            outside += xp.where((x[row] < low) | (x[row] > high), -np.inf, 0.0)
-        y = replace_rows(x, self.rows, xp.stack(images), len(self.low), xp)
-        return y, self.log_slope(y) + outside
+        rows, low, span = self._intervals
+        images = ndtri(xp.clip((x[rows] - low) / span, 1e-16, 1 - 1e-16), xp)
+        y = replace_rows(x, rows, images, len(self.low), xp)
+        rows, bound, sign = self._rays
+        images = sign * xp.log(xp.maximum(sign * (x[rows] - bound), 1e-300))
+        y = replace_rows(y, rows, images, len(self.low), xp)
+        outside = ((x < self.low[:, None]) | (x > self.high[:, None])).any(axis=0)
+        return y, xp.where(outside, -np.inf, self.log_slope(y))
 
     def log_slope(self, y: Any) -> Any:
         """The log-Jacobian of `forward` at the points that it carries to ``y``."""
-        total = 0.0
-        for row in self.rows:
-            if np.isfinite(span := self.high[row] - self.low[row]):
-                total += 0.5 * y[row] ** 2 + np.log(np.sqrt(2 * np.pi) / span)
-            else:
-                total += -y[row] if np.isfinite(self.low[row]) else y[row]
-        return total
+        (pairs, _, span), (rays, _, sign) = self._intervals, self._rays
+        probits = 0.5 * y[pairs] ** 2 + np.log(np.sqrt(2 * np.pi) / span)
+        return probits.sum(axis=0) - (sign * y[rays]).sum(axis=0)
 
     def backward(self, y: Any, xp: ModuleType) -> Any:
-        images = []
-        for row in self.rows:
-            low, high = self.low[row], self.high[row]
-            if np.isfinite(high - low):
-                images.append(xp.minimum(low + (high - low) * ndtr(y[row], xp), high))
-            else:
-                images.append(low + xp.exp(y[row]) if np.isfinite(low) else high - xp.exp(-y[row]))
-        return replace_rows(y, self.rows, xp.stack(images), len(self.low), xp)
+        rows, low, span = self._intervals
+        images = xp.minimum(low + span * ndtr(y[rows], xp), self.high[rows, None])
+        x = replace_rows(y, rows, images, len(self.low), xp)
+        rows, bound, sign = self._rays
+        return replace_rows(x, rows, bound + sign * xp.exp(sign * y[rows]), len(self.low), xp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,11 +99,22 @@ class Warp:
 
     def _locate(self, values: Any, side: int, xp: ModuleType) -> list[Any]:
         """The parameters of the piece that holds each position (side 0) or image (side 1)."""
-        start, found = 0, []
-        for position, knots in enumerate(self.knots):
-            found.append(start + xp.searchsorted(knots[side, 1:-1], values[position]))
-            start += knots.shape[1]
-        index = xp.stack(found)
+        inner = [knots[side, 1:-1] for knots in self.knots]
+        row = np.arange(len(inner))[:, None]
+        if xp is np:
+            starts = np.cumsum([0, *map(len, inner[:-1])])[:, None]
+            index = starts + np.stack(list(map(np.searchsorted, inner, values)))
+        else:
+            # Two searches serve any number of rows, which keeps the graph small: a value's rank
+            # among all the knots, then the place of (row, rank) among the knots' own pairs.
+            pooled = np.sort(np.concatenate([*inner, [np.inf]]))
+            pairs = [k * pooled.size + np.searchsorted(pooled, own) for k, own in enumerate(inner)]
+            wanted = row * pooled.size + xp.searchsorted(pooled, values.ravel()).reshape(
+                values.shape
+            )
+            index = xp.searchsorted(np.r_[*pairs, 2**53], wanted.ravel()).reshape(values.shape)
+            index = xp.specify_shape(index, values.type.shape)
+        index = index + 2 * row
         return [xp.take(parameter, index) for parameter in self._pieces]
 
     def forward(self, x: Any, xp: ModuleType) -> tuple[Any, Any]:

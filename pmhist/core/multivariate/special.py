@@ -56,8 +56,8 @@ def choose(masses: Any, u: Any, xp: ModuleType) -> Any:
 
 def replace_rows(x: Any, rows: Any, new: Any, dim: int, xp: ModuleType) -> Any:
     """A copy of ``x``, which has ``dim`` rows, with ``new`` in place of the given ones."""
-    if len(rows) == dim:
-        return new
+    if len(rows) in (0, dim):
+        return new if len(rows) else x
     order = np.arange(dim)
     order[rows] = dim + np.arange(len(rows))
     return xp.concatenate([x, new])[order]

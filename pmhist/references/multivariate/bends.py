@@ -1,7 +1,5 @@
 """Finding the curves and funnels in a sample: sparse regressions for location and scale."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from pmhist.core.arrays import Array, Indices
@@ -16,27 +14,16 @@ MAX_TERMS = 12
 SHORTLIST = 24
 
 
-@dataclass
 class Regression:
     """One coordinate given its parents, with monomials in its mean and its log-scale."""
 
-    target: Array
-    weights: Array
-    points: Array
-    parents: list[int]
-    means: Array
-    mean_terms: list[Term]
-    scale_terms: list[Term]
-    scale_coefficients: Array
-    residual: Array
-
-    @classmethod
-    def linear(cls, y: Array, weights: Array, row: int, parents: list[int]) -> "Regression":
-        """The regression with a linear mean and a constant scale."""
-        means = np.vstack([y[parents], np.ones(y.shape[1])])
-        self = cls(y[row], weights, y, parents, means, [ONE], [ONE], np.zeros(1), 0 * y[row])
+    def __init__(self, y: Array, weights: Array, row: int, parents: list[int]) -> None:
+        """Start with a linear mean and a constant scale."""
+        self.points, self.weights, self.target, self.parents = y, weights, y[row], parents
+        self.means = np.vstack([y[parents], np.ones(y.shape[1])])
+        self.mean_terms, self.scale_terms = [ONE], [ONE]
+        self.scale_coefficients, self.residual = np.zeros(1), np.zeros(y.shape[1])
         self.solve()
-        return self
 
     def features(self, terms: list[Term]) -> Array:
         return monomials(self.points, np.array(terms), np)
@@ -74,13 +61,11 @@ class Regression:
         rough /= (products**2 * information) @ (factors**2).T + 1e-300
         best = np.unravel_index(np.argsort(-rough, axis=None)[:SHORTLIST], rough.shape)
         candidates = products[best[0]] * factors[best[1]]
-        candidates -= (
-            (candidates * information) @ known.T @ _inverse((known * information) @ known.T) @ known
-        )
+        weighted = (known * information).T
+        candidates -= candidates @ weighted @ _inverse(known @ weighted) @ known
         # The score's own variance, not the model's, so that a few far rows cannot earn a term.
-        spread = candidates**2 @ (
-            information * (score**2 + self.weights @ score**2 / self.weights.sum())
-        )
+        variance = score**2 + np.average(score**2, weights=self.weights)
+        spread = candidates**2 @ (information * variance)
         gains = (candidates @ pull) ** 2 / (spread + 1e-9 * self.weights.sum())
         pick = gains.argmax()
         term = tuple(sorted((*stems[best[0][pick]][1:], self.parents[best[1][pick]] + 1)))
@@ -151,16 +136,32 @@ def _order(y: Array, weights: Array, penalty: float) -> Indices:
     hints = np.triu(hints, 1) * weights.sum() / 2
     gains = np.zeros((d, d))
     for a, b in zip(
-        *np.unravel_index(np.argsort(-hints, axis=None)[: 2 * d], hints.shape), strict=True
+        *np.unravel_index(np.argsort(-hints, axis=None)[: min(2 * d, 80)], hints.shape), strict=True
     ):
         if hints[a, b] > penalty:
-            gains[a, b] = Regression.linear(y, weights, b, [a]).add_terms(penalty)
-            gains[b, a] = Regression.linear(y, weights, a, [b]).add_terms(penalty)
+            gains[a, b] = Regression(y, weights, b, [a]).add_terms(penalty)
+            gains[b, a] = Regression(y, weights, a, [b]).add_terms(penalty)
     lost, left, order = np.maximum(gains - gains.T, 0), list(range(d)), []
     while left:
         among = lost[np.ix_(left, left)]
         order.append(left.pop(int(np.argmin(among.sum(axis=0) - 1e-3 * among.sum(axis=1)))))
     return np.array(order)
+
+
+def fit_turn(y: Array, weights: Array) -> Bend:
+    """A linear map whose axes are the sample's main directions of skew and kurtosis."""
+    d, p = len(y), weights / weights.sum()
+    whiten = np.linalg.inv(
+        np.linalg.cholesky(np.atleast_2d(np.cov(y, aweights=p)) + 1e-12 * np.eye(d))
+    )
+    z = np.clip(whiten @ (y - (y @ p)[:, None]), -6, 6)
+    third = np.hstack([(z * (p * row)) @ z.T for row in z])
+    fourth = (z * (p * (z * z).sum(axis=0))) @ z.T - (d + 2) * np.eye(d)
+    linear = np.linalg.eigh(third @ third.T + fourth @ fourth / (4 * d))[1].T @ whiten
+    # A bend's linear part keeps volumes, so the rest of the determinant goes in its scale.
+    log_size = np.linalg.slogdet(linear)[1] / d
+    zero, reach = np.zeros((d, 1)), np.zeros((2, d))
+    return Bend(linear / np.exp(log_size), np.array([ONE]), zero, zero - log_size, reach, 1)
 
 
 def fit_bend(y: Array, weights: Array) -> tuple[Bend, float]:
@@ -175,7 +176,7 @@ def fit_bend(y: Array, weights: Array) -> tuple[Bend, float]:
     log_scale: dict[Term, Array] = {}
     for position, row in enumerate(order):
         parents = order[:position]
-        regression = Regression.linear(y, weights, row, parents)
+        regression = Regression(y, weights, row, parents)
         regression.add_terms(penalty)
         coefficients = regression.pruned()
         linear[row, parents] = -coefficients[:position]

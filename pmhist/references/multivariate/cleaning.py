@@ -53,6 +53,8 @@ def wild_rows(x: Array) -> NDArray[np.bool_]:
 
 def covering(reference: Reference, x: Array, share: float) -> Reference:
     """Give ``share`` of the mass to one more component, wide enough for the wild points ``x``."""
+    if not share:
+        return reference
     parts = reference.components
     y, _ = through(reference.maps, x, np)
     root = np.diag(np.clip(np.abs(y).max(axis=1), 3.0, 1e100))

@@ -124,7 +124,7 @@ def _split(
     return np.concatenate([shares, halves])
 
 
-def _best_cut(z: Array, shares: Array, rng: np.random.Generator) -> tuple[float, Array]:
+def _best_cut(z: Array, shares: Array, rng: np.random.Generator) -> tuple[float, np.ndarray]:
     """How far whitened points are from normal, and which of them to move to a new component."""
     d, size = len(z), shares.sum()
     z = np.clip(z, -4, 4)
@@ -142,7 +142,7 @@ def _best_cut(z: Array, shares: Array, rng: np.random.Generator) -> tuple[float,
     evidence *= rng.gamma(4.0, 0.25, len(evidence))
     best, spread = evidence.argmax(), (squares**2) @ p / (squares @ p) ** 2 * d / (d + 2) - 1
     if spread > 0 and spread**2 > evidence[best]:
-        return size * spread**2, squares > squares @ p
+        return float(size * spread**2), squares > squares @ p
     return size * evidence[best], t[best] > 0
 
 

@@ -8,8 +8,11 @@ from scipy.special import ndtr
 from pmhist.core.arrays import Array
 from pmhist.core.law import Law
 from pmhist.core.multivariate.maps import Map, Standardise, Unbound, Warp, through
-from pmhist.references.multivariate.bends import fit_bend
+from pmhist.references.multivariate.bends import fit_bend, fit_turn
 from pmhist.references.multivariate.margins import fit_skews, spline_knots
+
+# In more dimensions only the quickest routes are tried.
+MOST_SEARCHED = 20
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,13 @@ class Route:
         return self.then(*fit_bend(self.y, self.weights)).skewed()
 
     def branches(self) -> list["Route"]:
-        """The route and its continuations: bent, skewed, and skewed then bent."""
-        skewed = self.skewed()
-        return [self, self.bent(), *([] if skewed is self else [skewed, skewed.bent()])]
+        """The route and its continuations: bent, skewed and perhaps bent, turned and bent."""
+        routes, skewed, d = [self, self.bent()], self.skewed(), len(self.y)
+        routes += [] if skewed is self else [skewed]
+        if d <= MOST_SEARCHED:
+            routes += [] if skewed is self else [skewed.bent()]
+            routes.append(self.then(fit_turn(self.y, self.weights), d).standardised().bent())
+        return routes
 
 
 def plain_route(x: Array, weights: Array, low: Array, high: Array) -> Route:
@@ -104,4 +111,4 @@ def _straightening(link: Unbound, ends: Array, center: float, scale: float) -> A
         y, log_slope = link.forward(x[None], np)
         return np.stack([y[0], (x - center) / scale, np.exp(-log_slope) / scale])
 
-    return spline_knots(exact, np.linspace(*ends, 9))
+    return spline_knots(exact, np.linspace(ends[0], ends[1], 9))

@@ -56,7 +56,7 @@ def _averaged(best: Candidate, rng: np.random.Generator) -> Candidate:
     fits = [best.fit, *(scattered(y, weights, best.fit, rng) for _ in range(others))]
     fits = [fit for fit in fits if fit.score > best.fit.score - PENALTY * best.fit.parameters]
     components = average(fits)
-    log_likelihood = weights @ Reference((), components).logpdf(y)
+    log_likelihood = float(weights @ Reference((), components).logpdf(y))
     # Fits that differ overfit in different places, so their mean has less to pay for.
     parameters = np.mean([fit.parameters for fit in fits]) * len(fits) ** -0.15
     mean = Candidate(best.route, MixtureFit(components, log_likelihood, parameters))
@@ -92,4 +92,4 @@ def _prefers_student(candidate: Candidate) -> bool:
     """Whether a normal mixture's components would fit better with heavier tails."""
     route, fit = candidate.route, candidate.fit
     heavier = Reference((), replace(fit.components, df=100.0))
-    return route.weights @ heavier.logpdf(route.y) > fit.log_likelihood - 1
+    return float(route.weights @ heavier.logpdf(route.y)) > fit.log_likelihood - 1

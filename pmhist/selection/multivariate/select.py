@@ -42,7 +42,8 @@ def select(
     """`pmhist.select` for several columns."""
     dimension(sample)
     x, weights = as_points(*sample.rows(PILOT_ROWS if is_binned(sample, estimators) else None))
-    entries, set_aside = [], []
+    entries: list[tuple[str, Any, list[Any]]] = []
+    set_aside: list[tuple[str, str]] = []
     if references is not None:
         kept, set_aside = covering_references(references, sample, x, weights)
         tuples = _cell_tuples(cells, kept[0][1], smooth)
