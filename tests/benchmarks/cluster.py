@@ -4,7 +4,9 @@ Usage: python -m tests.benchmarks.cluster [rows]
 """
 
 import logging
+import os
 import resource
+import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -25,17 +27,19 @@ def peak_megabytes():
     )
 
 
-def kill_a_worker(cluster, delay):
-    """Kill one worker's process outright, and return how many of the tasks were left to do."""
-    time.sleep(delay)
-    left = sum(
-        task.state in ("queued", "processing") for task in list(cluster.scheduler.tasks.values())
-    )
-    next(iter(cluster.workers.values())).process.process._process.kill()
-    return left
+def tasks_done(client):
+    return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
-def runs(cluster, client, rows):
+def kill_a_worker(client, after):
+    """Kill one worker's process outright, once the cluster has done so many tasks."""
+    victim = min(client.run(os.getpid).values())
+    while tasks_done(client) < after:
+        time.sleep(0.2)
+    os.kill(victim, signal.SIGKILL)
+
+
+def runs(client, rows):
     sample = da.random.default_rng(0).standard_normal(rows, chunks=5_000_000)
     pmhist.fit(sample[:100_000])
     grid = np.linspace(-6, 6, 2001)
@@ -47,18 +51,16 @@ def runs(cluster, client, rows):
         memory = max(client.run(peak_megabytes).values())
         return density.pdf(grid), [seconds, memory, pmhist.l1_distance(density, stats.norm())]
 
+    before = tasks_done(client)
     first, figures = run()
     yield "undisturbed", *figures, ""
+    workers, done = set(client.run(os.getpid).values()), tasks_done(client)
     with ThreadPoolExecutor(1) as pool:
-        # The last pass, which counts, takes up the final third.
-        killing = pool.submit(kill_a_worker, cluster, 0.75 * figures[0])
+        # That is halfway through the last of the three passes, which does the counting.
+        pool.submit(kill_a_worker, client, done + (done - before) * 5 / 6)
         second, figures = run()
-    assert killing.result(), "The worker was killed too late to disturb anything."
-    yield (
-        f"a worker killed with {killing.result()} tasks left",
-        *figures,
-        np.abs(second - first).max(),
-    )
+        assert set(client.run(os.getpid).values()) != workers, "No worker was lost during the run."
+    yield "one worker killed", *figures, np.abs(second - first).max()
 
 
 if __name__ == "__main__":
@@ -75,5 +77,5 @@ if __name__ == "__main__":
     ):
         print_table(
             ["Run", "Seconds", "Peak of a worker, MB", "L1 error", "Largest change in the pdf"],
-            runs(cluster, client, int(float(sys.argv[1])) if sys.argv[1:] else 10**9),
+            runs(client, int(float(sys.argv[1])) if sys.argv[1:] else 10**9),
         )
