@@ -9,6 +9,7 @@ from functools import partial, reduce
 from typing import Any
 
 import numba
+import numpy as np
 
 from pmhist.core.coerce import is_dask
 from pmhist.core.progress import ProgressBar
@@ -41,6 +42,10 @@ def fold_blocks[T](function: OnBlock[T], merge: Merge[T], values: Any, weights: 
 def _tasks[T](
     function: OnBlock[T], values: Any, weights: Any, chunk: int = 0
 ) -> list[Callable[[], T]]:
+    if len(values) > _BLOCK_SIZE:
+        # Once it has freed this much, glibc stops returning each block's temporaries to the system,
+        # which would triple the time of a weighted pass.
+        np.empty(6 * _BLOCK_SIZE)
     step = max(_BLOCK_SIZE // (values.shape[1] if values.ndim > 1 else 1), 1)
     blocks = (slice(start, start + step) for start in range(0, max(len(values), 1), step))
     return [
