@@ -80,7 +80,7 @@ class Tables:
         knots = [law.landmarks, law.breaks]
         for end, last in zip(law.support, law.landmarks[[0, -1]], strict=True):
             if np.isfinite(end):
-                knots.append(np.array([end]))
+                knots.append(np.array([below(end), end]))
             if self.whole:
                 knots.append(_ladder(last, end, self._focus[0]))
         joined = np.unique(np.clip(np.concatenate(knots), -HUGE, HUGE))

@@ -11,7 +11,9 @@ from pymc.distributions.transforms import Interval, _default_transform
 from pymc.logprob.abstract import _icdf, _logccdf, _logcdf, _logprob
 from pymc.logprob.transforms import Transform
 from pymc.pytensorf import normalize_rng_param, resolve_shapes
-from pytensor.graph.basic import Variable
+from pytensor.compile.mode import Mode
+from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.replace import _vectorize_node
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.random.utils import normalize_size_param
 from pytensor.tensor.utils import _parse_gufunc_signature
@@ -51,6 +53,11 @@ class FamilyRV(SymbolicRandomVariable):
 
     def rebuild_rv(self, *params: Any, **kwargs: Any) -> Tensor:
         return self.rv_op(self.family, *params, **kwargs)
+
+    def link_mode(self, impl: str | None) -> Mode:
+        # Compilation inlines the op. It runs whole only for one-off shapes, as in the model
+        # graph, where building a C module for each inner step would take many seconds.
+        return Mode(linker="py", optimizer=None)
 
     def bounds(self, rng: Variable, size: Tensor, *params: Tensor) -> Bounds:
         return self.family.bounds(*params)
@@ -101,6 +108,17 @@ def _family_support_point(op: FamilyRV, rv: Tensor, *inputs: Tensor) -> Tensor:
 def _family_transform(op: FamilyRV, rv: Tensor) -> Transform | None:
     low, high = op.bounds(*rv.owner.inputs)
     return op.family.transform() if low is None and high is None else Interval(bounds_fn=op.bounds)
+
+
+@_vectorize_node.register(FamilyRV)
+def _vectorize(op: FamilyRV, node: Apply, rng: Variable, size: Tensor, *params: Tensor) -> Apply:
+    """Put the parameters' new leading axes in front of the old size."""
+    aligned, old_params = [], op.dist_params(node)
+    for old, new, core in zip(old_params, params, op.ndims_params, strict=True):
+        added, missing = new.ndim - old.ndim, len(tuple(size)) - (old.ndim - core)
+        aligned.append(pt.expand_dims(new, tuple(range(added, added + missing))) if added else new)
+    batch = implicit_size_from_params(*params, ndims_params=[old.ndim for old in old_params])
+    return op.rebuild_rv(*aligned, size=(*batch, *size), rng=rng).owner
 
 
 def _broadcast(result: Tensor, size: Tensor) -> Tensor:

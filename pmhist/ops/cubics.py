@@ -16,7 +16,7 @@ from pmhist.ops.kernels import buckets, evaluate
 
 _SLOPE_TOLERANCE = 1e-5
 _MOST_BUCKETS = 1 << 14  # Numba does not cache code that holds an array of over a megabyte.
-_SLOW_SHARE = 0.02
+_SLOW_SHARE = 0.04  # Finer cubics would cost more in cache misses than they save.
 
 
 class Lanes(NamedTuple):
@@ -30,9 +30,9 @@ class Lanes(NamedTuple):
 
     def __call__(self, x: Array) -> tuple[Array, Array]:
         """The values and slopes at a vector of points."""
-        results = np.empty(x.size), np.empty(x.size)
-        evaluate(np.array(x, dtype=np.float64), *results, *self)
-        return results
+        points, values, slopes = np.array(x, dtype=np.float64), np.empty(x.size), np.empty(x.size)
+        evaluate(points, values, slopes, self.rows, self.cubics, self.edges, self.first, self.axis)
+        return values, slopes
 
     @np.errstate(all="ignore")
     def derivative(self) -> "Lanes":
@@ -76,7 +76,8 @@ def _with_sound_slopes(table: Piecewise, narrow: float, value_floor: float) -> P
     """
     edges, rows = table.grid.edges, table.rows.copy()
     inner, widths = rows[1:-1], np.diff(edges)
-    wide = (widths > narrow) & np.isfinite(inner[:, 2])
+    finite = np.isfinite(inner[:, 2])
+    wide = finite & (widths > narrow)
     if not wide.any():
         return table
     ends = np.column_stack([edges[:-1], edges[1:]])[wide]
@@ -84,7 +85,7 @@ def _with_sound_slopes(table: Piecewise, narrow: float, value_floor: float) -> P
     borrowed = np.interp(edges[1:], ends.ravel(), slopes[wide].ravel())
     # A pole, unlike noise, shows in the values, and keeps its own slope.
     change = np.abs(borrowed * widths - inner[:, 3:].sum(axis=1))
-    mend = ~wide & (change <= 1e-11 * (np.abs(inner[:, 2]) + value_floor))
+    mend = finite & ~wide & (change <= 1e-11 * (np.abs(inner[:, 2]) + value_floor))
     inner[mend, 0], inner[mend, 1], inner[mend, 3:] = edges[:-1][mend], 1, 0
     inner[mend, 3] = borrowed[mend]
     return Piecewise(table.grid, rows)

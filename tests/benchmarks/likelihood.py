@@ -137,7 +137,7 @@ def ess_rows():
     likelihoods = {
         "pmhist.Fitted": (fitted(pmhist.fit(sample)), 1000),
         "pm.Interpolated": (interpolated(sample), 1000),
-        "pm.NormalMixture KDE": (kernel_mixture(sample), 200),
+        "pm.NormalMixture KDE": (kernel_mixture(sample), 150),
     }
     for name, (likelihood, draws) in likelihoods.items():
         model = nutpie.compile_pymc_model(regression(likelihood, errors, np.random.default_rng(1)))

@@ -73,7 +73,8 @@ def case(name):
         density = pmhist.fit(np.random.default_rng(1).beta(2, 4, 400), bounds=(0, 1))
         return Case(pmhist.Fitted, (density,), {}, density)
     if name.startswith("ModifiedHistogram"):
-        options = {"reference": stats.logistic(0.5), "cells": 7, "smooth": "steps" not in name}
+        reference = pmhist.fit(np.random.default_rng(2).standard_t(5, 100) + 0.5)
+        options = {"reference": reference, "cells": 7, "smooth": "steps" not in name}
         density = pmhist.modified_histogram(ERRORS, **options)
         return Case(pmhist.ModifiedHistogram, (ERRORS,), options, density)
     if name.startswith("RASH"):

@@ -24,7 +24,10 @@ X = np.array([-0.93, 0.11, 0.42, 1.37, 3.05])
 
 @pytest.fixture(autouse=True)
 def interpreted():
-    with pytensor.config.change_flags(mode=PYTHON), np.errstate(divide="ignore", invalid="ignore"):
+    with (
+        pytensor.config.change_flags(mode=PYTHON, cxx=""),
+        np.errstate(divide="ignore", invalid="ignore"),
+    ):
         yield
 
 
@@ -103,6 +106,14 @@ def test_shapes_and_dims(each):
         each("x", dims="city")
         prior = pm.sample_prior_predictive(5, random_seed=0)
     assert prior.prior["x"].dims == ("chain", "draw", "city")
+
+
+def test_vectorize_graph(each):
+    loc = pt.scalar()
+    batched = pytensor.graph.vectorize_graph(each.dist(loc=loc, shape=3), {loc: pt.arange(2) * 1e3})
+    draws = pm.draw(batched, random_seed=0)
+    assert_allclose(draws, [[0] * 3, [1e3] * 3], atol=30)
+    assert np.unique(draws % 1).size == 6
 
 
 def test_one_variable_as_two_parameters(each):

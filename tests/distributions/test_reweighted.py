@@ -31,7 +31,7 @@ REFERENCES = {
 
 @pytest.fixture(autouse=True)
 def interpreted():
-    with pytensor.config.change_flags(mode=PYTHON), np.errstate(all="ignore"):
+    with pytensor.config.change_flags(mode=PYTHON, cxx=""), np.errstate(all="ignore"):
         yield
 
 

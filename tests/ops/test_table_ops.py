@@ -75,6 +75,10 @@ def test_the_slope_is_right_on_a_bound():
     assert_allclose(slope, -0.5, rtol=1e-4)
 
 
+def test_a_tail_that_overflows_is_flat_minus_infinity():
+    assert_array_equal(derivatives(stats.gumbel_r(), 1)([-5000.0]), [[-np.inf], [0]])
+
+
 @pytest.mark.parametrize("name", ["Fitted", "RASH", BOUNDED[0]])
 def test_gradients_are_finite_wherever_the_density_is(name):
     density = case(name).oracle
