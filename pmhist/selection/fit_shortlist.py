@@ -18,7 +18,6 @@ from pmhist.selection.lineup import Lineup
 from pmhist.selection.splits import holdout_size, random_splits
 
 _CELLS = (1, 2, 4, 8, 16, 32, 64, 256, 1024)
-_SHORTLIST = 3
 # In log-likelihood. Without it many cells get in by luck, and a hold-out is too noisy to tell.
 _CELL_PRICE = 0.5
 
@@ -77,4 +76,5 @@ def _shortlist(pairs: list[tuple[Law, int]], rows: Summary, smooth: bool) -> lis
     losses = rows.total * leave_one_out(lineup, rows) + _CELL_PRICE * lineup.cells
     ranked = [pairs[k] for k in np.argsort(losses)]
     alone = next(pair for pair in ranked if pair[1] == 1)
-    return sorted(dict.fromkeys([alone, *ranked[:_SHORTLIST]]), key=lambda pair: pair[1])
+    best = ranked[: 1 + min(len(lineup.references), 4)]
+    return sorted(dict.fromkeys([alone, *best]), key=lambda pair: pair[1])

@@ -81,11 +81,8 @@ def untie(summary: Summary, bounds: tuple[float, float]) -> Untied:
     )
     copies = _copies(runs)
     heaps, rest = _take_heaps(runs, spread, _PROOF * np.sqrt(np.quantile(copies, 0.6)))
-    repeats = (
-        1.0
-        if heaps.values.size
-        else np.average(copies**2, weights=rest) / np.average(copies, weights=rest)
-    )
+    # Heaps explain the ties; failing that, count the most copied rows as if they were typical.
+    repeats = 1.0 if heaps.values.size else np.average(copies, weights=rest * copies)
     # Far from zero, floats are too coarse to hold the ends of the intervals.
     middle = values[values.size // 2]
     origin = middle if abs(middle) > 1e6 * spread else 0.0
