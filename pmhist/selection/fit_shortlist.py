@@ -10,7 +10,7 @@ from pmhist.core.summary import Summary
 from pmhist.density.selection import Scoreboard
 from pmhist.estimators.modified import ModifiedTally
 from pmhist.references.builtin.reference import builtin_reference, conform
-from pmhist.references.builtin.ties import Untied, untie
+from pmhist.references.builtin.ties import Untied
 from pmhist.selection.contest import Contest
 from pmhist.selection.criteria import judge
 from pmhist.selection.kl import leave_one_out
@@ -20,14 +20,6 @@ from pmhist.selection.splits import holdout_size, random_splits
 _CELLS = (1, 2, 4, 8, 16, 32, 64, 256, 1024)
 # In log-likelihood. Without it many cells get in by luck, and a hold-out is too noisy to tell.
 _CELL_PRICE = 0.5
-
-
-@np.errstate(all="ignore")
-def fit_summary(
-    rows: Summary, bounds: tuple[float, float] = (-np.inf, np.inf), rng: Seed = 0
-) -> ModifiedTally:
-    """The default fit of rows that are checked already, whose counts may be any effective size."""
-    return choose(untie(rows, bounds), None, "yatracos", True, rng)[0]
 
 
 @np.errstate(all="ignore")
