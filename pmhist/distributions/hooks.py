@@ -24,8 +24,7 @@ from pmhist.distributions.family import Bounds, Family
 class FamilyRV(SymbolicRandomVariable):
     """A random variable with inputs ``rng, size, *params`` whose formulas are a `Family`'s.
 
-    A PyMC distribution sets ``rv_type = FamilyRV`` and ``rv_op = FamilyRV.rv_op``, and its
-    ``dist`` returns ``super().dist([family, *params], **kwargs)``.
+    Build one with `rv_op`, or through `pmhist.distributions.base.FamilyDistribution`.
     """
 
     def __init__(self, *, family: Family, **kwargs: Any) -> None:
