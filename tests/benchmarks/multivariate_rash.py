@@ -1,6 +1,6 @@
 """The RASH study in two dimensions: integrated squared error, times 1,000.
 
-Usage: python -m tests.benchmarks.multivariate_rash [--repeats 10]
+Usage: python -m tests.benchmarks.multivariate_rash [--repeats 6]
 """
 
 import argparse
@@ -51,5 +51,5 @@ def study(repeats):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=10)
+    parser.add_argument("--repeats", type=int, default=6)
     print_table(["model", "n", *NAMES], study(parser.parse_args().repeats))

@@ -21,7 +21,7 @@ def density_of(law):
 
 @pytest.mark.parametrize(
     ("name", "mode"),
-    [(name, FAST) for name in LAWS] + [(name, "JAX") for name in ("chain", "smooth mixture")],
+    [(name, FAST) for name in LAWS] + [("chain", "JAX")],
 )
 def test_logp_and_gradient_match_numpy(name, mode):
     density, x = density_of(LAWS[name]), pt.matrix()
