@@ -107,7 +107,9 @@ def _copies(runs: _Runs) -> Array:
         or np.count_nonzero(gaps < 1.0001 * gaps.min()) > 2
         or np.average(np.abs(np.diff(gaps)) < 0.1 * gaps[1:], weights=runs.rows[1:-1]) > 0.13
     )
-    return np.where(is_lattice | (runs.lows < runs.highs), 1, runs.rows)
+    copies = np.where(is_lattice | (runs.lows < runs.highs), 1, runs.rows)
+    # Resampling repeats a good share of the values. A few repeats are favourite values instead.
+    return copies if np.mean(copies > 1) > 0.33 else np.ones(copies.size)
 
 
 def _typical_nearby(values: Array, positions: Indices) -> Array:
