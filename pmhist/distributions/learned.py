@@ -30,6 +30,8 @@ from pmhist.references.adapt import as_law
 
 # The rows assumed when there are none to count. It affects sampling, and hardly the posterior.
 _TYPICAL_ROWS = 300
+# Shrinking to Student's t alone leaves mass in the short tail of skewed errors and biases the mean.
+_NORMAL_SHARE = 0.9
 
 
 class Learned(FamilyDistribution):
@@ -65,8 +67,8 @@ class Learned(FamilyDistribution):
     lower, upper : tensor_like, optional
         Censoring limits, as in `pymc.Censored`.
     reference : distribution, optional
-        The shape that the prior shrinks to, by default Student's t with 4 degrees of freedom.
-        Its location and scale do not matter.
+        The shape that the prior shrinks to, by default 90% normal and 10% Student's t with 4
+        degrees of freedom. Its location and scale do not matter.
     cells : int
         The number of weights, from 8 to 400.
     flexibility, smoothness : float
@@ -125,7 +127,10 @@ class Learned(FamilyDistribution):
         groups = None if group is None else Groups.of(group, like)
         errors, observations = calibration_errors(sample), finite_values(like)
         with np.errstate(all="ignore"):
-            grid = Cells(as_law(stats.t(4) if reference is None else reference), cells)
+            if reference is None:
+                grid = Cells(as_law(stats.t(4)), cells, _NORMAL_SHARE)
+            else:
+                grid = Cells(as_law(reference), cells)
             prior = ShapePrior(grid, grid.basis(flexibility, smoothness))
             means, table = grid.means() if center == "mean" else None, grid.table()
         standard = partial(_standard, reference, grid)

@@ -18,7 +18,7 @@ _STRETCH = 2.5
 _BEND = 1.2
 # In scales: where the prior starts to narrow. Tail weights have such leverage on the mean that,
 # left as free as the others, they make small samples diverge.
-_TAPER = 1.7
+_TAPER = 3.0
 _LEVELS = (np.arange(2000) + 0.5) / 2000
 
 
@@ -32,6 +32,8 @@ class Cells:
 
     reference: Law
     count: int
+    #: The share of a standard normal density in what the prior shrinks to.
+    normal_share: float = 0.0
 
     def __post_init__(self) -> None:
         if as_count(self.count, "cells", 400) < 8:
@@ -55,10 +57,12 @@ class Cells:
 
     @cached_property
     def masses(self) -> Array:
-        """The cell masses that undo the widening, and so give the reference back."""
+        """The cell masses that undo the widening, and so give what the prior shrinks to."""
         origin, factor = self.frame
-        edges = origin + _STRETCH / factor * self._place(np.arange(1, self.count) / self.count)
-        masses = np.maximum(np.diff(self.reference.cdf(edges), prepend=0, append=1), 1e-8)
+        edges = self._place(np.arange(1, self.count) / self.count)
+        cdf = self.reference.cdf(origin + _STRETCH / factor * edges)
+        cdf = cdf + self.normal_share * (special.ndtr(edges) - cdf)
+        masses = np.maximum(np.diff(cdf, prepend=0, append=1), 1e-8)
         return masses / masses.sum()
 
     @cached_property
