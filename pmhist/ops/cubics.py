@@ -1,6 +1,6 @@
 """A fast lane in front of a `Piecewise` table: one cubic for each bucket of a fine, fixed axis.
 
-A point's bucket takes arithmetic alone, with no search, and a cubic fills one SIMD register. Where
+A point's bucket takes arithmetic alone, with no search, and a cubic is cheap to evaluate. Where
 a cubic is not faithful (a jump, a kink, a far tail) it is NaN, and the table itself answers.
 """
 
@@ -16,7 +16,7 @@ from pmhist.ops.kernels import buckets, evaluate
 
 _SLOPE_TOLERANCE = 1e-5
 _MOST_BUCKETS = 1 << 14  # Numba does not cache code that holds an array of over a megabyte.
-_SLOW_SHARE = 0.04  # Finer cubics would cost more in cache misses than they save.
+_SLOW_SHARE = 0.02  # Finer cubics would cost more in cache misses than they save.
 
 
 class Lanes(NamedTuple):

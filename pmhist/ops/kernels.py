@@ -1,15 +1,12 @@
-"""The compiled loop behind `Lookup`: four cubics at a time, and the full table where they fail."""
+"""The compiled loop behind `Lookup`: a cubic a point, and the full table where it fails."""
 
 from functools import cache
 from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
 from llvmlite.binding import add_symbol
 from numba import carray, types
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from pmhist.core.arrays import Array, inline, kernel
@@ -44,24 +41,15 @@ def evaluate(
     centre = axis[0]
     guide = edges, first, centre, axis[1], int(axis[2])
     found = buckets(x, axis, len(cubics) >> 1)
-    # The misses of 64 points collect as bits, since a branch for each would be mispredicted.
-    for block in range(0, x.size, 64):
-        end = min(block + 64, x.size)
-        misses = np.uint64(0)
-        for start in range(block, end - 3, 4):
-            mask = _four_cubics(cubics, found, x, values, slopes, start, centre)
-            misses |= mask << np.uint64(start - block)
-        for i in range(end - end % 4, end):
-            values[i], slopes[i] = _horner(cubics, found[i], 0, 3, x[i] - centre)
-            misses |= np.uint64(np.isnan(values[i])) << np.uint64(i - block)
-        while misses:
-            point = np.uint64(block) + trailing_zeros(misses)
-            misses &= misses - np.uint64(1)
-            piece = locate(guide, x[point])
+    for i in range(x.size):
+        value, slope = _horner(cubics, found[i], 0, 3, x[i] - centre)
+        if np.isnan(value):
+            piece = locate(guide, x[i])
             rate = rows[piece, 1]
-            t = 0.0 if abs(x[point]) == np.inf else (x[point] - rows[piece, 0]) * rate
-            values[point], slope = _horner(rows, piece, 2, DEGREE, t)
-            slopes[point] = slope * rate
+            t = 0.0 if abs(x[i]) == np.inf else (x[i] - rows[piece, 0]) * rate
+            value, slope = _horner(rows, piece, 2, DEGREE, t)
+            slope *= rate
+        values[i], slopes[i] = value, slope
 
 
 @cache
@@ -111,52 +99,3 @@ def _horner(table: Array, row: Any, first: int, degree: int, t: float) -> tuple[
         slope = slope * t + value
         value = value * t + table[row, column]
     return value, slope
-
-
-@intrinsic
-def _four_cubics(
-    typing: Any, cubics: Any, found: Any, x: Any, values: Any, slopes: Any, start: Any, centre: Any
-) -> Any:
-    """Fill four values and slopes from ``start`` on, and return a bit for each NaN cubic.
-
-    LLVM will not vectorise a loop that looks rows up, so this spells it out: load a row for each
-    point, transpose, and run Horner's rule on all four. Every CPU that Numba serves can run it.
-    """
-    four = ir.VectorType(ir.DoubleType(), 4)
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        *arrays, start, centre = args
-        cubics, found, x, values, slopes = (
-            context.make_array(kind)(context, builder, array).data
-            for kind, array in zip(signature.args, arrays, strict=False)
-        )
-
-        def at(pointer: Any, offset: Any) -> Any:
-            return builder.bitcast(builder.gep(pointer, [offset]), four.as_pointer())
-
-        def mix(left: Any, right: Any, lanes: list[int]) -> Any:
-            return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), 4)(lanes))
-
-        def row(lane: int) -> Any:
-            bucket = builder.load(builder.gep(found, [builder.add(start, start.type(lane))]))
-            offset = builder.mul(builder.zext(bucket, start.type), start.type(4))
-            return builder.load(at(cubics, offset), align=8)
-
-        def step(high: Any, low: Any) -> Any:
-            return builder.fadd(builder.fmul(high, t, flags=["contract"]), low, flags=["contract"])
-
-        a, b, c, d = map(row, range(4))
-        even = mix(a, b, [0, 4, 2, 6]), mix(c, d, [0, 4, 2, 6])
-        odd = mix(a, b, [1, 5, 3, 7]), mix(c, d, [1, 5, 3, 7])
-        c0, c1 = mix(*even, [0, 1, 4, 5]), mix(*odd, [0, 1, 4, 5])
-        c2, c3 = mix(*even, [2, 3, 6, 7]), mix(*odd, [2, 3, 6, 7])
-        centres = builder.insert_element(four(None), centre, start.type(0))
-        t = builder.fsub(builder.load(at(x, start), align=8), mix(centres, centres, [0] * 4))
-        linear = step(c3, c2)
-        quadratic = step(linear, c1)
-        builder.store(step(quadratic, c0), at(values, start), align=8)
-        builder.store(step(step(c3, linear), quadratic), at(slopes, start), align=8)
-        missing = builder.bitcast(builder.fcmp_unordered("uno", c0, c0), ir.IntType(4))
-        return builder.zext(missing, start.type)
-
-    return types.uint64(cubics, found, x, values, slopes, types.int64, types.float64), generate
