@@ -69,7 +69,7 @@ def bucket_of(x: float, centre: float, sharpness: float, shift: int, half: int) 
     """One of ``2 * half`` buckets, in order, that widen away from the centre."""
     # The bits of a float grow like its logarithm, which stretches the axis at no cost.
     stretched = np.float64(abs(x - centre) * sharpness + 1.0).view(np.int64)
-    step = min((stretched - _BITS_OF_ONE) >> shift, half - 1)
+    step = min(int(stretched - _BITS_OF_ONE) >> shift, half - 1)
     return np.uint64(half + (step ^ -np.int64(x < centre)))
 
 

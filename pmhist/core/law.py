@@ -11,7 +11,7 @@ from pmhist.core.inversion import invert
 from pmhist.core.tables import Tables
 
 # Lower-tail probabilities: geometric in the tail, even in the bulk.
-_LEVELS = np.concatenate([4.0 ** -np.arange(17, 2, -1), np.arange(1, 17) / 32])
+_LEVELS = np.array([4.0**-k for k in range(17, 2, -1)] + [k / 32 for k in range(1, 17)])
 
 
 class Law(ABC):

@@ -125,6 +125,6 @@ def _ladder(last: float, end: float, centre: float) -> Array:
     anchor, goal = (end, max(np.spacing(abs(end)), TINY)) if np.isfinite(end) else (centre, HUGE)
     if last == anchor:
         return np.empty(0)
-    octaves = np.log2([abs(last - anchor), goal])
-    distances = np.exp2(np.linspace(*octaves, int(2 * abs(octaves[1] - octaves[0])) + 2))
+    start, stop = np.log2([abs(last - anchor), goal])
+    distances = np.exp2(np.linspace(start, stop, int(2 * abs(stop - start)) + 2))
     return anchor + np.sign(last - anchor) * distances

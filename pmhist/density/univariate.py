@@ -104,7 +104,7 @@ class UnivariateDensity(Density):
         """The ends of the interval with probability ``confidence`` and equal tails."""
         tail = (1 - np.asarray(confidence)) / 2
         if np.any((tail < 0) | (tail > 0.5)):
-            raise ValueError(f"confidence must be between 0 and 1, not {confidence}.")
+            raise ValueError(f"confidence must be between 0 and 1, not {confidence!r}.")
         return self.ppf(tail), self.isf(tail)
 
     def support(self) -> tuple[float, float]:

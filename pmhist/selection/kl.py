@@ -24,7 +24,8 @@ def kl(contest: Contest) -> Verdict:
     if isinstance(contest.lineup, Lineup):
         return Verdict.of(leave_one_out(contest.lineup, contest.rows), holds_out=False)
     trials = replace(contest, held_out=folds(contest.rows, _FOLDS)).trials
-    return Verdict.of(sum(map(_log_loss, trials)) / contest.rows.total, holds_out=False)
+    losses = np.sum([_log_loss(trial) for trial in trials], axis=0)
+    return Verdict.of(losses / contest.rows.total, holds_out=False)
 
 
 def leave_one_out(lineup: Lineup, rows: Summary) -> Array:

@@ -1,7 +1,7 @@
 """The minimum distance criterion: the largest error on any set where one candidate tops another."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -55,7 +55,9 @@ def _mean_discrepancies(
     found = [discrepancies(*split, formers, judged) for split in zip(trials, meshes, strict=True)]
     scores, pairs = zip(*found, strict=True)
     witnesses, times = np.unique(pairs, return_counts=True)
-    return sum(scores) / len(scores), np.sort(witnesses[np.argsort(-times)[: 3 * _BATCH]])
+    return reduce(np.add, scores) / len(scores), np.sort(
+        witnesses[np.argsort(-times)[: 3 * _BATCH]]
+    )
 
 
 def _all_scores(judge: Judge, everyone: Indices) -> Array:
