@@ -65,11 +65,11 @@ class ForeignLaw(Law):
         return logs
 
     def _far(self, x: Array) -> np.ndarray:
-        """The points beyond the landmarks, if there are many."""
+        """The points beyond the landmarks, if they are many and most of the batch, as in a table."""
         if x.size <= _FEW:
             return np.zeros(x.size, bool)
         far = (x < self.landmarks[0]) | (x > self.landmarks[-1])
-        return far & (np.count_nonzero(far) > _FEW)
+        return far & (np.count_nonzero(far) > max(_FEW, x.size / 2))
 
     def _log_outer_tail(self, x: Array, logpdf: Callable[[Array], Array], least: float) -> Array:
         """The log of the smaller tail; taken as -inf where the log-density is under ``least``."""
