@@ -65,7 +65,7 @@ class ForeignLaw(Law):
         return logs
 
     def _far(self, x: Array) -> np.ndarray:
-        """The points beyond the landmarks, if they are many and most of the batch, as in a table."""
+        """The points beyond the landmarks, if they are many and most of the batch."""
         if x.size <= _FEW:
             return np.zeros(x.size, bool)
         far = (x < self.landmarks[0]) | (x > self.landmarks[-1])
