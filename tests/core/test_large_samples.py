@@ -1,3 +1,4 @@
+import itertools
 import threading
 import tracemalloc
 
@@ -105,7 +106,15 @@ def test_a_pilot_sees_through_periods_and_gaps(monkeypatch):
 
 def test_threads_change_nothing_and_leave_none_behind(threaded, monkeypatch):
     before = set(threading.enumerate())
-    workers = as_sample(NORMAL).fold(lambda *_: [threading.current_thread()])
+    calls, meeting = itertools.count(), threading.Barrier(2, timeout=30)
+
+    def worker(*_):
+        # Otherwise one thread may finish each block before the next is handed out.
+        if next(calls) < 2:
+            meeting.wait()
+        return [threading.current_thread()]
+
+    workers = as_sample(NORMAL).fold(worker)
     assert len(set(workers)) > 1
     shared = pmhist.rash(NORMAL, weights=np.exp(NORMAL), smooth=True).pdf(GRID)
     assert set(threading.enumerate()) <= before
