@@ -19,6 +19,7 @@ from pmhist.core.moments import mean_and_std
 from pmhist.core.multivariate.law import JointLaw
 from pmhist.density.base import Density
 from pmhist.distributions.base import FamilyDistribution
+from pmhist.distributions.false_modes import start_near_data
 from pmhist.distributions.family import Bounds, Family, LocationScale, open_unit
 from pmhist.distributions.multivariate import JointFamily
 from pmhist.ops.fitted import draw
@@ -114,7 +115,13 @@ class Fitted(FamilyDistribution):
 
     def __new__(cls, name: str, *args: Any, **kwargs: Any) -> Any:
         # Only `dist` gets to see the density, when a subclass estimates it.
-        return super().__new__(cls, name, *args, _observed=[kwargs.get("observed")], **kwargs)
+        variable = super().__new__(cls, name, *args, _observed=[kwargs.get("observed")], **kwargs)
+        model = pm.modelcontext(None)
+        rv = model[name]
+        family = getattr(rv.owner.op, "family", None)
+        if rv in model.observed_RVs and isinstance(family, LocationScale):
+            start_near_data(model, rv, family.standard.law)
+        return variable
 
     @classmethod
     def dist(cls, density: Any, *, loc: Any = 0, scale: Any = 1, **kwargs: Any) -> Tensor:

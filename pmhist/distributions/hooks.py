@@ -20,6 +20,8 @@ from pytensor.tensor.utils import _parse_gufunc_signature
 
 from pmhist.distributions.family import Bounds, Family
 
+register_support_point = _support_point.register
+
 
 class FamilyRV(SymbolicRandomVariable):
     """A random variable with inputs ``rng, size, *params`` whose formulas are a `Family`'s.
