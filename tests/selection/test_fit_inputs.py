@@ -172,11 +172,22 @@ def test_uneven_weights_are_smoothed_as_fewer_rows(rng):
     assert density.pdf(sample).max() < 0.8
 
 
+@pytest.mark.parametrize("bounded", [False, True])
 @pytest.mark.parametrize("groups", [2, 3, 10])
-def test_residuals_of_rounded_data_leave_no_comb(rng, groups):
+def test_residuals_of_rounded_data_leave_no_comb(rng, groups, bounded):
     means = rng.normal(0, 5, groups).repeat(3000 // groups)
     residuals = (means + rng.normal(size=means.size)).round(1) - means
-    assert total_variation(pmhist.fit(residuals), NORMAL) < 0.03
+    density = pmhist.fit(residuals, bounds=(residuals.min(), None) if bounded else None)
+    assert total_variation(density, NORMAL) < 0.03
+
+
+@pytest.mark.parametrize("truth", [stats.poisson(20), stats.nbinom(3, 0.1)])
+def test_logs_of_counts_keep_their_shares(rng, truth):
+    # Doubling a count lands on another, as a rounding step of log 2 would.
+    k = np.arange(2, 60)
+    for _ in range(10):
+        density = pmhist.fit(np.log1p(truth.rvs(3000, random_state=rng)))
+        assert_allclose(density.cdf(np.log1p(k + 0.5)), truth.cdf(k), atol=0.03)
 
 
 def test_copies_of_rows_are_smoothed_as_one(rng):

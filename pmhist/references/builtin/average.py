@@ -43,7 +43,7 @@ TERMS = {
     "steps": Terms(2.0, -3.7, cutoff=0.2),
 }
 # For a step function on top of the average, which finds what every smooth fit passed over.
-_AMENDMENT = Terms(1.8, 5.0, cutoff=0.2)
+_AMENDMENT = Terms(1.8, 8.0, cutoff=0.2)
 _EDGE_PRICE = 3.0
 _GROWTH = 0.15  # Of each price, with the logarithm of the sample size.
 _TEMPERATURE = 2.9

@@ -10,7 +10,7 @@ _MOST_GROUPS = 24
 _TOLERANCE = 1e-3
 
 
-def merge_lattices(summary: Summary) -> Summary:
+def merge_lattices(summary: Summary, bounds: tuple[float, float]) -> Summary:
     """Share each row between the nearest two points of one lattice, if it lies on one of several.
 
     Ties that are nearly adjacent would otherwise be spread over next to nothing, and give a comb.
@@ -22,21 +22,28 @@ def merge_lattices(summary: Summary) -> Summary:
     # Prices that end in 95 or 99 are interleaved too, but on one finer lattice: those are heaps.
     if values.size < 8 or rows.max() < 3 or is_binned or _is_whole(gaps / gaps.min()).all():
         return summary
-    step = _common_step(values, rows)
+    step = None if _is_transformed(gaps, rows) else _common_step(values, rows)
     if step is None:
         return summary
     anchor = values[rows.argmax()]
     position = (values - anchor) / step
     position = np.where(_is_whole(position), np.round(position), position)
     lower, upper_share = np.divmod(position, 1)
-    points, index = np.unique(np.append(lower, lower + 1), return_inverse=True)
+    points = np.clip(anchor + step * np.append(lower, lower + 1), *bounds)
+    points, index = np.unique(points, return_inverse=True)
     shares = np.append(1 - upper_share, upper_share)
     counts, rows = (np.bincount(index, shares * np.tile(each, 2)) for each in (counts, rows))
-    return Summary(anchor + step * points, counts, rows=rows).occupied()
+    return Summary(points, counts, rows=rows).occupied()
 
 
 def _is_whole(numbers: Array) -> np.ndarray:
     return np.abs(numbers - np.round(numbers)) < _TOLERANCE
+
+
+def _is_transformed(gaps: Array, rows: Array) -> bool:
+    """Whether the gaps steadily shrink or grow. Among logs of counts, log 2 looks like a step."""
+    support = np.minimum(np.minimum(rows[:-2], rows[2:]), rows[1:-1])
+    return bool(abs(np.average(np.sign(np.diff(gaps)), weights=support)) > 0.6)
 
 
 def _common_step(values: Array, rows: Array) -> float | None:
@@ -54,5 +61,5 @@ def _common_step(values: Array, rows: Array) -> float | None:
     step = steps[np.argmax(shares >= 0.8 * shares.max())]
     is_linked = lands(values + step) | lands(values - step)
     elsewhere = is_linked & ~_is_whole((values - values[probes[0]]) / step)
-    is_interleaved = is_linked.mean() > 0.6 and rows[elsewhere].sum() > 0.05 * rows.sum()
-    return step if is_interleaved else None
+    is_common = min(is_linked.mean(), np.average(is_linked, weights=rows)) > 0.6
+    return step if is_common and rows[elsewhere].sum() > 0.05 * rows.sum() else None

@@ -63,9 +63,7 @@ class _Runs(NamedTuple):
 
 def untie(summary: Summary, bounds: tuple[float, float]) -> Untied:
     """Spread each tie over the interval that it was rounded from, less any heap on it."""
-    summary = summary.occupied()
-    if np.isinf(bounds).all():  # Merging moves rows, and must not move them past a bound.
-        summary = merge_lattices(summary)
+    summary = merge_lattices(summary.occupied(), bounds)
     values, counts = summary.values, summary.counts
     spread = np.ptp(values[[values.size // 4, (3 * values.size) // 4]])
     # Values that differ only by the noise of arithmetic are one value.
