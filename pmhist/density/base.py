@@ -2,9 +2,12 @@
 
 import math
 import os
+import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, Self
+
+import numpy as np
 
 from pmhist.core.sample import NanPolicy, Sample, as_rows
 from pmhist.density.selection import Scoreboard, Selection
@@ -98,7 +101,8 @@ class Density:
         """Return the density with more rows counted on the same reference and cells.
 
         The result equals the estimate from all the rows at those parameters. Nothing is selected
-        again, so refit once the data have grown severalfold.
+        again, so refit once the data have grown severalfold. With one cell, which is what `fit`
+        usually chooses, the rows change nothing, and a warning says so.
 
         Parameters
         ----------
@@ -110,6 +114,13 @@ class Density:
         rows = as_rows(chunk, nan_policy=nan_policy)
         if not rows.size:
             return self
+        if self.cells is not None and np.prod(self.cells) == 1:
+            warnings.warn(
+                "This density is its reference alone, with one cell, so more rows cannot change "
+                "it. Fit again on all the rows, or start from "
+                "pmhist.modified_histogram(sample, density.reference, cells=32, smooth=True).",
+                skip_file_prefixes=(os.path.dirname(__file__),),
+            )
         extent = self.extent and _extent(rows, *self.extent)
         return replace(self, tally=self.tally.plus(rows), fingerprint=None, extent=extent)
 

@@ -154,3 +154,9 @@ def test_fitting_imports_nothing_slow():
     script = "import sys, pmhist; pmhist.fit([1, 2, 4, 8]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"pymc", "scipy.stats", "scipy.optimize", "pandas", "matplotlib"} & set(loaded)
+
+
+def test_updating_the_reference_alone_says_that_it_changes_nothing():
+    with pytest.warns(UserWarning, match="cannot change it") as caught:
+        pmhist.fit(draw("lognormal", 1000)).update(draw("lognormal", 10))
+    assert caught[0].filename == __file__
