@@ -7,7 +7,7 @@ from pmhist.density.base import Density
 from pmhist.density.distance import l1_distance
 from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.selection import Selection
-from pmhist.density.storage import load
+from pmhist.density.storage.archive import load
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.ash import ash
 from pmhist.estimators.histogram import histogram

@@ -73,6 +73,12 @@ class Sample:
         on_block = partial(_on_clean_block, function, self._reader)
         return fold_blocks(on_block, merge, self.source, self.source_weights)
 
+    def count_outside(self, low: float, high: float) -> int:
+        """The number of rows of one variable beyond these limits."""
+        if low <= self.low and self.high <= high:
+            return 0
+        return self.fold(partial(_count_outside, low, high))
+
     def rows(self, about: int | None = None) -> Block:
         """The clean rows and their weights in memory: all, or ``about`` so many, evenly spread.
 
@@ -124,6 +130,10 @@ class _Reader:
         if weights is not None:
             weights = weights / survey.heaviest * (survey.weight / survey.squared_weight)
         return values, weights
+
+
+def _count_outside(low: float, high: float, values: Array, _: Array | None) -> int:
+    return int(np.count_nonzero((values < low) | (values > high)))
 
 
 def _without_rank[T](

@@ -58,6 +58,15 @@ class Summary:
         ranks = np.searchsorted(running, np.multiply(levels, running[-1]))
         return self.values[np.minimum(ranks, self.values.size - 1)]
 
+    def rounding_step(self) -> float:
+        """The step that most neighbouring values are apart, or zero when there is none."""
+        gaps, between = np.diff(self.values), np.minimum(self.counts[1:], self.counts[:-1])
+        if not gaps.size:
+            return 0.0
+        step = np.quantile(gaps, 0.5, weights=between, method="inverted_cdf")
+        regular = between[np.abs(gaps - step) < 1e-3 * step].sum()
+        return float(step) if regular > max(0.6 * between.sum(), 8) else 0.0
+
 
 def summarise(sample: Sample) -> Summary:
     """Summarise a univariate sample: exactly if it is small, and otherwise in fine bins."""

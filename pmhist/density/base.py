@@ -135,7 +135,7 @@ class Density:
         TypeError
             If the reference is not a `Density` or one of SciPy's or PyMC's named distributions.
         """
-        from pmhist.density.storage import save
+        from pmhist.density.storage.archive import save
 
         save(self, path)
 

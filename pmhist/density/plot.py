@@ -11,6 +11,7 @@ from pmhist.core.arrays import Array, above
 from pmhist.core.law import Law
 from pmhist.core.reweighted import cell_edges
 from pmhist.core.sample import as_rows
+from pmhist.core.summary import Summary
 from pmhist.density.selection import Scoreboard
 
 if TYPE_CHECKING:
@@ -91,12 +92,11 @@ def _plot_rows(ax: Axes, sample: Any, low: float, high: float) -> None:
 def bar_edges(values: Array, low: float, high: float) -> Array:
     """Even bins between the limits for a histogram of ``values``."""
     bins = np.linspace(low, high, int(np.clip(2.5 * values.size**0.4, 10, 120)))
-    distinct = np.unique(values[(values >= low) & (values <= high)])
-    if 1 < distinct.size < values.size / 2:
+    shown = Summary.of_rows(values[(values >= low) & (values <= high)])
+    if step := shown.rounding_step():
         # Bars that do not span whole rounding steps would draw a comb that is not in the data.
-        step = np.median(np.diff(distinct))
         width = step * max(round((bins[1] - bins[0]) / step), 1)
-        start = distinct[0] - step / 2 - width * ((distinct[0] - low) // width)
+        start = shown.values[0] - step / 2 - width * ((shown.values[0] - low) // width)
         bins = np.arange(start, high + width, width)
     return bins
 

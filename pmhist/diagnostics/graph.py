@@ -16,9 +16,9 @@ from pytensor.graph.traversal import ancestors
 from xarray import DataTree
 
 from pmhist.core.arrays import Array
+from pmhist.core.summary import Summary
 from pmhist.density.base import Density
 from pmhist.diagnostics.groups import SAMPLE_DIMS, observations, thinned
-from pmhist.diagnostics.placement import rounding_step
 
 _MOST_COLUMNS = 50
 
@@ -98,7 +98,7 @@ class FittedLikelihood:
         )
         posterior = thinned(idata, 40)["posterior"]
         draws = [posterior[rv.name].transpose(*SAMPLE_DIMS, ...).values for rv in model.free_RVs]
-        half = rounding_step(observed) / 2
+        half = Summary.of_rows(observed).rounding_step() / 2
         errors = []
         for index in np.ndindex(*(posterior.sizes[dim] for dim in SAMPLE_DIMS)):
             loc, scale = evaluate(*(values[index] for values in draws))

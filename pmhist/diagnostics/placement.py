@@ -10,6 +10,7 @@ from scipy.special import softmax
 from xarray import DataTree
 
 from pmhist.core.arrays import Array
+from pmhist.core.summary import Summary
 from pmhist.diagnostics.groups import SAMPLE_DIMS, observations
 
 
@@ -53,7 +54,8 @@ def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -
         replicates = predictive[..., column].reshape(draws, rows)
         tied = (replicates == values).any(axis=0)
         # Spread rounded values over their steps, lest the grid itself be the finding.
-        values = values + ~tied * rounding_step(values) * (rng.random(rows) - 0.5)
+        step = Summary.of_rows(values).rounding_step()
+        values = values + ~tied * step * (rng.random(rows) - 0.5)
         pit, _ = _labelled(predictive[..., column]).azstats.loo_pit(
             xr.DataArray(values, dims="row"),
             log_weights=_labelled(log_weights),
@@ -70,13 +72,3 @@ def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -
 
 def _labelled(draws: Array) -> xr.DataArray:
     return xr.DataArray(draws, dims=(*SAMPLE_DIMS, "row"))
-
-
-def rounding_step(values: Array) -> float:
-    """The spacing of the grid on which the values were recorded, or zero."""
-    gaps = np.diff(np.unique(values))
-    if not 1 < gaps.size < 0.9 * values.size:
-        return 0.0
-    step = np.quantile(gaps, 0.25, method="lower")
-    on_grid = np.abs(gaps / step - np.round(gaps / step)) < 0.01
-    return float(step) if on_grid.mean() > 0.8 else 0.0

@@ -29,6 +29,7 @@ _FREEDOMS = (2, 30)
 _SEARCH = {"maxfun": 200, "maxcor": 30, "maxls": 50, "ftol": 0, "gtol": 0}
 
 
+@np.errstate(all="ignore")
 def start_near_data(model: pm.Model, rv: Tensor, law: Law) -> None:
     """Start the variables behind an observed ``loc + scale * z`` clear of any false mode."""
     behind = set(ancestors(rv.owner.inputs, blockers=model.basic_RVs))
@@ -48,13 +49,12 @@ def _has_separate_peaks(law: Law) -> bool:
     """Whether the density is smooth and positive on the whole line, and dips between two peaks."""
     if law.has_steps or np.isfinite(law.support).any():
         return False
-    points = law.ppf(_LEVELS)
+    points = law.ppf(_LEVELS[2:-2])  # Bumps further out hold too few rows to matter.
     heights = law.pdf(np.union1d(points, points[1:] / 2 + points[:-1] / 2))
     banks = np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1])
     return bool(np.any(banks > _LEAST_DEPTH * heights))
 
 
-@np.errstate(all="ignore")
 def _best_mode(model: pm.Model, parents: list[Tensor], rv: Tensor, law: Law) -> list[Array]:
     """Of the posterior modes of ``parents`` with a t in place of the law, the most probable."""
     student = pt.vector("student", shape=(3,), dtype="float64")

@@ -118,9 +118,9 @@ class Fitted(FamilyDistribution):
         variable = super().__new__(cls, name, *args, _observed=[kwargs.get("observed")], **kwargs)
         model = pm.modelcontext(None)
         rv = model[name]
-        family = getattr(rv.owner.op, "family", None)
-        if rv in model.observed_RVs and isinstance(family, LocationScale):
-            start_near_data(model, rv, family.standard.law)
+        match getattr(rv.owner.op, "family", None):
+            case LocationScale(FittedFamily(law)) if rv in model.observed_RVs:
+                start_near_data(model, rv, law)
         return variable
 
     @classmethod

@@ -134,9 +134,10 @@ def why_uncovered(reference: Law, sample: Sample) -> str | None:
     low, high = reference.support
     # Only a density with breaks inside its support can have gaps there.
     has_gaps = reference.breaks.size > 2 and _has_gaps(reference)
-    if not has_gaps and low <= sample.low and sample.high <= high:
-        return None
-    outside = sample.fold(partial(_count_outside, reference, has_gaps))
+    if has_gaps:
+        outside = sample.fold(partial(_count_impossible, reference))
+    else:
+        outside = sample.count_outside(low, high)
     if not outside:
         return None
     where = "in gaps of, or outside," if has_gaps else "outside"
@@ -150,7 +151,5 @@ def _has_gaps(reference: Law) -> bool:
 
 
 @np.errstate(all="ignore")
-def _count_outside(reference: Law, has_gaps: bool, values: Array, _: Array | None) -> int:
-    if has_gaps:
-        return int(np.count_nonzero(reference.logpdf(values) == -np.inf))
-    return int(np.count_nonzero((values < reference.support[0]) | (values > reference.support[1])))
+def _count_impossible(reference: Law, values: Array, _: Array | None) -> int:
+    return int(np.count_nonzero(reference.logpdf(values) == -np.inf))

@@ -60,7 +60,7 @@ def cross_validated_width(sample: Sample) -> float:
     doubled = (np.maximum(2 - t, 0) ** 3 - 4 * triangle**3) / 6
     left_out = (rows.total * (triangle @ pairs) - 1) / (rows.total - 1)
     width = widths[np.argmin((doubled @ pairs - 2 * left_out) / widths)] / _BINS_A_WIDTH * widest
-    step = _rounding_step(rows)
+    step = rows.rounding_step()
     return float(max(round(width / step), 1) * step if step else width)
 
 
@@ -81,11 +81,3 @@ def _pair_shares(ends: Array, counts: Array) -> Array:
     pairs = np.fft.irfft(np.abs(np.fft.rfft(shares, size)) ** 2)[: 2 * _BINS_A_WIDTH]
     pairs[1:] *= 2
     return pairs
-
-
-def _rounding_step(rows: Summary) -> float:
-    """The step that most neighbouring values are apart, or zero when there is none."""
-    gaps, between = np.diff(rows.values), np.minimum(rows.counts[1:], rows.counts[:-1])
-    step = np.quantile(gaps, 0.5, weights=between, method="inverted_cdf")
-    regular = between[np.abs(gaps - step) < 1e-3 * step].sum()
-    return float(step) if regular > max(0.6 * between.sum(), 8) else 0.0

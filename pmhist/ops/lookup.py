@@ -11,7 +11,6 @@ import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
-from pytensor.graph.replace import _vectorize_node
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorConstant, TensorType
 from pytensor.tensor import TensorVariable as Tensor
@@ -86,11 +85,6 @@ class Lookup(Op):
             derivative = Lanes(*(array.data for array in table)).derivative()
             gradient += of_slope * _value_and_slope(derivative, x)[1]
         return [gradient, *(DisconnectedType()() for _ in table)]
-
-
-@_vectorize_node.register(Lookup)
-def _vectorize(op: Lookup, node: Apply, *inputs: Variable) -> Apply:
-    return op.make_node(*inputs)
 
 
 @register_funcify_default_op_cache_key(Lookup)

@@ -11,7 +11,6 @@ import pytensor.tensor as pt
 from pytensor.gradient import grad_undefined
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
-from pytensor.graph.replace import _vectorize_node
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorVariable as Tensor
 
@@ -47,11 +46,6 @@ class Stepwise(Op):
 def stepwise(value: Tensor, *arguments: Tensor) -> Tensor:
     """``value``, marked as a step function of ``arguments``."""
     return Stepwise()(value, *arguments)
-
-
-@_vectorize_node.register(Stepwise)
-def _vectorize(op: Stepwise, node: Apply, *inputs: Variable) -> Apply:
-    return op.make_node(*inputs)
 
 
 @register_funcify_default_op_cache_key(Stepwise)

@@ -1,9 +1,9 @@
 """SciPy distributions as references: frozen ones, the newer classes, and families to fit."""
 
-import copyreg
 import pickle
 from dataclasses import dataclass
 from functools import cached_property
+from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from pmhist.core.law import Law
 from pmhist.core.mixture import Mixture
 from pmhist.core.summary import Summary
 from pmhist.references.foreign import ForeignLaw
+from pmhist.references.scipy_internals import histogram_edges, is_discrete
 
 _MOST_FITTED_ROWS = 20_000
 
@@ -28,9 +29,15 @@ class _FromScipy:
         import cloudpickle  # Transformed distributions hold lambdas, which pickle refuses.
         from scipy import stats
 
-        # Left to itself, every stats.Normal is unpickled as the standard normal.
-        copyreg.pickle(stats.Normal, lambda normal: (object.__new__, (stats.Normal,), vars(normal)))
-        return _unpickle, (cloudpickle.dumps(self.distribution),)
+        class Pickler(cloudpickle.Pickler):
+            def reducer_override(self, item: Any) -> Any:
+                # Left to itself, every stats.Normal is unpickled as the standard normal.
+                if type(item) is stats.Normal:
+                    return object.__new__, (stats.Normal,), vars(item)
+                return super().reducer_override(item)
+
+        Pickler(file := BytesIO()).dump(self.distribution)
+        return _unpickle, (file.getvalue(),)
 
 
 def _unpickle(distribution: bytes) -> Law:
@@ -69,7 +76,7 @@ class ScipyLaw(_FromScipy, ForeignLaw):
     @property
     def _bin_edges(self) -> Array:
         """The edges of a ``stats.rv_histogram``; other distributions have none."""
-        edges = getattr(getattr(self.distribution, "dist", None), "_hbins", None)
+        edges = histogram_edges(getattr(self.distribution, "dist", None))
         if edges is None:
             return np.empty(0)
         low, high = self.support
@@ -108,7 +115,7 @@ def is_family(reference: Any) -> bool:
 
 
 def _is_binned(reference: Any) -> bool:
-    return hasattr(reference, "_hbins")
+    return histogram_edges(reference) is not None
 
 
 def fit_family(family: Any, rows: Summary) -> Law:
@@ -126,7 +133,7 @@ def from_scipy(distribution: Any) -> Law:
     """Check and wrap one continuous SciPy distribution."""
     if _is_binned(distribution):
         distribution = distribution.freeze()
-    if _is_discrete(distribution):
+    if is_discrete(distribution):
         raise TypeError(
             "The reference is discrete, so it has no density to reweight. Pass a continuous "
             "distribution, such as stats.norm(0, 1)."
@@ -147,9 +154,3 @@ def from_scipy(distribution: Any) -> Law:
             "scale and shapes are positive and finite."
         )
     return ScipyLaw(distribution)
-
-
-def _is_discrete(distribution: Any) -> bool:
-    # SciPy does not export the base of its newer discrete classes, and they have a logpdf too.
-    bases = {kind.__name__ for kind in type(distribution).__mro__}
-    return "DiscreteDistribution" in bases or not hasattr(distribution, "logpdf")

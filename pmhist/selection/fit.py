@@ -1,20 +1,19 @@
 """The automatic estimate: a reference made for the sample, and the cells that it still needs."""
 
 import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pmhist.core.arrays import Array, Seed
+from pmhist.core.arrays import Seed
 from pmhist.core.sample import NanPolicy, Sample, as_sample
 from pmhist.core.summary import summarise
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.references.builtin.ties import Untied, untie
 from pmhist.selection.criteria import check_criterion
 from pmhist.selection.entrants import covering_references
-from pmhist.selection.fit_shortlist import choose
 from pmhist.selection.multivariate import fit as multivariate
+from pmhist.selection.shortlist import choose
 
 
 def fit(
@@ -109,17 +108,12 @@ def _checked_bounds(bounds: Any, sample: Sample) -> tuple[float, float]:
         ) from None
     if not low < high:
         raise ValueError(f"bounds must be (low, high) with low < high, not {bounds!r}.")
-    if sample.low < low or sample.high > high:
-        outside = sample.fold(partial(_count_outside, low, high))
+    if outside := sample.count_outside(low, high):
         raise ValueError(
             f"{outside} row(s) lie outside the bounds [{low:g}, {high:g}]: the sample runs from "
             f"{sample.low:g} to {sample.high:g}. Widen the bounds or remove those rows."
         )
     return low, high
-
-
-def _count_outside(low: float, high: float, values: Array, _: Array | None) -> int:
-    return int(np.count_nonzero((values < low) | (values > high)))
 
 
 def _warn_of_point_masses(sample: Untied, rows: float) -> None:

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pmhist
-from pmhist.density.storage_records import RECORDS, decode, encode
+from pmhist.density.storage.records import RECORDS, decode, encode
 from tests.density.saved.make import FOLDER, kinds, probe
 
 ROWS = np.random.default_rng(0).uniform(0.2, 0.9, 300)
@@ -55,6 +55,7 @@ def records_in(path):
     return set(re.findall(r'"record": "(.+)"', members(path)["manifest.json"].decode()))
 
 
+@pytest.mark.filterwarnings("ignore:This density is its reference alone")
 def test_every_kind_reloads_to_identical_values(densities, path):
     for name, density in densities.items():
         again = reloaded(density, path)

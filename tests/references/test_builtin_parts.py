@@ -10,7 +10,7 @@ from scipy import integrate, stats
 from pmhist.core.summary import Summary
 from pmhist.references.builtin.axes import Estimate, make_axes
 from pmhist.references.builtin.blocks import average_blocks
-from pmhist.references.builtin.families import FAMILIES, fit_family, normal_mixtures
+from pmhist.references.builtin.families import FAMILIES, fit_parametric, normal_mixtures
 from pmhist.references.builtin.grid import lay_grid
 from pmhist.references.builtin.smoother import _kalman
 from pmhist.references.builtin.ties import untie
@@ -58,7 +58,7 @@ def test_each_family_recovers_its_member(family):
     truth = MEMBERS[family.name]
     grid = grid_of(truth.ppf((np.arange(5000) + 0.5) / 5000))
     axes, masses = make_axes(grid), np.diff(truth.cdf(edges_of(grid)))
-    fits = [fit_family(family, axes[name]) for name in family.axes if name in axes]
+    fits = [fit_parametric(family, axes[name]) for name in family.axes if name in axes]
     assert min(np.abs(fit.masses - masses).sum() for fit in fits) < 0.01
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from pmhist.core.arrays import Array
 from pmhist.references.builtin.axes import Estimate, make_axes
 from pmhist.references.builtin.blocks import average_blocks
-from pmhist.references.builtin.families import FAMILIES, fit_family, normal_mixtures
+from pmhist.references.builtin.families import FAMILIES, fit_parametric, normal_mixtures
 from pmhist.references.builtin.grid import Grid
 from pmhist.references.builtin.smoother import Smoother, smooth
 
@@ -73,7 +73,7 @@ def candidates(grid: Grid) -> dict[str, Estimate]:
     axes = make_axes(grid)
     paths = {name: normal_mixtures(axis) for name, axis in axes.items()}
     normals = {name: next(path) for name, path in paths.items()}
-    others = [fit_family(f, axes[name]) for f in FAMILIES for name in f.axes if name in axes]
+    others = [fit_parametric(f, axes[name]) for f in FAMILIES for name in f.axes if name in axes]
     families = _blend_by_price([*normals.values(), *others], price=3.0, temperature=1.0)
 
     # The flexible kinds use the axes on which one normal did best.

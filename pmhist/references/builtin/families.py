@@ -14,7 +14,7 @@ from pmhist.references.builtin.axes import Axis, Estimate
 _CENTRE, _SCALE, _A, _B = range(4)
 
 
-class Family(NamedTuple):
+class Parametric(NamedTuple):
     """A shape, the axes to try it on, its free parameters, and where they start.
 
     ``shift`` and ``scale`` are in units of the sample's spread on the axis. A scale that is not
@@ -33,22 +33,22 @@ class Family(NamedTuple):
 
 _LINE, _ORIGINS, _THREE = ("linear",), ("edge", "log"), (_CENTRE, _SCALE, _A)
 FAMILIES = (
-    Family("logistic", scoring.LOG_F, _LINE, scale=0.55),
-    Family("Laplace", scoring.POWER, _LINE, scale=0.8),
-    Family("exponential power", scoring.POWER, _LINE, _THREE, scale=1.3, a=1.7),
-    Family("Cauchy", scoring.STUDENT, _LINE, scale=0.5),
-    Family("Student", scoring.STUDENT, _LINE, _THREE, scale=0.8, a=4),
-    Family("skew Student", scoring.STUDENT, _LINE, (*_THREE, _B), scale=0.8, a=4),
-    Family("skew normal", scoring.SKEW_NORMAL, _LINE, _THREE, shift=-0.9, scale=1.3, a=1.8),
-    Family("Gumbel", scoring.GUMBEL, _LINE, shift=-0.3, scale=0.8),
-    Family("Frechet", scoring.GUMBEL, _ORIGINS, shift=-0.3, scale=0.8),
-    Family("exponential", scoring.LOG_GAMMA, _ORIGINS, (_CENTRE,), shift=0.3),
-    Family("gamma", scoring.LOG_GAMMA, (*_ORIGINS, "near log", "far log"), (_CENTRE, _A)),
-    Family("Weibull", scoring.LOG_GAMMA, (*_ORIGINS, "near log"), shift=0.3, scale=0.85),
-    Family("log-logistic", scoring.LOG_F, (*_ORIGINS, "near log"), scale=0.55),
-    Family("Pareto", scoring.LOG_F, ("edge",), (_CENTRE, _B)),
-    Family("uniform", scoring.LOG_F, ("logit",), ()),
-    Family("beta", scoring.LOG_F, ("logit",), (_A, _B), a=1.5, b=1.5),
+    Parametric("logistic", scoring.LOG_F, _LINE, scale=0.55),
+    Parametric("Laplace", scoring.POWER, _LINE, scale=0.8),
+    Parametric("exponential power", scoring.POWER, _LINE, _THREE, scale=1.3, a=1.7),
+    Parametric("Cauchy", scoring.STUDENT, _LINE, scale=0.5),
+    Parametric("Student", scoring.STUDENT, _LINE, _THREE, scale=0.8, a=4),
+    Parametric("skew Student", scoring.STUDENT, _LINE, (*_THREE, _B), scale=0.8, a=4),
+    Parametric("skew normal", scoring.SKEW_NORMAL, _LINE, _THREE, shift=-0.9, scale=1.3, a=1.8),
+    Parametric("Gumbel", scoring.GUMBEL, _LINE, shift=-0.3, scale=0.8),
+    Parametric("Frechet", scoring.GUMBEL, _ORIGINS, shift=-0.3, scale=0.8),
+    Parametric("exponential", scoring.LOG_GAMMA, _ORIGINS, (_CENTRE,), shift=0.3),
+    Parametric("gamma", scoring.LOG_GAMMA, (*_ORIGINS, "near log", "far log"), (_CENTRE, _A)),
+    Parametric("Weibull", scoring.LOG_GAMMA, (*_ORIGINS, "near log"), shift=0.3, scale=0.85),
+    Parametric("log-logistic", scoring.LOG_F, (*_ORIGINS, "near log"), scale=0.55),
+    Parametric("Pareto", scoring.LOG_F, ("edge",), (_CENTRE, _B)),
+    Parametric("uniform", scoring.LOG_F, ("logit",), ()),
+    Parametric("beta", scoring.LOG_F, ("logit",), (_A, _B), a=1.5, b=1.5),
 )
 _NORMAL_NAMES = {
     "linear": "normal",
@@ -60,7 +60,7 @@ _NORMAL_NAMES = {
 }
 
 
-def fit_family(family: Family, axis: Axis) -> Estimate:
+def fit_parametric(family: Parametric, axis: Axis) -> Estimate:
     """The member of greatest likelihood."""
     middle, spread = axis.middle_and_spread
     centre = middle + family.shift * spread if _CENTRE in family.free else 0.0

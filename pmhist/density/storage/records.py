@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.density.storage_foreign import ForeignReference
+from pmhist.density.storage.foreign import ForeignReference
 from pmhist.references.foreign import ForeignLaw
 from pmhist.references.scipy import ScipyMixture
 
@@ -28,8 +28,8 @@ RECORDS = {
     "mixture": "core.mixture:Mixture",
     "reweighted": "core.reweighted:ReweightedLaw",
     "marginal": "core.multivariate.marginal:Marginal",
-    "foreign reference": "density.storage_foreign:ForeignReference",
-    "recipe": "density.storage_foreign:Recipe",
+    "foreign reference": "density.storage.foreign:ForeignReference",
+    "recipe": "references.recipe:Recipe",
     "joint modified tally": "estimators.multivariate.modified:JointModifiedTally",
     "joint grid tally": "estimators.multivariate.shifted:JointGridTally",
     "cell counts": "core.multivariate.cells:CellCounts",

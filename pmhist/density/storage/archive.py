@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from pmhist.density.base import Density
-from pmhist.density.storage_foreign import UnreadableError
-from pmhist.density.storage_records import decode, encode
+from pmhist.density.storage.foreign import UnreadableError
+from pmhist.density.storage.records import decode, encode
 
 FORMAT = "pmhist density"
 VERSION = 1

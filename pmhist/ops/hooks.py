@@ -1,19 +1,27 @@
-"""Load the JAX implementations on demand, since JAX is optional and slow to import."""
+"""The one place that registers the ops with PyTensor's private hooks and its rewrites."""
 
 from importlib import import_module
 
 from pytensor.compile import optdb
-from pytensor.graph.basic import Apply
+from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.fg import FunctionGraph
+from pytensor.graph.op import Op
+from pytensor.graph.replace import _vectorize_node
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 
 from pmhist.ops.lookup import Lookup
 from pmhist.ops.steps import Stepwise
 
 
+@_vectorize_node.register(Lookup)
+@_vectorize_node.register(Stepwise)
+def _vectorize(op: Op, node: Apply, *inputs: Variable) -> Apply:
+    return op.make_node(*inputs)
+
+
 @node_rewriter([Lookup, Stepwise])
 def load_jax_dispatch(fgraph: FunctionGraph, node: Apply) -> None:
-    """Change nothing: every graph bound for JAX passes through the rewrites tagged "jax"."""
+    """Import JAX, which is optional and slow to load, once a graph is bound for it."""
     import_module("pmhist.ops.jax_dispatch")
 
 
