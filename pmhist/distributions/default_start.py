@@ -45,7 +45,7 @@ def _wrap_tagged(fgraph: FunctionGraph, node: Apply) -> list[Variable] | None:
     if not tagged or isinstance(node.op, _Started):
         return None
     inner = [variable.type() for variable in node.inputs]
-    op = _Started(inner, node.op.make_node(*inner).outputs, inline=True)
+    op = _Started(inner, node.clone_with_new_inputs(inner).outputs, inline=True)
     op.start = getattr(tagged[0].tag, _NAME)
     outputs = op(*node.inputs, return_list=True)
     outputs[tagged[0].index].name = _NAME

@@ -41,7 +41,9 @@ def start_near_data(model: pm.Model, rv: Tensor, law: Law) -> None:
     if parents and _has_separate_peaks(law):
         # With no gradient, or none in Python, there is no cheap way to a better start.
         with suppress(NotImplementedError, NullTypeGradError):
-            for parent, start in zip(parents, _best_mode(model, parents, rv, law), strict=True):
+            logp, *starts = _best_mode(model, parents, rv, law)
+            # An impossible start is left to PyMC, whose jitter may find a possible one.
+            for parent, start in zip(parents, starts, strict=True) if np.isfinite(logp) else ():
                 set_default_start(parent, start)
 
 
@@ -56,7 +58,7 @@ def _has_separate_peaks(law: Law) -> bool:
 
 
 def _best_mode(model: pm.Model, parents: list[Tensor], rv: Tensor, law: Law) -> list[Array]:
-    """Of the posterior modes of ``parents`` with a t in place of the law, the most probable."""
+    """The true logp and ``parents``, at the best of the modes with a t in place of the law."""
     student = pt.vector("student", shape=(3,), dtype="float64")
     freedom, centre, spread = student
     loc, scale = rv.owner.inputs[-2:]
@@ -83,7 +85,7 @@ def _best_mode(model: pm.Model, parents: list[Tensor], rv: Tensor, law: Law) -> 
         return evaluate(best.x, student)[2:]
 
     modes = (mode(_nearest_student(law, freedom)) for freedom in _FREEDOMS)
-    return max(modes, key=lambda logp_and_values: float(logp_and_values[0]))[1:]
+    return max(modes, key=lambda logp_and_values: float(logp_and_values[0]))
 
 
 def _nearest_student(law: Law, freedom: float) -> Array:

@@ -67,9 +67,27 @@ def test_the_start_gives_way_to_initvals_and_prior_draws_and_spares_other_variab
     assert np.std(draws) > 10
 
 
+def test_an_impossible_start_keeps_its_jitter():
+    rng = np.random.default_rng(0)
+    with pm.Model() as model:
+        density = pmhist.fit(two_peaks(rng, 1000))
+        pmhist.Fitted("y", density, scale=pm.Normal("scale"), observed=two_peaks(rng, 50))
+    assert jittered_start(model)["scale"] != 0
+
+
 def test_the_start_survives_model_transformations():
     model = pm.do(location_scale_model(two_peaks), {"scale": 3.0})
     assert jittered_start(model)["loc"] == pytest.approx(20, abs=1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_start_of_a_vector_of_fixed_length():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 2))
+    with pm.Model() as model:
+        loc, y = x @ pm.Normal("b", 0, 100, shape=2), x @ [5, -7] + two_peaks(rng, 200)
+        pmhist.Fitted("y", pmhist.fit(two_peaks(rng, 1000)), loc=loc, observed=y)
+    np.testing.assert_allclose(jittered_start(model)["b"], [5, -7], atol=0.3)
 
 
 def test_the_start_fits_a_resized_variable():
