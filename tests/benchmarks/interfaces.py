@@ -68,7 +68,7 @@ def estimators(n):
         ours = partial(pmhist.select, x, criterion=criterion, **options)
         yield f"select, {criterion}", ours, "", None
     density, selection = pmhist.fit(x), pmhist.select(x, **options)
-    yield "update", partial(density.update, x), *counted
+    yield "update", partial(pmhist.modified_histogram(x, REFERENCE, 30).update, x), *counted
     yield "Selection.bound", selection.bound, "", None
     yield "Selection.plot", drawn(selection.plot), "", None
     yield (

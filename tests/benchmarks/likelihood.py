@@ -9,6 +9,7 @@ import logging
 import sys
 import time
 import warnings
+from itertools import product
 
 import arviz as az
 import numpy as np
@@ -103,22 +104,24 @@ def compile_rows():
     # Unseeded, so that each whole graph is new to PyTensor's disk cache, as a user's model is.
     rng = np.random.default_rng()
 
-    def first_call(make, compiler):
-        likelihood = make()
+    def likelihoods(kind):
+        return fitted(pmhist.fit(ERRORS[kind](rng, 1000))), student
+
+    def first_call(likelihood, kind, compiler):
         start = time.process_time()
-        compiler(regression(likelihood, rng.gumbel(size=1000), rng))
+        compiler(regression(likelihood, ERRORS[kind](rng, 1000), rng))
         return time.process_time() - start
 
-    makers = lambda: fitted(pmhist.fit(rng.gumbel(size=1000))), lambda: student
-    for name, compiler in (("PyMC", logp_and_gradient), ("nutpie", nutpie.compile_pymc_model)):
-        times = [[first_call(make, compiler) for make in makers] for _ in range(3)]
+    compilers = {"PyMC": logp_and_gradient, "nutpie": nutpie.compile_pymc_model}
+    for kind, (name, compiler) in product(("skewed", "bimodal"), compilers.items()):
+        times = [[first_call(each, kind, compiler) for each in likelihoods(kind)] for _ in range(3)]
         own, peer = np.min(times, axis=0)
-        yield f"build and compile for {name}", own, peer, own / peer
+        yield f"build and compile for {name}, {kind}", own, peer, own / peer
 
     posterior = {name: rng.normal(1, 0.01, (1, 1000)) for name in ("intercept", "slope", "scale")}
     posterior = az.from_dict({"posterior": posterior})
     for size in (100, 10_000):
-        models = [regression(make(), rng.gumbel(size=size), rng) for make in makers]
+        models = [regression(each, rng.gumbel(size=size), rng) for each in likelihoods("skewed")]
         own, peer = best_times(
             *(
                 lambda model=model: pm.sample_posterior_predictive(
