@@ -22,7 +22,7 @@ from pmhist.distributions.prior_support import (
     evident_support,
 )
 from pmhist.references.multivariate.cleaning import dither, merge_repeats
-from pmhist.references.multivariate.route import plain_route
+from pmhist.references.multivariate.route import plans
 from pmhist.references.multivariate.search import search
 
 MAX_ROWS = 10_000
@@ -114,8 +114,8 @@ def _fit(free: Mapping[str, Array], chains: int, low: Array, high: Array, rng: S
     x = x[:, :: max(int(x.shape[1] / size / 3), 1, -(-x.shape[1] // MAX_ROWS))]
     x, weights = merge_repeats(x, np.ones(x.shape[1]))
     weights *= min(size / weights.sum(), 1.0)
-    plain = plain_route(dither(x, low, high, generator), weights, low, high)
-    return search(plain.branches(), generator)[0].reference
+    x = dither(x, low, high, generator)
+    return search(x, weights, plans(low, high), generator)[0].reference
 
 
 def _sampled(name: str, reference: Reference) -> Tensor:

@@ -17,7 +17,7 @@ MAX_TAPS = 1024
 # A lattice whose bounding box has at most this many cells, plus a few for each occupied one, is
 # indexed directly.
 DENSE_CELLS = 2**16
-MAX_STORED = 30_000_000
+MOST_STORED = 30_000_000
 
 # The cells that a point touches along one axis, as (index, share) pairs.
 type Taps = Sequence[tuple[Any, Any]]
@@ -114,14 +114,18 @@ class CellCounts:
         return cls._merge(held)
 
     @classmethod
+    def joined(cls, parts: Iterable["CellCounts"]) -> "CellCounts":
+        """Counts that have no cell in common, side by side."""
+        held, stored = [], 0
+        for part in parts:
+            held.append(part)
+            _check_size(stored := stored + part.coordinates.size)
+        return cls(*_side_by_side(held))
+
+    @classmethod
     def _merge(cls, parts: list["CellCounts"]) -> "CellCounts":
-        if max(part.coordinates.size for part in parts) > MAX_STORED:
-            raise ValueError(
-                f"The occupied cells are past the limit of {MAX_STORED:,} coordinates in all. Use "
-                "larger cells, fewer shifts or smooth=False."
-            )
-        coordinates = np.concatenate([part.coordinates for part in parts], axis=1)
-        return cls.of(coordinates, np.concatenate([part.counts for part in parts]))
+        _check_size(max(part.coordinates.size for part in parts))
+        return parts[0] if len(parts) == 1 else cls.of(*_side_by_side(parts))
 
     def __add__(self, other: "CellCounts") -> "CellCounts":
         return self._merge([self, other])
@@ -152,3 +156,15 @@ class CellCounts:
             if len(taps) > 1:
                 share = xp.concatenate([share * part for _, part in taps])
         return (share * xp.take(counts, key if keys is None else _rank(keys, key, xp))).sum(axis=0)
+
+
+def _side_by_side(parts: list[CellCounts]) -> tuple[Indices, Array]:
+    return np.hstack([p.coordinates for p in parts]), np.hstack([p.counts for p in parts])
+
+
+def _check_size(coordinates: int) -> None:
+    if coordinates > MOST_STORED:
+        raise ValueError(
+            f"The occupied cells are past the limit of {MOST_STORED:,} coordinates in all. Use "
+            "larger cells, fewer shifts or smooth=False."
+        )

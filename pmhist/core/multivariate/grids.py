@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from pmhist.core import spline
-from pmhist.core.arrays import Array
+from pmhist.core.arrays import Array, Indices, kernel
 from pmhist.core.multivariate.cells import CellCounts, Taps
-from pmhist.core.multivariate.law import JointLaw
+from pmhist.core.multivariate.kernels import plain
+from pmhist.core.multivariate.law import JointLaw, blocks
 from pmhist.core.multivariate.noise import Noise
 from pmhist.core.multivariate.reference import Reference
 from pmhist.core.multivariate.special import choose
@@ -57,10 +58,65 @@ class Grids:
                 "cannot tell cells apart. Use a larger width, subtract an offset, or remove "
                 "wild values."
             )
-        return CellCounts.total(
-            CellCounts.shared(self.taps(x, np, slice(grid, grid + 1)), weights[None])
-            for grid in range(len(self.origins))
+        # The box of cells that holds the points on any of the grids, in units of cells.
+        ends = np.stack([x.min(axis=1, initial=np.inf), x.max(axis=1, initial=-np.inf)])
+        first, last = np.floor((ends[:, None] - self.origins) / self.width)
+        sizes = (last - first).max(axis=0) + 1
+        if self.smooth or not weights.size or sizes.prod() > 32 * weights.size:
+            return CellCounts.joined(
+                CellCounts.shared(
+                    self.taps(x, np, grids), weights * np.ones((len(first[grids]), 1))
+                )
+                for grids in _spans(len(first), weights.size)
+            )
+        return CellCounts.joined(
+            self._count_in_box(x, weights, grids, first[grids], sizes.astype(int))
+            for grids in _spans(len(first), int(sizes.prod()))
         )
+
+    def _count_in_box(
+        self, x: Array, weights: Array, grids: slice, first: Array, sizes: Indices
+    ) -> CellCounts:
+        """Count on some grids in a dense array, whose corners are the cells ``first``."""
+        counts = np.zeros((len(first), sizes.prod()))
+        arrays = plain(x, weights, self.origins[grids], self.width, first)
+        _add_to_box(*arrays, sizes, counts)
+        occupied = np.flatnonzero(counts > 0)
+        coordinates = np.stack(np.unravel_index(occupied, (len(first), *sizes)))
+        coordinates[1:] += first.T.astype(int).take(coordinates[0], axis=1)
+        coordinates[0] += grids.start
+        return CellCounts(coordinates, counts.take(occupied))
+
+
+def _spans(grids: int, cost: int) -> list[slice]:
+    return blocks(grids, max(cost, 1), least=1)
+
+
+@kernel
+def _add_to_box(
+    x: Array,
+    weights: Array,
+    origins: Array,
+    width: Array,
+    first: Array,
+    sizes: Indices,
+    counts: Array,
+) -> None:
+    keys = np.empty(len(weights))
+    for grid in range(len(origins)):
+        for i in range(len(keys)):
+            keys[i] = 0.0
+        for axis in range(len(x)):
+            origin, step, low, size = (
+                origins[grid, axis],
+                width[axis],
+                first[grid, axis],
+                sizes[axis],
+            )
+            for i in range(len(keys)):
+                keys[i] = keys[i] * size + (np.floor((x[axis, i] - origin) / step) - low)
+        for i in range(len(keys)):
+            counts[grid, np.uint64(keys[i])] += weights[i]
 
 
 @dataclass(frozen=True, eq=False)

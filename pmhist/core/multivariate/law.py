@@ -63,7 +63,7 @@ class JointLaw(ABC):
         return result
 
 
-def blocks(count: int, cost: int) -> list[slice]:
-    """Slices of ``count`` points, each small enough for the cache; at least one."""
-    step = max(BLOCK // cost, 256)
+def blocks(count: int, cost: int, least: int = 256) -> list[slice]:
+    """One or more slices of ``count`` items, each small enough for the cache or ``least`` long."""
+    step = max(BLOCK // cost, least)
     return [slice(start, start + step) for start in range(0, max(count, 1), step)]

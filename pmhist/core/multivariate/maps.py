@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pmhist.core.arrays import Array, Indices
+from pmhist.core.multivariate.rational import Splines
 from pmhist.core.multivariate.special import ndtr, ndtri, replace_rows
 
 
@@ -93,52 +94,15 @@ class Warp:
     label: str
 
     @cached_property
-    def _pieces(self) -> Array:
-        x, y, slope = np.concatenate(self.knots, axis=1)
-        return np.stack([x[:-1], np.diff(x), y[:-1], np.diff(y), slope[:-1], slope[1:]])
-
-    def _locate(self, values: Any, side: int, xp: ModuleType) -> list[Any]:
-        """The parameters of the piece that holds each position (side 0) or image (side 1)."""
-        inner = [knots[side, 1:-1] for knots in self.knots]
-        row = np.arange(len(inner))[:, None]
-        if xp is np:
-            starts = np.cumsum([0, *map(len, inner[:-1])])[:, None]
-            index = starts + np.stack(list(map(np.searchsorted, inner, values)))
-        else:
-            # Two searches serve any number of rows, which keeps the graph small: a value's rank
-            # among all the knots, then the place of (row, rank) among the knots' own pairs.
-            pooled = np.sort(np.concatenate([*inner, [np.inf]]))
-            pairs = [k * pooled.size + np.searchsorted(pooled, own) for k, own in enumerate(inner)]
-            wanted = row * pooled.size + xp.searchsorted(pooled, values.ravel()).reshape(
-                values.shape
-            )
-            index = xp.searchsorted(np.r_[*pairs, 2**53], wanted.ravel()).reshape(values.shape)
-            index = xp.specify_shape(index, values.type.shape)
-        index = index + 2 * row
-        return [xp.take(parameter, index) for parameter in self._pieces]
+    def _splines(self) -> Splines:
+        return Splines(self.knots)
 
     def forward(self, x: Any, xp: ModuleType) -> tuple[Any, Any]:
-        values = x[self.rows]
-        x0, run, y0, rise, left, right = self._locate(values, 0, xp)
-        fraction = (values - x0) / run
-        t = xp.clip(fraction, 0.0, 1.0)
-        chord, hump, square = rise / run, t * (1 - t), t * t
-        bulge = left + right - 2 * chord
-        below = chord + bulge * hump
-        slope = (chord / below) ** 2 * (left + 2 * (chord - left) * t + bulge * square)
-        y = y0 + rise * (chord * square + left * hump) / below + slope * run * (fraction - t)
+        y, slope = self._splines.forward(x[self.rows], xp)
         return replace_rows(x, self.rows, y, self.dim, xp), xp.log(slope).sum(axis=0)
 
     def backward(self, y: Any, xp: ModuleType) -> Any:
-        values = y[self.rows]
-        x0, run, y0, rise, left, right = self._locate(values, 1, xp)
-        fraction = (values - y0) / rise
-        s = xp.clip(fraction, 0.0, 1.0)
-        chord = rise / run
-        b = left - s * (left + right - 2 * chord)
-        t = 2 * chord * s / (b + xp.sqrt(xp.maximum(b * b + 4 * (chord - b) * chord * s, 0.0)))
-        x = x0 + run * t + rise * (fraction - s) / xp.where(fraction < 0, left, right)
-        return replace_rows(y, self.rows, x, self.dim, xp)
+        return replace_rows(y, self.rows, self._splines.backward(y[self.rows], xp), self.dim, xp)
 
 
 def monomials(x: Any, terms: Indices, xp: ModuleType) -> Any:

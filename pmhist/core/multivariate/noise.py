@@ -38,19 +38,26 @@ class RandomNoise:
 
 @dataclass
 class SobolNoise:
-    """Quasi-random variates: each request takes the next dimensions of one Sobol sequence."""
+    """Quasi-random variates: each request takes the next dimensions of one Sobol sequence.
+
+    The ``size`` points come ``replicates`` times over, each time with their digits flipped anew.
+    """
 
     size: int
     rng: np.random.Generator
+    replicates: int = 1
     used: int = 0
 
     def uniform(self, rows: int) -> Array:
         from scipy.stats import qmc
 
         self.used += rows
-        points = qmc.Sobol(self.used, rng=self.rng).random(self.size)
+        points = qmc.Sobol(self.used, rng=self.rng).random(self.size)[:, -rows:].T
+        if self.replicates > 1:
+            flips = self.rng.integers(2**30, size=(rows, self.replicates, 1))
+            points = ((points[:, None] * 2**30).astype(int) ^ flips).reshape(rows, -1) / 2**30
         # Half a step of the sequence's 30-bit lattice keeps the points off zero.
-        return np.ascontiguousarray(points[:, -rows:].T) + 2.0**-31
+        return np.ascontiguousarray(points) + 2.0**-31
 
     def normal(self, rows: int) -> Array:
         return special.ndtri(self.uniform(rows))

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import lgamma
 from types import ModuleType
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
 
 from pmhist.core.arrays import Array
+from pmhist.core.multivariate import kernels
 from pmhist.core.multivariate.law import JointLaw, blocks
 from pmhist.core.multivariate.maps import Map, Unbound, back_through, through
 from pmhist.core.multivariate.noise import Noise
@@ -36,18 +37,17 @@ class Components:
     df: float | None = None
 
     @cached_property
-    def _whitening(self) -> Array:
-        """All the inverse roots, stacked, with the offsets as a last column."""
-        inverse = np.linalg.inv(self.roots)
-        return np.dstack([inverse, -inverse @ self.means[:, :, None]]).reshape(self.means.size, -1)
+    def inverses(self) -> Array:
+        """The matrices that whiten offsets from the means."""
+        return np.linalg.inv(self.roots)
 
     @cached_property
     def _log_peaks(self) -> Array:
         d, df = self.means.shape[1], self.df
         standard = -d / 2 * np.log(2 * np.pi)
         if df is not None:
-            standard = gammaln((df + d) / 2) - gammaln(df / 2) - d / 2 * np.log(df * np.pi)
-        return (np.log(self.weights) - np.linalg.slogdet(self.roots)[1] + standard)[:, None]
+            standard = lgamma((df + d) / 2) - lgamma(df / 2) - d / 2 * np.log(df * np.pi)
+        return np.log(self.weights) - np.linalg.slogdet(self.roots)[1] + standard
 
     def moments(self, variance: float = 1.0) -> tuple[Array, Array]:
         """The mean and covariance, if the coordinates of a standard ``z`` have this variance."""
@@ -58,14 +58,29 @@ class Components:
 
     def whiten(self, y: Any, xp: ModuleType) -> Any:
         """The points in every component's standard coordinates: shape ``(k, d, n)``."""
-        z = xp.dot(self._whitening, xp.concatenate([y, xp.ones_like(y[:1])]))
+        affine = np.dstack([self.inverses, -self.inverses @ self.means[:, :, None]])
+        z = xp.dot(affine.reshape(self.means.size, -1), xp.concatenate([y, xp.ones_like(y[:1])]))
         return z.reshape((*self.means.shape, y.shape[1]))
 
     def log_terms(self, squares: Any, xp: ModuleType) -> Any:
         """Each component's weighted log-density, from the squared lengths of whitened points."""
         if self.df is None:
-            return self._log_peaks - 0.5 * squares
-        return self._log_peaks - (self.df + self.means.shape[1]) / 2 * xp.log1p(squares / self.df)
+            return self._log_peaks[:, None] - 0.5 * squares
+        power = (self.df + self.means.shape[1]) / 2
+        return self._log_peaks[:, None] - power * xp.log1p(squares / self.df)
+
+    def log_density(self, y: Array) -> Array:
+        """The log-density at NumPy points."""
+        return self.weigh(y, np.empty(0))[0]
+
+    def weigh(self, y: Array, weights: Array) -> tuple[Array, Array, Array, float]:
+        """The log-density, shares, pulls and tails of `kernels.weigh`; no weights, no shares."""
+        count, df = len(self.weights) if weights.size else 0, float(self.df or np.inf)
+        log_density, shares = np.empty(y.shape[1]), np.empty((count, y.shape[1]))
+        pulls = np.empty((count if self.df else 0, y.shape[1]))
+        arrays = kernels.plain(y, self.means, self.inverses, self._log_peaks, weights)
+        tails = kernels.weigh(*arrays, df, log_density, shares, pulls)
+        return log_density, shares, pulls if self.df else shares, tails
 
     def to_uniform(self, z: Any, axis: int, xp: ModuleType) -> Any:
         """The cdf of one whitened coordinate given the earlier ones, which makes it uniform."""
@@ -89,6 +104,8 @@ class Components:
         """Place each standard point in its component."""
         if len(self.weights) == 1:
             return self.means.T + xp.dot(self.roots[0], z)
+        if xp is np:
+            return kernels.colour(*kernels.plain(z, self.means, self.roots), component)
         spread = xp.take(self.roots, component, axis=0) * z.T[:, None, :]
         return (xp.take(self.means, component, axis=0) + spread.sum(axis=2)).T
 
@@ -113,7 +130,7 @@ class Reference(JointLaw):
 
     @property
     def cost(self) -> int:
-        return self.dim * max(len(self.components.weights), 6)
+        return 6 * self.dim
 
     @property
     def support(self) -> tuple[Array, Array]:
@@ -132,6 +149,9 @@ class Reference(JointLaw):
         return log_terms[0] if len(self.components.weights) == 1 else log_sum(log_terms, xp)
 
     def log_density(self, x: Any, xp: ModuleType) -> Any:
+        if xp is np:
+            y, log_jacobian = through(self.maps, x, np)
+            return self.components.log_density(y) + log_jacobian
         _, log_terms, log_jacobian = self.decompose(x, xp)
         return self.total(log_terms, xp) + log_jacobian
 
@@ -144,7 +164,7 @@ class Reference(JointLaw):
 
         if xp is not np:
             return carry(slice(None))
-        return np.hstack([carry(part) for part in blocks(z.shape[1], self.dim**2)])
+        return np.hstack([carry(part) for part in blocks(z.shape[1], self.cost)])
 
     def draw(self, noise: Noise, xp: ModuleType) -> Any:
         component = choose(self.components.weights, noise.uniform(1)[0], xp)

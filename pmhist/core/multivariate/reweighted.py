@@ -41,7 +41,9 @@ class Partition:
 
     @property
     def cost(self) -> int:
-        return self.reference.cost + self.tap_count * len(self.reference.components.weights)
+        return self.reference.cost + (self.reference.dim + self.tap_count) * len(
+            self.reference.components.weights
+        )
 
     def taps(self, z: Any, xp: ModuleType) -> list[Taps]:
         """What whitened points touch: first the components, then each split axis."""
@@ -49,10 +51,10 @@ class Partition:
         for axis in self.split:
             count, u = self.cells[axis], self.reference.components.to_uniform(z, axis, xp)
             index, t = spline.cell_position(u, count, xp)
-            taps = list(zip(spline.neighbours(index, count, xp), spline.basis(t), strict=True))
-            if not self.smooth:
-                taps = [(index, 1.0)]
-            elif count == 2:
+            taps = [(index, 1.0)]
+            if self.smooth:
+                taps = list(zip(spline.neighbours(index, count, xp), spline.basis(t), strict=True))
+            if self.smooth and count == 2:
                 upper = sum(cell * share for cell, share in taps)
                 taps = [(0 * index, 1 - upper), (0 * index + 1, upper)]
             axes.append(taps)

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from pmhist.core.arrays import Array
+from pmhist.core.multivariate.kernels import vector_kernel
 from pmhist.core.sample import Sample
 from pmhist.estimators.multivariate.arguments import as_points
 from pmhist.references.multivariate.cleaning import dither
@@ -21,7 +22,7 @@ def _moments(center: Array, unit: Array, values: Array, weights: Array | None) -
 def scott_width(sample: Sample) -> Array:
     """Scott's rule, ``3.5 * sd * n ** (-1 / (d + 2))``."""
     size, unit = sample.effective_size, sample.high - sample.low
-    mean, square = sample.fold(partial(_moments, spread(sample)[0], unit)) / size
+    mean, square = sample.fold(partial(_moments, sample.low + unit / 2, unit)) / size
     sd = unit * np.sqrt((square - mean**2) * size / (size - 1))
     return 3.5 * sd * size ** (-1 / (len(unit) + 2))
 
@@ -45,19 +46,41 @@ def cross_validated_width(sample: Sample) -> Array:
     dim, kept = len(x), rng.permutation(len(weights))[:PAIRED_ROWS]
     # Dithering keeps rounded columns from asking for cells of no width.
     x = dither(x, np.full(dim, -np.inf), np.full(dim, np.inf), rng)[:, kept] / scale[:, None]
-    p = weights[kept] / weights[kept].sum()
-    first, second = np.triu_indices(len(p), 1)
-    gaps = np.stack([np.abs(row[first] - row[second]).clip(None, 1e9) for row in x], dtype="f4")
-    products, own = 2 * p[first] * p[second], p @ p
-    # Repeated rows would do the same.
-    products[gaps.max(axis=0) < 0.1 / len(p)] = 0
-    widths, scores = 5.0 * own ** (1 / (dim + 4)) * 1.25 ** -np.arange(14.0), []
+    order = np.argsort(x[0])
+    x, p = x[:, order].clip(-1e9, 1e9).copy(), weights[kept][order] / weights[kept].sum()
+    own = p @ p
+    widths = 5.0 * own ** (1 / (dim + 4)) * 1.25 ** -np.arange(14.0)
+    scores: list[float] = []
     for width in widths:
-        near = gaps.max(axis=0) < 2 * width
-        gaps, products = gaps[:, near], products[near]
-        t = gaps / np.float32(width)
-        triangle = np.maximum(1 - t, 0)
-        overlap = ((2 - t) ** 2 * (2 - t) - 4 * triangle**2 * triangle) / 6
-        pairs = products @ (overlap.prod(axis=0) - 2 * triangle.prod(axis=0) / (1 - own))
-        scores.append((own * (2 / 3) ** dim + pairs) / width**dim)
+        # Repeated rows would do the same, so pairs that all but coincide are left out.
+        pairs = _pair_sum(x / width, p, 2 / (1 - own), 0.1 / len(p) / width)
+        scores.append((own * (2 / 3) ** dim + 2 * pairs) / width**dim)
     return widths[np.argmin(scores)] * scale * (sample.effective_size * own) ** (-1 / (dim + 4))
+
+
+@vector_kernel
+def _pair_sum(x: Array, p: Array, factor: float, least: float) -> float:
+    """The weighted sum over pairs of the kernels' overlap, less ``factor`` times the kernel.
+
+    The points are in units of the width, and sorted by their first coordinate.
+    """
+    overlap, kernel, farthest = np.empty(len(p)), np.empty(len(p)), np.empty(len(p))
+    total, end = 0.0, 0
+    for i in range(len(p)):
+        while end < len(p) and x[0, end] < x[0, i] + 2:
+            end += 1
+        near = end - i - 1
+        for j in range(near):
+            overlap[j], kernel[j], farthest[j] = 1.0, factor, 0.0
+        for axis in range(len(x)):
+            own, others = x[axis, i], x[axis, i + 1 :]
+            for j in range(near):
+                gap = abs(others[j] - own)
+                wide, narrow = max(2 - gap, 0.0), max(1 - gap, 0.0)
+                overlap[j] *= (wide**3 - 4 * narrow**3) * (1 / 6)
+                kernel[j] *= narrow
+                farthest[j] = max(farthest[j], gap)
+        weight, shares = p[i], p[i + 1 :]
+        for j in range(near):
+            total += weight * shares[j] * (overlap[j] - kernel[j]) * (farthest[j] >= least)
+    return total

@@ -12,6 +12,8 @@ ONE: Term = (0, 0, 0)
 DF = 8.0
 MAX_TERMS = 12
 SHORTLIST = 24
+# Effective rows that are enough to tell which coordinates explain which.
+ORDER_ROWS = 3000
 
 
 class Regression:
@@ -22,7 +24,12 @@ class Regression:
         self.points, self.weights, self.target, self.parents = y, weights, y[row], parents
         self.means = np.vstack([y[parents], np.ones(y.shape[1])])
         self.mean_terms, self.scale_terms = [ONE], [ONE]
-        self.scale_coefficients, self.residual = np.zeros(1), np.zeros(y.shape[1])
+        weighted = self.means * weights
+        error = (
+            self.target - _inverse(weighted @ self.means.T) @ (weighted @ self.target) @ self.means
+        )
+        scale = 1.13 * np.abs(error) @ weights / weights.sum() + 1e-12
+        self.scale_coefficients, self.residual = np.log([scale]), error / scale
         self.solve()
 
     def features(self, terms: list[Term]) -> Array:
@@ -32,21 +39,21 @@ class Regression:
         """Maximise the likelihood by Fisher scoring."""
         scales, weights = self.features(self.scale_terms), self.weights
         projection = _inverse((scales * weights) @ scales.T) @ (scales * weights)
-        log_scale, previous = self.scale_coefficients @ scales, -np.inf
+        log_scale, previous = np.clip(self.scale_coefficients @ scales, -30, 30), -np.inf
+        self.inverse_scale = np.exp(-log_scale)
         for _ in range(25):
-            precision = weights * np.exp(-2 * log_scale) * (DF + 1) / (DF + self.residual**2)
+            precision = weights * self.inverse_scale**2 * (DF + 1) / (DF + self.residual**2)
             weighted = self.means * precision
             self.covariance = _inverse(weighted @ self.means.T)
             self.coefficients = self.covariance @ (weighted @ self.target)
             error = self.target - self.coefficients @ self.means
-            for _ in range(3):
-                square = (error * np.exp(-log_scale)) ** 2
-                step = projection @ ((DF + 1) * square / (DF + square) - 1) * (DF + 3) / (2 * DF)
-                self.scale_coefficients = self.scale_coefficients + step
-                log_scale = np.clip(self.scale_coefficients @ scales, -30, 30)
+            square = (error * self.inverse_scale) ** 2
+            step = projection @ ((DF + 1) * square / (DF + square) - 1) * (DF + 3) / (2 * DF)
+            self.scale_coefficients = self.scale_coefficients + step
+            log_scale = np.clip(self.scale_coefficients @ scales, -30, 30)
             self.inverse_scale = np.exp(-log_scale)
             self.residual = error * self.inverse_scale
-            self.fit = -weights @ (log_scale + (DF + 1) / 2 * np.log1p(self.residual**2 / DF))
+            self.fit = -weights @ (log_scale + (DF + 1) / 2 * np.log(1 + self.residual**2 / DF))
             if abs(self.fit - previous) < 0.5:
                 break
             previous = self.fit
@@ -128,8 +135,9 @@ def _order(y: Array, weights: Array, penalty: float) -> Indices:
         return values / np.sqrt(values**2 @ p + 1e-300)[:, None]
 
     first = standardised(np.clip(y, -3, 3))
-    second = standardised(first**2 - first * (first**3 @ p)[:, None])
-    third = standardised(first**3 - first * (first**4 @ p)[:, None])
+    square = first**2
+    second = standardised(square - first * ((square * first) @ p)[:, None])
+    third = standardised(first * (square - (square**2 @ p)[:, None]))
     linear = (first * p) @ first.T
     hints = ((second * p) @ first.T) ** 2 + ((third * p) @ first.T) ** 2
     hints = (hints + hints.T) / (1.001 - linear**2) + ((second * p) @ second.T - linear**2) ** 2
@@ -170,7 +178,8 @@ def fit_bend(y: Array, weights: Array) -> tuple[Bend, float]:
     reach = 1.5 * np.stack([y.min(axis=1), y.max(axis=1)])
     reach = np.stack([np.minimum(reach[0], -6), np.maximum(reach[1], 6)])
     penalty = 0.5 * np.log(weights.sum()) + 2 * np.log(d)
-    order = _order(y, weights, penalty).tolist()
+    stride = max(int(weights.sum()) // ORDER_ROWS, 1)
+    order = _order(y[:, ::stride].copy(), weights[::stride], penalty).tolist()
     linear, depth = np.eye(d), np.zeros(d, int)
     shift: dict[Term, Array] = {}
     log_scale: dict[Term, Array] = {}

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import ndtr
 
 from pmhist.core.arrays import Array
 from pmhist.core.multivariate.maps import Warp
+from pmhist.core.multivariate.rational import Splines
 
 
 def spline_knots(exact: Callable[[Array], Array], start: Array, tolerance: float = 2e-3) -> Array:
@@ -24,19 +26,27 @@ def spline_knots(exact: Callable[[Array], Array], start: Array, tolerance: float
         middles = (where[1:] + where[:-1]) / 2
         x, y, slope = exact(middles)
         with np.errstate(all="ignore"):
-            image, log_slope = Warp(1, np.zeros(1, int), (knots,), "").forward(x[None], np)
-            error = np.abs(log_slope - np.log(slope)) + np.abs(image[0] - y) / np.diff(knots[1])
+            (image,), (reached,) = Splines((knots,)).forward(x[None], np)
+            error = np.abs(np.log(reached / slope)) + np.abs(image - y) / np.diff(knots[1])
         if not (error > tolerance).any() or len(where) > 500:
             break
         where = np.sort(np.r_[where, middles[error > tolerance]])
     return knots
 
 
-def _sinh_arcsinh(y: Array, weights: Array) -> tuple[float, Array]:
-    """The gain over a normal of Jones and Pewsey's family, and the knots of its normal scores."""
+def _grouped(y: Array, weights: Array) -> tuple[Array, Array]:
+    """The means and shares of runs of neighbours, which shrink to single rows in the tails."""
+    order = np.argsort(y)
+    starts = np.unique((len(y) * ndtr(np.linspace(-5, 5, 256))).astype(int))
+    totals = np.add.reduceat(weights[order], starts)
+    return np.add.reduceat((weights * y)[order], starts) / (totals + 1e-300), totals / totals.sum()
+
+
+def _sinh_arcsinh(column: Array, weights: Array, penalty: float) -> Array | None:
+    """Knots for the normal scores under Jones and Pewsey's family, if it gains ``penalty``."""
     from scipy.optimize import minimize
 
-    p = weights / weights.sum()
+    y, p = _grouped(column, weights)
 
     def loss(parameters: Array) -> tuple[float, Array]:
         centre, log_scale, skew, log_tail, log_gain = parameters
@@ -58,7 +68,12 @@ def _sinh_arcsinh(y: Array, weights: Array) -> tuple[float, Array]:
         return value, np.array(gradient)
 
     limits = [(None, None), (-8, 8), (-4, 4), (-3, 1.5), (-2, 3)]
-    best = minimize(loss, np.zeros(5), jac=True, method="L-BFGS-B", bounds=limits, tol=1e-7)
+    best = minimize(
+        loss, np.zeros(5), jac=True, method="L-BFGS-B", bounds=limits, tol=1e-3 / weights.sum()
+    )
+    normal = 0.5 + 0.5 * np.log(p @ (y - p @ y) ** 2)
+    if (normal - best.fun) * weights.sum() <= penalty:
+        return None
     centre, log_scale, skew, log_tail, log_gain = best.x
 
     def exact(score: Array) -> Array:
@@ -67,8 +82,7 @@ def _sinh_arcsinh(y: Array, weights: Array) -> tuple[float, Array]:
         slope = np.exp(log_gain + log_tail - log_scale) * np.hypot(1, sinh) / np.cosh(angle)
         return np.stack([centre + np.exp(log_scale) * np.sinh(angle), score, slope])
 
-    normal = 0.5 + 0.5 * np.log(p @ (y - p @ y) ** 2)
-    return (normal - best.fun) * weights.sum(), spline_knots(exact, np.linspace(-5, 5, 21))
+    return spline_knots(exact, np.linspace(-5, 5, 41))
 
 
 def fit_skews(y: Array, weights: Array) -> tuple[Warp, int] | None:
@@ -77,9 +91,10 @@ def fit_skews(y: Array, weights: Array) -> tuple[Warp, int] | None:
     z = y - (y @ p)[:, None]
     z /= np.sqrt(z**2 @ p)[:, None]
     penalty = 3 + 0.5 * np.log(size) + np.log(len(y))
-    jarque_bera = size * ((z**3 @ p) ** 2 / 6 + (z**4 @ p - 3) ** 2 / 24)
-    fits = {row: _sinh_arcsinh(y[row], weights) for row in np.flatnonzero(jarque_bera > penalty)}
-    knots = {row: knots for row, (gain, knots) in fits.items() if gain > penalty}
+    jarque_bera = size * (((z**2 * z) @ p) ** 2 / 6 + ((z**2) ** 2 @ p - 3) ** 2 / 24)
+    suspects = np.flatnonzero(jarque_bera > penalty)
+    fits = {row: _sinh_arcsinh(y[row], weights, penalty) for row in suspects}
+    knots = {row: own for row, own in fits.items() if own is not None}
     if not knots:
         return None
     return Warp(len(y), np.array(list(knots)), tuple(knots.values()), "skews"), 3 * len(knots)

@@ -1,6 +1,8 @@
 """Chains of maps, built one step at a time from a sample."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr
@@ -15,7 +17,7 @@ from pmhist.references.multivariate.margins import fit_skews, spline_knots
 MOST_SEARCHED = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Route:
     """A chain of maps, the sample's image under it, and what the chain has earned and cost.
 
@@ -31,7 +33,13 @@ class Route:
     def then(self, step: Map, parameters: float = 0.0) -> "Route":
         y, log_jacobian = step.forward(self.y, np)
         total = self.log_jacobian + np.sum(self.weights * log_jacobian)
-        return Route((*self.maps, step), y, self.weights, total, self.parameters + parameters)
+        return Route(
+            (*self.maps, step),
+            np.ascontiguousarray(y),
+            self.weights,
+            total,
+            self.parameters + parameters,
+        )
 
     def unbounded(self, low: Array, high: Array) -> "Route":
         step = Unbound(low, high)
@@ -49,23 +57,33 @@ class Route:
     def bent(self) -> "Route":
         return self.then(*fit_bend(self.y, self.weights)).skewed()
 
-    def branches(self) -> list["Route"]:
-        """The route and its continuations: bent, skewed and perhaps bent, turned and bent."""
-        routes, skewed, d = [self, self.bent()], self.skewed(), len(self.y)
-        routes += [] if skewed is self else [skewed]
-        if d <= MOST_SEARCHED:
-            routes += [] if skewed is self else [skewed.bent()]
-            routes.append(self.then(fit_turn(self.y, self.weights), d).standardised().bent())
-        return routes
+    def turned(self) -> "Route":
+        return self.then(fit_turn(self.y, self.weights), len(self.y)).standardised()
 
 
-def plain_route(x: Array, weights: Array, low: Array, high: Array) -> Route:
+# The steps that lead from a sample's own scale to the end of a route.
+type Plan = tuple[Callable[[Route], Route], ...]
+
+
+def plans(low: Array, high: Array, fit_margin: Callable[..., Law] | None = None) -> list[Plan]:
+    """The routes worth trying, plainest first; with a way to fit margins, their copula too."""
+    plain = partial(_plain, low=low, high=high)
+    found: list[Plan] = [(plain,), (plain, Route.bent), (plain, Route.skewed)]
+    if len(low) <= MOST_SEARCHED:
+        found += [(plain, Route.skewed, Route.bent), (plain, Route.turned, Route.bent)]
+    if fit_margin is not None:
+        copula = partial(_copula, low=low, high=high, fit_margin=fit_margin)
+        found += [(copula,), (copula, Route.bent)]
+    return found
+
+
+def _plain(start: Route, low: Array, high: Array) -> Route:
     """Standardise the sample, bending a bounded axis only as much as its rows call for.
 
     A log or a probit would skew a column that is normal and far from its bound, so such a column
     is mapped back to a straight scale everywhere but next to the bound.
     """
-    start = Route((), x, weights)
+    x, weights = start.y, start.weights
     route, straight, knots = start.unbounded(low, high), start.standardised().y, {}
     for row in Unbound(low, high).rows:
         link = Unbound(low[[row]], high[[row]])
@@ -80,13 +98,14 @@ def plain_route(x: Array, weights: Array, low: Array, high: Array) -> Route:
     return route.standardised()
 
 
-def copula_route(x: Array, weights: Array, low: Array, high: Array, margins: list[Law]) -> Route:
+def _copula(start: Route, low: Array, high: Array, fit_margin: Callable[..., Law]) -> Route:
     """Send each column to its normal scores; a multinormal there is the Gaussian copula."""
-    route = Route((), x, weights).unbounded(low, high).standardised()
+    x, route = start.y, start.unbounded(low, high).standardised()
     units = route.maps[-1]
     assert isinstance(units, Standardise)
 
-    def knots(row: int, law: Law) -> Array:
+    def knots(row: int) -> Array:
+        law = fit_margin(x[row], start.weights, (low[row], high[row]))
         maps: tuple[Map, ...] = (Standardise(units.center[[row]], units.scale[[row]]),)
         if np.isfinite([low[row], high[row]]).any():
             maps = (Unbound(low[[row]], high[[row]]), *maps)
@@ -100,7 +119,7 @@ def copula_route(x: Array, weights: Array, low: Array, high: Array, margins: lis
 
         return spline_knots(exact, np.linspace(-5, 5, 41))
 
-    scores = tuple(knots(row, law) for row, law in enumerate(margins))
+    scores = tuple(map(knots, range(len(x))))
     return route.then(Warp(len(x), np.arange(len(x)), scores, "margins"), 4 * len(x))
 
 

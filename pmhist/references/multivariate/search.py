@@ -1,95 +1,137 @@
-"""Building references for a sample: several chains of maps, each with its best mixture."""
+"""Building references for a sample: several routes, on which mixtures race as they grow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, reduce
+from operator import attrgetter
 
 import numpy as np
 
+from pmhist.core.arrays import Array
 from pmhist.core.multivariate.reference import Reference
-from pmhist.references.multivariate.mixture import (
-    PENALTY,
-    MixtureFit,
-    average,
-    grow,
-    improve,
-    overlap,
-    scattered,
-)
-from pmhist.references.multivariate.route import Route
+from pmhist.references.multivariate.em import PENALTY, MixtureFit, improve
+from pmhist.references.multivariate.mixture import average, scattered, split, thinned
+from pmhist.references.multivariate.route import Plan, Route
 
-# Components times coordinates in the largest mixture; it bounds the time to fit and to evaluate.
-MAX_SIZE = 160
-MAX_AVERAGE = 320
+# Components times coordinates, in one mixture and in an average of several. They bound the time to
+# fit and to evaluate.
+MOST_SIZE = 160
+MOST_AVERAGE = 320
+# A sample of more than twice so many effective rows chooses its route on a random part.
+SCOUT_ROWS = 3000
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """A route, and a mixture fitted at its end."""
+@dataclass
+class Lane:
+    """A route with the best mixture so far at its end, and the largest one tried."""
 
+    plan: Plan
     route: Route
-    fit: MixtureFit
+    best: MixtureFit
+    last: MixtureFit
+    #: The score before each attempt to grow.
+    history: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, plan: Plan, route: Route, shares: Array, df: float | None = None) -> "Lane":
+        fit = improve(route.y, route.weights, shares, df)
+        return cls(plan, route, fit, fit)
 
     @property
     def reference(self) -> Reference:
-        return Reference(self.route.maps, self.fit.components)
+        return Reference(self.route.maps, self.best.components)
 
     @property
     def penalty(self) -> float:
-        return PENALTY * (self.route.parameters + self.fit.parameters)
+        return PENALTY * (self.route.parameters + self.best.parameters)
 
     @property
     def score(self) -> float:
-        return self.fit.log_likelihood + self.route.log_jacobian - self.penalty
+        return self.best.log_likelihood + self.route.log_jacobian - self.penalty
+
+    def can_reach(self, score: float) -> bool:
+        """Whether it has room to grow, and its last two attempts promise to get it that far."""
+        gain = self.score - self.history[-2] if len(self.history) > 1 else np.inf
+        return len(self.last.shares) < self._most and 2 * gain > score - self.score
+
+    def grow(self, rng: np.random.Generator) -> None:
+        count = len(self.last.shares)
+        self.history += (self.score,)
+        larger = min(count + 1 + count // 3, self._most)
+        self.last = split(self.route.y, self.route.weights, self.last, larger, rng)
+        self.best = max(self.best, self.last, key=attrgetter("score"))
+
+    @property
+    def _most(self) -> int:
+        d, size = len(self.route.y), self.route.weights.sum()
+        return int(min(max(MOST_SIZE // d, 4), size // (3 * d + 8), 30))
 
 
-def _single(route: Route, df: float | None) -> Candidate:
-    fit = improve(route.y, route.weights, route.weights[None], df)
-    return Candidate(route, replace(fit, parameters=fit.parameters + 2 * (df is not None)))
+def search(x: Array, weights: Array, plans: Sequence[Plan], rng: np.random.Generator) -> list[Lane]:
+    """References along the plans' routes, the best by penalised likelihood first.
 
-
-def _averaged(best: Candidate, rng: np.random.Generator) -> Candidate:
-    """Average a mixture with others that fit as well: their errors partly cancel."""
-    y, weights, count = best.route.y, best.route.weights, len(best.fit.components.weights)
-    # Distinct clusters have one good fit, which others would only blur.
-    if count < 3 or overlap(y, weights, best.fit) < 0.03 * np.sqrt(count):
-        return best
-    others = min(3, MAX_AVERAGE // (count * len(y)) - 1)
-    fits = [best.fit, *(scattered(y, weights, best.fit, rng) for _ in range(others))]
-    fits = [fit for fit in fits if fit.score > best.fit.score - PENALTY * best.fit.parameters]
-    components = average(fits)
-    log_likelihood = float(weights @ Reference((), components).logpdf(y))
-    # Fits that differ overfit in different places, so their mean has less to pay for.
-    parameters = np.mean([fit.parameters for fit in fits]) * len(fits) ** -0.15
-    mean = Candidate(best.route, MixtureFit(components, log_likelihood, parameters))
-    return mean if mean.score > best.score else best
-
-
-def search(routes: list[Route], rng: np.random.Generator) -> list[Candidate]:
-    """The best references along the routes by penalised likelihood, best first.
-
-    The first route is the plainest. Mixtures are grown on it and on the two most promising starts.
+    The first plan is the plainest. Mixtures are grown on it and on the two most promising others.
     """
-    d, size = len(routes[0].y), routes[0].weights.sum()
-    most = int(min(max(MAX_SIZE // d, 4), size // (3 * d + 8), 30))
+    size = weights.sum()
+    scouts = rng.random(len(weights)) < (1 if size < 2 * SCOUT_ROWS else SCOUT_ROWS / size)
     # With few rows a coordinate, a chain of maps would only fit noise.
-    routes = routes if size >= 3 * d + 20 else routes[:1]
-    starts = [_single(route, df) for route in routes for df in (None, 8.0)]
-    plain, heavy = starts[:2]
-    starts.sort(key=lambda start: -start.score)
-    normal = next(start for start in starts if start.fit.components.df is None)
-
-    def grown(start: Candidate) -> Candidate:
-        route = start.route
-        return Candidate(route, grow(route.y, route.weights, start.fit, most, rng))
-
-    found = [grown(start) for start in {id(s): s for s in (plain, normal, starts[0])}.values()]
-    if starts[0] is not heavy and (found[0].score < heavy.score or _prefers_student(found[0])):
-        found.append(grown(heavy))
-    found.sort(key=lambda candidate: -candidate.score)
-    return [_averaged(found[0], rng), *found[1:]]
+    plans = plans if size >= 3 * len(x) + 20 else plans[:1]
+    routes = _follow(plans, x[:, scouts], weights[scouts])
+    plain, *others = (Lane.of(plan, route, route.weights[None]) for route, plan in routes.items())
+    others.sort(key=attrgetter("score"), reverse=True)
+    best, *others = _race([plain, *others[:2]], rng)
+    if not scouts.all():
+        (best,) = _race([_on_all_rows(best, x, weights, scouts)], rng)
+    best.best = _averaged(best.route, thinned(best.route.y, weights, best.best), rng)
+    return [best, *others]
 
 
-def _prefers_student(candidate: Candidate) -> bool:
-    """Whether a normal mixture's components would fit better with heavier tails."""
-    route, fit = candidate.route, candidate.fit
-    heavier = Reference((), replace(fit.components, df=100.0))
-    return float(route.weights @ heavier.logpdf(route.y)) > fit.log_likelihood - 1
+def _follow(plans: Sequence[Plan], x: Array, weights: Array) -> dict[Route, Plan]:
+    """The distinct routes, each with a plan that leads there. Shared steps are taken once."""
+    start, take = (
+        Route((), np.ascontiguousarray(x), weights),
+        cache(lambda route, step: step(route)),
+    )
+    return {reduce(take, plan, start): plan for plan in plans}
+
+
+def _race(lanes: list[Lane], rng: np.random.Generator) -> list[Lane]:
+    """Grow the mixtures in turns, each for as long as it may still win; return the best first."""
+    while True:
+        lanes = sorted(lanes, key=attrgetter("score"), reverse=True)
+        hopeful = [lane for lane in lanes if lane.can_reach(lanes[0].score)]
+        if not hopeful:
+            return lanes
+        for lane in hopeful:
+            lane.grow(rng)
+
+
+def _on_all_rows(lane: Lane, x: Array, weights: Array, scouts: np.ndarray) -> Lane:
+    """Follow a lane's plan again, and start its mixture from the shares that the scouts found."""
+    (route,) = _follow([lane.plan], x, weights)
+    shares = np.zeros((len(lane.best.shares), len(weights)))
+    shares[:, scouts] = lane.best.shares
+    return Lane.of(
+        lane.plan, route, shares if len(shares) > 1 else weights[None], lane.best.components.df
+    )
+
+
+def _averaged(route: Route, best: MixtureFit, rng: np.random.Generator) -> MixtureFit:
+    """Average a mixture with others that fit as well: their errors partly cancel."""
+    y, weights, count = route.y, route.weights, len(best.shares)
+    # Distinct clusters have one good fit, which others would only blur.
+    overlap = 1 - best.shares.max(axis=0).sum() / weights.sum()
+    if count < 3 or overlap < 0.03 * np.sqrt(count):
+        return best
+    others = min(3, MOST_AVERAGE // (count * len(y)) - 1)
+    fits = [best, *(scattered(y, weights, best, rng) for _ in range(others))]
+    fits = [fit for fit in fits if fit.score > best.score - PENALTY * best.parameters]
+    components = average(fits)
+    mean = replace(
+        best,
+        components=components,
+        log_likelihood=weights @ components.log_density(y),
+        # Fits that differ overfit in different places, so their mean has less to pay for.
+        parameters=np.mean([fit.parameters for fit in fits]) * len(fits) ** -0.15,
+    )
+    return max(best, mean, key=attrgetter("score"))

@@ -9,10 +9,10 @@ from pmhist.core.arrays import Array, Indices
 from pmhist.core.multivariate.law import JointLaw
 from pmhist.core.multivariate.reference import Reference
 from pmhist.core.multivariate.special import log_sum
-from pmhist.core.multivariate.summaries import quasi_draws
+from pmhist.core.multivariate.noise import SobolNoise
 from pmhist.selection.multivariate.candidates import Candidate
 
-# Independently scrambled sequences, whose disagreement gives the standard error.
+# Independently shifted sequences, whose disagreement gives the standard error.
 REPLICATES = 8
 FOLDS = 10
 
@@ -42,9 +42,8 @@ class Trial:
     ) -> "Trial":
         """Integrate by importance sampling from the even mixture of the ``proposals``."""
         each = 2 ** max(int(np.log2(nodes / REPLICATES / len(proposals))), 4)
-        points = np.hstack(
-            [quasi_draws(laws[k], each, rng) for _ in range(REPLICATES) for k in proposals]
-        )
+        draws = [laws[k].draw(SobolNoise(each, rng, REPLICATES), np) for k in proposals]
+        points = np.dstack([d.reshape(len(x), REPLICATES, each) for d in draws]).reshape(len(x), -1)
         at_nodes = np.stack([law.logpdf(points) for law in laws])
         masses = np.nan_to_num(np.exp(at_nodes - log_sum(at_nodes[proposals], np)))
         shape = len(laws), REPLICATES, -1

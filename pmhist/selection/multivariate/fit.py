@@ -13,7 +13,7 @@ from pmhist.density.multivariate import MultivariateDensity
 from pmhist.estimators.multivariate.arguments import as_points
 from pmhist.estimators.multivariate.modified import JointModifiedTally
 from pmhist.references.multivariate.cleaning import covering, dither, merge_repeats, wild_rows
-from pmhist.references.multivariate.route import Route, copula_route, plain_route
+from pmhist.references.multivariate.route import plans
 from pmhist.references.multivariate.search import search
 from pmhist.selection.entrants import distinct_names
 from pmhist.selection.multivariate.candidates import Candidate
@@ -52,7 +52,12 @@ def fit(
         x, weights = x[:, ~wild], weights[~wild]
         entries = [
             (found.reference.label, covering(found.reference, outliers, share), found.penalty)
-            for found in search(_routes(x, weights, low, high, fit_column), generator)
+            for found in search(
+                x,
+                weights,
+                plans(low, high, lambda c, w, b: fit_column(c, weights=w, bounds=b).law),
+                generator,
+            )
         ]
     else:
         kept, set_aside = covering_references(references, sample, x, weights)
@@ -62,7 +67,8 @@ def fit(
 
     candidates, merits = [], []
     for name, (_, law, penalty) in zip(distinct_names(e[0] for e in entries), entries, strict=True):
-        merit, candidate = best_cells(Candidate(name, law, (1,) * len(x), smooth), x, weights)
+        whole, rival = Candidate(name, law, (1,) * len(x), smooth), max(merits, default=-np.inf)
+        merit, candidate = best_cells(whole, x, weights, rival + penalty)
         candidates.append(candidate)
         merits.append(merit - penalty)
 
@@ -84,13 +90,3 @@ def fit(
     _, winner, _ = entries[near[board.winner]]
     partition = Partition(winner, board.cells[board.winner], smooth)
     return MultivariateDensity.of(JointModifiedTally.of(partition, sample), sample, board)
-
-
-def _routes(
-    x: Array, weights: Array, low: Array, high: Array, fit_column: Callable[..., Density]
-) -> list[Route]:
-    """The plain route with its branches, and the copula of the columns' own fits."""
-    columns = zip(x, low, high, strict=True)
-    margins = [fit_column(column, weights=weights, bounds=ends).law for column, *ends in columns]
-    copula = copula_route(x, weights, low, high, margins)
-    return [*plain_route(x, weights, low, high).branches(), copula, copula.bent()]

@@ -15,16 +15,27 @@ CELLS = (2, 3, 4, 6, 9, 13, 19, 28, 42)
 PRICE = 6.0
 # A larger mixture is as flexible as its cells would be.
 MOST_COMPONENTS = 12
+# The chi-square of a 5 by 5 table that a right reference exceeds once in a thousand times.
+NOISE = 51.0
 
 
-def best_cells(whole: Candidate, x: Array, weights: Array) -> tuple[float, Candidate]:
-    """The partition of a reference with the best leave-one-out likelihood, and that likelihood."""
+def best_cells(whole: Candidate, x: Array, weights: Array, rival: float) -> tuple[float, Candidate]:
+    """The partition of a reference with the best leave-one-out likelihood, and that likelihood.
+
+    No cells are tried if the rows are too evenly spread for any to lift it past ``rival``.
+    """
     assert isinstance(whole.source, Reference)
     best = whole.leave_one_out(x, weights), whole
     components = len(whole.source.components.weights)
     if components > MOST_COMPONENTS:
         return best
-    for axes in _axes_to_split(whole.source, x, weights):
+    unevenness = _chi_squares(whole.source, x, weights)
+    pair, *others = sorted(unevenness, key=lambda pair: -unevenness[pair])
+    # Finer cells may gain a few times the table's own half a chi-square.
+    if 2 * (unevenness[pair] - NOISE) < max(rival - best[0], 0):
+        return best
+    triples = [{*pair, *other} for other in others if {*pair} & {*other}]
+    for axes in [{*pair}, *triples[:1]]:
         merits: list[float] = []
         for count in CELLS:
             cells = tuple(count if axis in axes else 1 for axis in range(len(x)))
@@ -36,14 +47,11 @@ def best_cells(whole: Candidate, x: Array, weights: Array) -> tuple[float, Candi
     return best
 
 
-def _axes_to_split(reference: Reference, x: Array, weights: Array) -> list[tuple[int, ...]]:
-    """The two and the three whitened axes on which the rows are least uniform."""
+def _chi_squares(reference: Reference, x: Array, weights: Array) -> dict[tuple[int, int], float]:
+    """How far the rows are from uniform on each pair of whitened axes."""
     axes, shares = Partition(reference, (5,) * len(x), smooth=False).memberships(x)
-    cell = [taps[0][0].ravel() for taps in axes[1:]]
-    unevenness = {
-        (a, b): np.var(np.bincount(5 * cell[a] + cell[b], (shares * weights).ravel(), 25))
+    cell, counts = [taps[0][0].ravel() for taps in axes[1:]], (shares * weights).ravel()
+    return {
+        (a, b): 25**2 * np.var(np.bincount(5 * cell[a] + cell[b], counts, 25)) / weights.sum()
         for a, b in itertools.combinations(range(len(x)), 2)
     }
-    ranked = sorted(unevenness, key=lambda pair: -unevenness[pair])
-    triples = (set(ranked[0]) | set(pair) for pair in ranked[1:])
-    return [ranked[0], *itertools.islice((tuple(t) for t in triples if len(t) == 3), 1)]
