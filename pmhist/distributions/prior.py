@@ -25,7 +25,7 @@ from pmhist.references.multivariate.cleaning import dither, merge_repeats
 from pmhist.references.multivariate.route import plans
 from pmhist.references.multivariate.search import search
 
-MAX_ROWS = 10_000
+MOST_ROWS = 10_000
 
 
 def prior_from(
@@ -111,7 +111,7 @@ def _fit(free: Mapping[str, Array], chains: int, low: Array, high: Array, rng: S
     generator = np.random.default_rng(rng)
     x, size = stacked(free, chains)
     # Repeated states of a sticky chain would pass for sharp modes.
-    x = x[:, :: max(int(x.shape[1] / size / 3), 1, -(-x.shape[1] // MAX_ROWS))]
+    x = x[:, :: max(int(x.shape[1] / size / 3), 1, -(-x.shape[1] // MOST_ROWS))]
     x, weights = merge_repeats(x, np.ones(x.shape[1]))
     weights *= min(size / weights.sum(), 1.0)
     x = dither(x, low, high, generator)

@@ -8,8 +8,8 @@ import xarray as xr
 
 from pmhist.core.arrays import Array
 
-MAX_PARAMETERS = 256
-MIN_EFFECTIVE_DRAWS = 50
+MOST_PARAMETERS = 256
+LEAST_EFFECTIVE_DRAWS = 50
 
 
 def posterior_draws(idata: Any, names: list[str]) -> xr.Dataset:
@@ -51,9 +51,9 @@ def stacked(free: Mapping[str, Array], chains: int) -> tuple[Array, float]:
             for index in np.ndindex(values.shape[1:])
         ]
     )
-    if len(x) > MAX_PARAMETERS:
+    if len(x) > MOST_PARAMETERS:
         raise ValueError(
-            f"var_names holds {len(x)} parameters and the limit is {MAX_PARAMETERS}. Split them "
+            f"var_names holds {len(x)} parameters and the limit is {MOST_PARAMETERS}. Split them "
             "into groups that are independent, with one call for each."
         )
     # A draw that rounded onto its bound has an infinite image; it joins the most extreme one.
@@ -72,11 +72,11 @@ def stacked(free: Mapping[str, Array], chains: int) -> tuple[Array, float]:
         array_stats.ess(by_chain, method="bulk"), array_stats.ess(by_chain, method="sd")
     )
     sizes = np.minimum(np.nan_to_num(sizes), x.shape[1])
-    size, needed = np.quantile(sizes, 0.25), max(MIN_EFFECTIVE_DRAWS, 2 * len(x))
-    if sizes.min() < MIN_EFFECTIVE_DRAWS or size < needed:
+    size, needed = np.quantile(sizes, 0.25), max(LEAST_EFFECTIVE_DRAWS, 2 * len(x))
+    if sizes.min() < LEAST_EFFECTIVE_DRAWS or size < needed:
         raise ValueError(
             f"Too few effective draws: {labels[sizes.argmin()]} has {sizes.min():.0f}. Each "
-            f"parameter needs {MIN_EFFECTIVE_DRAWS}, and most need {needed}. Sample for longer, "
+            f"parameter needs {LEAST_EFFECTIVE_DRAWS}, and most need {needed}. Sample for longer, "
             "and check that the chains agree."
         )
 

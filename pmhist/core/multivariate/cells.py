@@ -13,7 +13,7 @@ import numpy as np
 from pmhist.core.arrays import Array, Indices
 
 # The most cells among which smoothing may share one row: three on each of six axes, or two on ten.
-MAX_TAPS = 1024
+MOST_TAPS = 1024
 # A lattice whose bounding box has at most this many cells, plus a few for each occupied one, is
 # indexed directly.
 DENSE_CELLS = 2**16

@@ -18,7 +18,7 @@ from pmhist.core.multivariate.special import choose
 from pmhist.core.polynomial import PolynomialLaw
 
 # Beyond this many cells from its origin a float no longer tells cells apart.
-MAX_INDEX = 2.0**48
+MOST_INDEX = 2.0**48
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Grids:
         axes: list[Taps] = [[(np.arange(len(self.origins))[grids, None], 1.0)]]
         for axis, width in enumerate(self.width):
             position = (x[axis] - self.origins[grids, axis, None]) / width
-            position = xp.clip(position, -2 * MAX_INDEX, 2 * MAX_INDEX)
+            position = xp.clip(position, -2 * MOST_INDEX, 2 * MOST_INDEX)
             index = xp.floor(position).astype("int64")
             if self.smooth:
                 shares = spline.basis(position - index)
@@ -52,7 +52,7 @@ class Grids:
 
     def count(self, x: Array, weights: Array) -> CellCounts:
         """Count weighted points on every grid."""
-        if np.any(np.abs(x - self.origins[0, :, None]) > MAX_INDEX * self.width[:, None]):
+        if np.any(np.abs(x - self.origins[0, :, None]) > MOST_INDEX * self.width[:, None]):
             raise ValueError(
                 "Some rows lie past the limit of 2**48 cells from the origin, where floats "
                 "cannot tell cells apart. Use a larger width, subtract an offset, or remove "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pmhist.core.arrays import Array
-from pmhist.core.multivariate.cells import MAX_TAPS
+from pmhist.core.multivariate.cells import MOST_TAPS
 from pmhist.core.sample import Sample
 
 MOST_COLUMNS = 20
@@ -41,8 +41,8 @@ def per_axis[T](value: Any, name: str, dim: int, check: Callable[[Any, str], T])
 
 def check_taps(taps: int, remedy: str) -> None:
     """Refuse smoothing that would spread each row over too many cells."""
-    if taps > MAX_TAPS:
+    if taps > MOST_TAPS:
         raise ValueError(
             f"Smoothing would share each row among {taps:,} cells, past the limit of "
-            f"{MAX_TAPS:,} (six axes of three or more cells). {remedy}"
+            f"{MOST_TAPS:,} (six axes of three or more cells). {remedy}"
         )

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
 from pmhist.core.arrays import Array
-from pmhist.core.law import Law
 from pmhist.core.multivariate.maps import Map, Standardise, Unbound, Warp, through
 from pmhist.references.multivariate.bends import fit_bend, fit_turn
-from pmhist.references.multivariate.margins import fit_skews, spline_knots
+from pmhist.references.multivariate.knots import spline_knots
+from pmhist.references.multivariate.skews import fit_skews
 
 # In more dimensions only the quickest routes are tried.
 MOST_SEARCHED = 20
@@ -65,14 +66,14 @@ class Route:
 type Plan = tuple[Callable[[Route], Route], ...]
 
 
-def plans(low: Array, high: Array, fit_margin: Callable[..., Law] | None = None) -> list[Plan]:
-    """The routes worth trying, plainest first; with a way to fit margins, their copula too."""
+def plans(low: Array, high: Array, fit_column: Callable[..., Any] | None = None) -> list[Plan]:
+    """The routes worth trying, plainest first; given the univariate `fit`, its copula too."""
     plain = partial(_plain, low=low, high=high)
     found: list[Plan] = [(plain,), (plain, Route.bent), (plain, Route.skewed)]
     if len(low) <= MOST_SEARCHED:
         found += [(plain, Route.skewed, Route.bent), (plain, Route.turned, Route.bent)]
-    if fit_margin is not None:
-        copula = partial(_copula, low=low, high=high, fit_margin=fit_margin)
+    if fit_column is not None:
+        copula = partial(_copula, low=low, high=high, fit_column=fit_column)
         found += [(copula,), (copula, Route.bent)]
     return found
 
@@ -98,14 +99,14 @@ def _plain(start: Route, low: Array, high: Array) -> Route:
     return route.standardised()
 
 
-def _copula(start: Route, low: Array, high: Array, fit_margin: Callable[..., Law]) -> Route:
+def _copula(start: Route, low: Array, high: Array, fit_column: Callable[..., Any]) -> Route:
     """Send each column to its normal scores; a multinormal there is the Gaussian copula."""
     x, route = start.y, start.unbounded(low, high).standardised()
     units = route.maps[-1]
     assert isinstance(units, Standardise)
 
     def knots(row: int) -> Array:
-        law = fit_margin(x[row], start.weights, (low[row], high[row]))
+        law = fit_column(x[row], weights=start.weights, bounds=(low[row], high[row])).law
         maps: tuple[Map, ...] = (Standardise(units.center[[row]], units.scale[[row]]),)
         if np.isfinite([low[row], high[row]]).any():
             maps = (Unbound(low[[row]], high[[row]]), *maps)

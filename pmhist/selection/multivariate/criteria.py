@@ -7,9 +7,9 @@ import numpy as np
 
 from pmhist.core.arrays import Array, Indices
 from pmhist.core.multivariate.law import JointLaw
+from pmhist.core.multivariate.noise import SobolNoise
 from pmhist.core.multivariate.reference import Reference
 from pmhist.core.multivariate.special import log_sum
-from pmhist.core.multivariate.noise import SobolNoise
 from pmhist.selection.multivariate.candidates import Candidate
 
 # Independently shifted sequences, whose disagreement gives the standard error.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arrays import Array, Seed
+from pmhist.core.arrays import Seed
 from pmhist.core.multivariate.reweighted import Partition
 from pmhist.core.sample import Sample
 from pmhist.density.base import Density
@@ -23,7 +23,7 @@ from pmhist.selection.multivariate.partitions import best_cells
 from pmhist.selection.multivariate.select import covering_references, scoreboard
 
 # References and cells are chosen on about so many rows; every row is then counted.
-PILOT_ROWS = 20_000
+PILOT_ROWS = 50_000
 # Nats of penalised log-likelihood within which the criterion, not the likelihood, decides.
 MARGIN = 3.0
 SPLITS = 2
@@ -49,15 +49,10 @@ def fit(
     if references is None:
         wild = wild_rows(x)
         outliers, share = x[:, wild], weights[wild].sum() / weights.sum()
-        x, weights = x[:, ~wild], weights[~wild]
+        x, weights = x.compress(~wild, axis=1), weights[~wild]
         entries = [
-            (found.reference.label, covering(found.reference, outliers, share), found.penalty)
-            for found in search(
-                x,
-                weights,
-                plans(low, high, lambda c, w, b: fit_column(c, weights=w, bounds=b).law),
-                generator,
-            )
+            (lane.reference.label, covering(lane.reference, outliers, share), lane.penalty)
+            for lane in search(x, weights, plans(low, high, fit_column), generator)
         ]
     else:
         kept, set_aside = covering_references(references, sample, x, weights)
@@ -65,19 +60,22 @@ def fit(
         if any((law.support[0] < low).any() or (law.support[1] > high).any() for _, law, _ in kept):
             raise ValueError("A reference has mass beyond the bounds. Pass one or the other.")
 
-    candidates, merits = [], []
+    candidates: list[Candidate] = []
+    merits: list[float] = []
     for name, (_, law, penalty) in zip(distinct_names(e[0] for e in entries), entries, strict=True):
         whole, rival = Candidate(name, law, (1,) * len(x), smooth), max(merits, default=-np.inf)
-        merit, candidate = best_cells(whole, x, weights, rival + penalty)
+        merit, candidate = best_cells(whole, x, weights, rival - MARGIN + penalty)
         candidates.append(candidate)
         merits.append(merit - penalty)
 
     # Every candidate helps to form the Yatracos sets, but only those near the best may win.
     size = max(len(weights) // 3, 1)
     held_out = [generator.permutation(len(weights))[:size] for _ in range(SPLITS)]
-    scores, errors = score(criterion, candidates, x, weights, held_out, 2**13, generator)
     deficits = max(merits) - np.array(merits)
     near = np.flatnonzero(~(deficits > MARGIN))
+    # A lone contender's score is only for the record.
+    nodes = 2**13 if len(near) > 1 else 2**11
+    scores, errors = score(criterion, candidates, x, weights, held_out, nodes, generator)
     set_aside += [
         (candidate.name, f"its penalised log-likelihood is {deficit:,.0f} below the best")
         for candidate, deficit in zip(candidates, deficits, strict=True)
