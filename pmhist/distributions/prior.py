@@ -22,7 +22,7 @@ from pmhist.distributions.prior_support import (
     evident_support,
 )
 from pmhist.references.multivariate.cleaning import dither, merge_repeats
-from pmhist.references.multivariate.route import plans
+from pmhist.references.multivariate.route import posterior_plans
 from pmhist.references.multivariate.search import search
 
 MOST_ROWS = 10_000
@@ -115,7 +115,7 @@ def _fit(free: Mapping[str, Array], chains: int, low: Array, high: Array, rng: S
     x, weights = merge_repeats(x, np.ones(x.shape[1]))
     weights *= min(size / weights.sum(), 1.0)
     x = dither(x, low, high, generator)
-    return search(x, weights, plans(low, high), generator)[0].reference
+    return search(x, weights, posterior_plans(low, high), generator)[0].reference
 
 
 def _sampled(name: str, reference: Reference) -> Tensor:

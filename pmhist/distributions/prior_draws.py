@@ -65,7 +65,10 @@ def stacked(free: Mapping[str, Array], chains: int) -> tuple[Array, float]:
             "`model`. Pass the model that was sampled."
         )
     if (constant := np.ptp(x, axis=1) == 0).any():
-        raise ValueError(f"{labels[constant].tolist()} are constant. Leave them out of var_names.")
+        raise ValueError(
+            f"{labels[constant].tolist()} are constant. Leave their variables out of var_names, or "
+            "pass `model` if a transform fixes them."
+        )
 
     by_chain = x.reshape(len(x), chains, -1)
     sizes = np.minimum(

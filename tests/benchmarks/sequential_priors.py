@@ -68,21 +68,21 @@ def errors(draws, design, response):
     )
 
 
-def conjugate_updates(seed):
+def conjugate_updates(seed, size=DRAWS):
     """Update by importance resampling from the prior, which needs no compiled sampler."""
     design, response, batches = regression(seed)
     rng = np.random.default_rng(seed)
-    draws = exact_posterior(design[batches[0]], response[batches[0]], DRAWS, rng)
+    draws = exact_posterior(design[batches[0]], response[batches[0]], size, rng)
     for rows in batches[1:]:
         with pm.Model():
             prior = prior_from(
                 posterior_of(beta=draws[:, :3], sigma=draws[:, 3]), ["beta", "sigma"]
             )
-        beta, sigma = prior_draws(list(prior.values()), 50_000, seed)
+        beta, sigma = prior_draws(list(prior.values()), 25 * size, seed)
         chance = np.exp(
             stats.norm.logpdf(response[rows], beta @ design[rows].T, sigma[:, None]).sum(1)
         )
-        draws = np.c_[beta, sigma][rng.choice(len(sigma), DRAWS, p=chance / chance.sum())]
+        draws = np.c_[beta, sigma][rng.choice(len(sigma), size, p=chance / chance.sum())]
     return errors(draws, design, response)
 
 
@@ -102,6 +102,13 @@ def sampled_updates(seed):
         old = model
     draws = np.c_[idata.posterior.beta.values.reshape(-1, 3), idata.posterior.sigma.values.ravel()]
     return (*errors(draws, design, response), int(idata.sample_stats.diverging.sum()))
+
+
+def by_draws():
+    """Noise halves with four times the draws, and bias does not."""
+    for size in (1000, 4000, 16_000):
+        means, sds = np.transpose([conjugate_updates(seed, size) for seed in range(10)])
+        yield size, np.median(means), means.max(), sds.max()
 
 
 def binned_l1(draws, truth):
@@ -134,6 +141,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     print_table(["posterior", "L1", "Gaussian L1", "ratio", "seconds to fit"], shapes())
+    print_table(["draws", "median mean error (sd)", "worst", "worst sd error"], by_draws())
     print_table(
         ["seed", "worst mean error (sd)", "worst sd error", "divergences"],
         ((seed, *sampled_updates(seed)) for seed in range(parser.parse_args().repeats)),

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import linalg, stats
+from scipy import linalg, special, stats
 
 from pmhist.core.multivariate.cells import CellCounts
 from pmhist.core.multivariate.noise import RandomNoise, SobolNoise
-from pmhist.core.multivariate.reference import elliptical
+from pmhist.core.multivariate.reference import Components, elliptical
 from tests.joint_laws import COV, LAWS, MAPS, MEAN
 
 EDGES = np.linspace(-14, 14, 841)
@@ -42,6 +42,22 @@ def test_elliptical_matches_scipy(df):
     expected = stats.multivariate_t(MEAN, COV, df or np.inf).logpdf(x.T)
     np.testing.assert_allclose(law.logpdf(x), expected, rtol=1e-10)
     np.testing.assert_allclose(law.components.roots[0], linalg.sqrtm(COV), rtol=1e-12)
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(2, 6), st.integers(1, 5), st.sampled_from([None, 0.7, 9.0]), st.integers(0, 99))
+def test_the_compiled_mixture_matches_scipy(dim, count, df, seed):
+    rng = np.random.default_rng(seed)
+    roots = rng.normal(size=(count, dim, dim)) + 4 * np.eye(dim)
+    parts = Components(rng.dirichlet(np.ones(count)), rng.normal(size=(count, dim)), roots, df)
+    y, weights = rng.standard_cauchy((dim, 600)), rng.random(600)
+    terms = np.log(parts.weights)[:, None] + [
+        stats.multivariate_t(mean, root @ root.T, df or np.inf).logpdf(y.T)
+        for mean, root in zip(parts.means, roots, strict=True)
+    ]
+    log_density, shares, *_ = parts.weigh(y, weights)
+    np.testing.assert_allclose(log_density, special.logsumexp(terms, axis=0), rtol=1e-9)
+    np.testing.assert_allclose(shares, weights * special.softmax(terms, axis=0), atol=1e-9)
 
 
 @pytest.mark.parametrize("name", LAWS)

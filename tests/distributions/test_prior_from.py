@@ -97,6 +97,23 @@ def test_curves_and_modes_are_kept(rng):
     assert np.mean(np.abs(new["c"]) < 1) < 0.01
 
 
+def test_a_slight_funnel_and_skew_are_kept(rng):
+    log_scale = -0.5 * np.log(rng.chisquare(40, 4000) / 40)
+    beta = np.exp(log_scale)[:, None] * rng.normal(size=(4000, 3))
+    with pm.Model():
+        new = draw(prior_from(posterior_of(beta=beta, s=log_scale), ["beta", "s"]), 100_000)
+    slopes = np.polyfit(new["s"], np.log(np.abs(new["beta"])), 1)[0]
+    np.testing.assert_allclose(slopes, 1, atol=0.3)
+    assert stats.skew(new["s"]) == pytest.approx(stats.skew(log_scale), abs=0.06)
+
+
+def test_draws_over_many_decades_are_not_taken_for_ties(rng):
+    x = rng.gamma(0.02, size=2000)
+    with pm.Model():
+        new = draw(prior_from(posterior_of(x=x), "x"))["x"]
+    assert stats.ks_2samp(new, x).statistic < 0.06
+
+
 def test_four_updates_match_the_closed_form():
     mean_error, sd_error = conjugate_updates(seed=0)
     assert mean_error < 0.15

@@ -98,6 +98,20 @@ def test_the_selected_width_is_near_the_best(decimals):
     np.testing.assert_allclose(pmhist.rash(sample, shifts=1).width, best, rtol=0.4)
 
 
+def test_default_shifts_fit_the_limit_and_others_are_refused(monkeypatch):
+    monkeypatch.setattr("pmhist.estimators.multivariate.shifted.MOST_STORED", 9000)
+    density = pmhist.ash(SAMPLE, 0.3)
+    assert 4500 < density.tally.counts.coordinates.size <= 9000
+    with pytest.raises(ValueError, match="room for 1"):
+        pmhist.rash(SAMPLE, 0.3)
+
+
+def test_dense_and_sparse_counting_agree():
+    # One far row makes the bounding box too large to count in.
+    dense, sparse = (pmhist.rash(x, 0.7) for x in (SAMPLE, np.r_[SAMPLE, [[1e6, 1e6]]]))
+    np.testing.assert_allclose(300 * dense.pdf(POINTS), 301 * sparse.pdf(POINTS))
+
+
 @pytest.mark.parametrize("smooth", [False, True])
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_update_equals_counting_everything(name, smooth):

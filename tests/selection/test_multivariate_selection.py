@@ -104,6 +104,31 @@ def test_fit_is_accurate(name, most):
     assert target.l1(density.logpdf) < most
 
 
+@pytest.mark.parametrize(("name", "most"), [("banana", 0.025), ("Student clusters", 0.04)])
+def test_a_route_chosen_on_some_rows_is_fitted_on_all(name, most):
+    target = targets(2)[name]
+    assert target.l1(pmhist.fit(target.sample(20_000, np.random.default_rng(1))).logpdf) < most
+
+
+@pytest.mark.parametrize("df", [1, 5])
+def test_degrees_of_freedom_are_recovered(df):
+    sample = stats.multivariate_t(np.zeros(4), df=df).rvs(3000, random_state=0)
+    assert pmhist.fit(sample).reference.law.components.df == pytest.approx(df, rel=0.15)
+
+
+def test_a_long_bounded_tail_is_not_taken_for_wild_rows():
+    draws = pmhist.fit(np.exp(4 * normal(3000, 2)), bounds=(0, None)).rvs(200_000, 0)
+    assert np.log(draws.max()) < 4 * 5.5
+
+
+def test_a_small_point_mass_warns_once():
+    sample = normal(1000, 2)
+    sample[:60, 0] = 0.5
+    with pytest.warns(UserWarning, match="Column 0") as caught:
+        pmhist.fit(sample)
+    assert len(caught) == 1
+
+
 def test_fit_is_repeatable_and_ignores_units():
     density = pickle.loads(pickle.dumps(pmhist.fit(SAMPLE)))
     units = np.array([1e-12, 1e200])

@@ -77,17 +77,21 @@ class CellCounts:
     counts: Array
 
     @classmethod
-    def of(cls, coordinates: Indices, weights: Array) -> "CellCounts":
-        """Add up the weights of equal columns."""
+    def of(cls, coordinates: Indices, weights: Array, in_runs: bool = False) -> "CellCounts":
+        """Add up the weights of equal columns; ``in_runs`` says that long stretches are sorted."""
         if weights.size == 0:
             return cls(coordinates, weights)
         _, keys, span = _encode(coordinates)
-        if span > DENSE_CELLS + 4 * weights.size:
-            keys = np.unique(keys, return_inverse=True)[1]
-        counts = np.bincount(keys, weights)
-        example = np.empty(counts.size, np.intp)
-        example[keys] = np.arange(keys.size)
-        return cls(coordinates[:, example[counts > 0]], counts[counts > 0])
+        if span <= DENSE_CELLS + 4 * weights.size:
+            counts, example = np.bincount(keys, weights), np.empty(span, np.intp)
+            example[keys] = np.arange(keys.size)
+        else:
+            # NumPy's stable sort merges sorted stretches in linear time.
+            order = np.argsort(keys, stable=in_runs)
+            starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+            counts, example = np.add.reduceat(weights[order], starts), order[starts]
+        occupied = np.flatnonzero(counts > 0)
+        return cls(coordinates.take(example[occupied], axis=1), counts[occupied])
 
     @classmethod
     def shared(cls, axes: Sequence[Taps], weights: Array) -> "CellCounts":
@@ -125,7 +129,7 @@ class CellCounts:
     @classmethod
     def _merge(cls, parts: list["CellCounts"]) -> "CellCounts":
         _check_size(max(part.coordinates.size for part in parts))
-        return parts[0] if len(parts) == 1 else cls.of(*_side_by_side(parts))
+        return parts[0] if len(parts) == 1 else cls.of(*_side_by_side(parts), in_runs=True)
 
     def __add__(self, other: "CellCounts") -> "CellCounts":
         return self._merge([self, other])

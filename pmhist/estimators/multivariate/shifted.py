@@ -10,7 +10,7 @@ import numpy as np
 
 from pmhist.core.arguments import as_count, as_number
 from pmhist.core.arrays import Array
-from pmhist.core.multivariate.cells import CellCounts
+from pmhist.core.multivariate.cells import MOST_STORED, CellCounts
 from pmhist.core.multivariate.grids import GridLaw, Grids
 from pmhist.core.multivariate.maps import Standardise
 from pmhist.core.multivariate.reference import Reference, elliptical
@@ -20,6 +20,7 @@ from pmhist.density.multivariate import MultivariateDensity
 from pmhist.estimators.multivariate.arguments import as_points, check_taps, dimension, per_axis
 from pmhist.estimators.multivariate.widths import cross_validated_width, scott_width, spread
 
+DEFAULT_GRIDS = 256
 MOST_GRIDS = 4096
 
 
@@ -35,10 +36,14 @@ def ash(sample: Sample, width: Any, shifts: Any, origin: Any, smooth: bool) -> M
     """`pmhist.ash` for several columns: every combination of the axes' shifts is a grid."""
     if smooth:
         return _smooth_form("ASH", sample, width, origin)
-    dim = dimension(sample)
+    widths = _widths(sample, width)
+    dim = len(widths)
     if shifts is None:
-        # As many as 256 grids allow, and two on each of the first axes once that is all.
-        shifts = [int(256 ** (1 / dim) + 1e-9)] * dim if dim <= 8 else [2] * 8 + [1] * (dim - 8)
+        # As many as fit on every axis, or else two on each of the first axes.
+        grids = max(_grids_that_fit(sample, widths, DEFAULT_GRIDS), 1)
+        shifts = np.maximum(
+            int(grids ** (1 / dim) + 1e-9), 1 + (np.arange(dim) < int(np.log2(grids)))
+        )
     counts = per_axis(shifts, "shifts", dim, partial(as_count, most=MOST_GRIDS))
     if np.prod(counts, dtype=float) > MOST_GRIDS:
         raise ValueError(
@@ -46,7 +51,7 @@ def ash(sample: Sample, width: Any, shifts: Any, origin: Any, smooth: bool) -> M
             "for fewer, or use pmhist.rash, whose grids do not multiply with the axes."
         )
     offsets = np.array(list(itertools.product(*(np.arange(count) / count for count in counts))))
-    return _estimate("ASH", sample, _widths(sample, width), origin, offsets)
+    return _estimate("ASH", sample, widths, origin, offsets)
 
 
 def rash(
@@ -83,9 +88,23 @@ def _widths(sample: Sample, width: Any) -> Array:
     return np.array(per_axis(width, "width", dim, partial(as_number, positive=True)))
 
 
+def _grids_that_fit(sample: Sample, width: Array, wanted: int) -> int:
+    """How many of the wanted grids can be stored, going by the cells that one of them fills."""
+    if wanted == 1 or wanted * sample.size * (len(width) + 1) <= MOST_STORED:
+        return wanted
+    one = sample.fold(partial(_count, Grids(np.array([sample.low]), width, smooth=False)))
+    return min(wanted, int(0.9 * MOST_STORED / one.coordinates.size))
+
+
 def _estimate(
     kind: str, sample: Sample, width: Array, origin: Any, offsets: Array
 ) -> MultivariateDensity:
+    if (room := _grids_that_fit(sample, width, len(offsets))) < len(offsets):
+        raise ValueError(
+            f"The occupied cells of {len(offsets)} grids are past the limit of {MOST_STORED:,} "
+            f"coordinates, which has room for {room}. Use fewer shifts, a larger width, or "
+            "pmhist.fit."
+        )
     grids = Grids(_origin(origin, len(width)) + offsets * width, width, smooth=False)
     return MultivariateDensity.of(JointGridTally.of(kind, grids, sample, None), sample)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmhist.core.arrays import Array
-from pmhist.core.multivariate.maps import through
+from pmhist.core.multivariate.maps import Unbound, through
 from pmhist.core.multivariate.reference import Components, Reference
 
 
@@ -28,27 +28,38 @@ def merge_repeats(x: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def dither(x: Array, low: Array, high: Array, rng: np.random.Generator) -> Array:
-    """Spread rounded columns over their resolution, and move rows off the bounds.
+    """Spread ties and rounded columns over their resolution, and move rows off the bounds.
 
     Otherwise a component could collapse onto a tied value and win an unbounded likelihood.
     """
     x = x.copy()
     for column, a, b in zip(x, low, high, strict=True):
-        gaps = np.diff(np.unique(column))
-        gaps = gaps[gaps > 8 * np.spacing(np.abs(np.median(column)))]
+        values, which, copies = np.unique(column, return_inverse=True, return_counts=True)
+        gaps = np.diff(values)
+        gaps = gaps[gaps > 8 * np.spacing(np.abs(values[1:]))]
         step = np.median(gaps) if gaps.size else 0.0
-        moved = (column == a) | (column == b) | (gaps.size < 0.9 * column.size)
+        moved = (
+            (column == a) | (column == b) | (copies[which] > 1) | (gaps.size < 0.9 * column.size)
+        )
         column[moved] += step * rng.uniform(-0.5, 0.5, moved.sum())
         column[column < a] = 2 * a - column[column < a]
         column[column > b] = 2 * b - column[column > b]
     return x
 
 
-def wild_rows(x: Array) -> NDArray[np.bool_]:
-    """The few points that lie far beyond all the others in some coordinate."""
+def wild_rows(x: Array, low: Array, high: Array) -> NDArray[np.bool_]:
+    """The few points that lie far beyond all the others in some coordinate.
+
+    A bounded column's long tail is not wild if it is an ordinary one on the log scale.
+    """
+    unbounded, _ = Unbound(low, high).forward(x, np)
+    return (_far(x, 30) & _far(unbounded, 3)).any(axis=0)
+
+
+def _far(x: Array, factor: float) -> NDArray[np.bool_]:
     distance = np.abs(x - np.median(x, axis=1, keepdims=True))
     usual = np.quantile(distance, 0.99, axis=1, keepdims=True, method="lower")
-    return ((distance > 30 * usual) & (usual > 0)).any(axis=0)
+    return (distance > factor * usual) & (usual > 0)
 
 
 def covering(reference: Reference, x: Array, share: float) -> Reference:

@@ -55,8 +55,8 @@ class Route:
         fitted = fit_skews(self.y, self.weights)
         return self.then(*fitted) if fitted else self
 
-    def bent(self) -> "Route":
-        return self.then(*fit_bend(self.y, self.weights)).skewed()
+    def bent(self, funnel_bonus: float = 1.0) -> "Route":
+        return self.then(*fit_bend(self.y, self.weights, funnel_bonus)).skewed()
 
     def turned(self) -> "Route":
         return self.then(fit_turn(self.y, self.weights), len(self.y)).standardised()
@@ -66,16 +66,25 @@ class Route:
 type Plan = tuple[Callable[[Route], Route], ...]
 
 
-def plans(low: Array, high: Array, fit_column: Callable[..., Any] | None = None) -> list[Plan]:
-    """The routes worth trying, plainest first; given the univariate `fit`, its copula too."""
-    plain = partial(_plain, low=low, high=high)
-    found: list[Plan] = [(plain,), (plain, Route.bent), (plain, Route.skewed)]
-    if len(low) <= MOST_SEARCHED:
-        found += [(plain, Route.skewed, Route.bent), (plain, Route.turned, Route.bent)]
-    if fit_column is not None:
-        copula = partial(_copula, low=low, high=high, fit_column=fit_column)
-        found += [(copula,), (copula, Route.bent)]
-    return found
+def sample_plans(low: Array, high: Array, fit_column: Callable[..., Any]) -> list[Plan]:
+    """The routes for data, plainest first; ``fit_column`` is the univariate `fit`."""
+    copula = partial(_copula, low=low, high=high, fit_column=fit_column)
+    return [*_branches(partial(_plain, low=low, high=high)), (copula,), (copula, Route.bent)]
+
+
+def posterior_plans(low: Array, high: Array) -> list[Plan]:
+    """The routes for posterior draws, in which a scale parameter so often makes a funnel."""
+    plain, funnels = partial(_plain, low=low, high=high), partial(Route.bent, funnel_bonus=2.0)
+    if len(low) > MOST_SEARCHED:
+        return [(plain,), (plain, Route.skewed), (plain, funnels)]
+    return [*_branches(plain), (plain, funnels), (plain, Route.skewed, funnels)]
+
+
+def _branches(plain: Callable[[Route], Route]) -> list[Plan]:
+    skewed, bent = Route.skewed, Route.bent
+    return [
+        (plain, *steps) for steps in ([], [skewed], [bent], [skewed, bent], [Route.turned, bent])
+    ]
 
 
 def _plain(start: Route, low: Array, high: Array) -> Route:

@@ -13,7 +13,7 @@ from pmhist.density.multivariate import MultivariateDensity
 from pmhist.estimators.multivariate.arguments import as_points
 from pmhist.estimators.multivariate.modified import JointModifiedTally
 from pmhist.references.multivariate.cleaning import covering, dither, merge_repeats, wild_rows
-from pmhist.references.multivariate.route import plans
+from pmhist.references.multivariate.route import sample_plans
 from pmhist.references.multivariate.search import search
 from pmhist.selection.entrants import distinct_names
 from pmhist.selection.multivariate.candidates import Candidate
@@ -47,12 +47,12 @@ def fit(
     x = dither(x, low, high, generator)
     set_aside: list[tuple[str, str]] = []
     if references is None:
-        wild = wild_rows(x)
+        wild = wild_rows(x, low, high)
         outliers, share = x[:, wild], weights[wild].sum() / weights.sum()
         x, weights = x.compress(~wild, axis=1), weights[~wild]
         entries = [
             (lane.reference.label, covering(lane.reference, outliers, share), lane.penalty)
-            for lane in search(x, weights, plans(low, high, fit_column), generator)
+            for lane in search(x, weights, sample_plans(low, high, fit_column), generator)
         ]
     else:
         kept, set_aside = covering_references(references, sample, x, weights)
