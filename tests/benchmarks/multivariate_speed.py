@@ -1,4 +1,4 @@
-"""Time for the log-density of 100,000 points under a default fit of 4,000 rows.
+"""Time for the log-density of 100,000 points under a default fit of 4,000 rows, and to fit.
 
 Usage: python -m tests.benchmarks.multivariate_speed
 
@@ -6,13 +6,14 @@ The kernel estimate's cost is linear in the points, so it is timed on 2,000 of t
 Its `pdf` is faster than its `logpdf`, and both are shown.
 """
 
+import time
 from functools import partial
 
 import numpy as np
 from scipy import stats
 
 import pmhist
-from tests.benchmarks.multivariate_targets import targets
+from tests.benchmarks.multivariate_targets import clusters, targets
 from tests.benchmarks.timing import best_times, print_table
 
 
@@ -27,5 +28,18 @@ def rows():
             yield name, d, density.law.label, 1e3 * ours, 50 * logpdf / ours, 50 * pdf / ours
 
 
+def growth():
+    """CPU seconds of `fit` on clusters, which need a mixture, as rows and columns grow."""
+    for d in (3, 10, 20):
+        row = [d]
+        for size in (2000, 20_000, 200_000):
+            sample = clusters(d, 3, df=4).sample(size, np.random.default_rng(0))
+            start = time.process_time()
+            pmhist.fit(sample)
+            row.append(time.process_time() - start)
+        yield row
+
+
 if __name__ == "__main__":
     print_table(["target", "d", "fit", "ms", "speed-up over logpdf", "over pdf"], rows())
+    print_table(["d", "2,000 rows", "20,000", "200,000"], growth())

@@ -1,7 +1,7 @@
 """Histograms on shifted grids in several dimensions, and their smooth limit."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from types import ModuleType
 from typing import Any
 
@@ -63,24 +63,23 @@ class Grids:
         first, last = np.floor((ends[:, None] - self.origins) / self.width)
         sizes = (last - first).max(axis=0) + 1
         if self.smooth or not weights.size or sizes.prod() > 32 * weights.size:
-            return CellCounts.joined(
-                CellCounts.shared(
-                    self.taps(x, np, grids), weights * np.ones((len(first[grids]), 1))
-                )
-                for grids in _spans(len(first), weights.size)
-            )
-        return CellCounts.joined(
-            self._count_in_box(x, weights, grids, first[grids], sizes.astype(int))
-            for grids in _spans(len(first), int(sizes.prod()))
-        )
+            count, cost = partial(self._count_sparsely, x, weights), weights.size + 1
+        else:
+            count = partial(self._count_in_box, plain(x), plain(weights), first, sizes.astype(int))
+            cost = int(sizes.prod())
+        return CellCounts.joined(map(count, blocks(len(self.origins), cost, least=1)))
+
+    def _count_sparsely(self, x: Array, weights: Array, grids: slice) -> CellCounts:
+        repeated = np.tile(weights, (len(self.origins[grids]), 1))
+        return CellCounts.shared(self.taps(x, np, grids), repeated)
 
     def _count_in_box(
-        self, x: Array, weights: Array, grids: slice, first: Array, sizes: Indices
+        self, x: Array, weights: Array, first: Array, sizes: Indices, grids: slice
     ) -> CellCounts:
         """Count on some grids in a dense array, whose corners are the cells ``first``."""
+        origins, first = plain(self.origins[grids]), plain(first[grids])
         counts = np.zeros((len(first), sizes.prod()))
-        arrays = plain(x, weights, self.origins[grids], self.width, first)
-        _add_to_box(*arrays, sizes, counts)
+        _add_to_box(x, weights, origins, plain(self.width), first, sizes, counts)
         occupied = np.flatnonzero(counts > 0)
         coordinates = np.stack(np.unravel_index(occupied, (len(first), *sizes)))
         coordinates[1:] += first.T.astype(int).take(coordinates[0], axis=1)
@@ -88,35 +87,20 @@ class Grids:
         return CellCounts(coordinates, counts.take(occupied))
 
 
-def _spans(grids: int, cost: int) -> list[slice]:
-    return blocks(grids, max(cost, 1), least=1)
-
-
 @kernel
 def _add_to_box(
-    x: Array,
-    weights: Array,
-    origins: Array,
-    width: Array,
-    first: Array,
-    sizes: Indices,
-    counts: Array,
+    x: Array, weights: Array, origins: Array, width: Array, first: Array, sizes: Indices, out: Array
 ) -> None:
     keys = np.empty(len(weights))
     for grid in range(len(origins)):
-        for i in range(len(keys)):
-            keys[i] = 0.0
+        keys[:] = 0.0
         for axis in range(len(x)):
-            origin, step, low, size = (
-                origins[grid, axis],
-                width[axis],
-                first[grid, axis],
-                sizes[axis],
-            )
+            origin, low = origins[grid, axis], first[grid, axis]
+            step, size = width[axis], sizes[axis]
             for i in range(len(keys)):
                 keys[i] = keys[i] * size + (np.floor((x[axis, i] - origin) / step) - low)
         for i in range(len(keys)):
-            counts[grid, np.uint64(keys[i])] += weights[i]
+            out[grid, np.uint64(keys[i])] += weights[i]
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,11 +15,10 @@ vector_kernel = numba.njit(
 )
 
 
-def plain(*arrays: Array) -> list[Array]:
+def plain(array: Array) -> Array:
     """Writable C-ordered floats, since a kernel is compiled anew for every other kind."""
-    return [
-        a if a.flags.carray and a.dtype == float else np.array(a, float, order="C") for a in arrays
-    ]
+    ready = array.flags.carray and array.dtype == float
+    return array if ready else np.array(array, float, order="C")
 
 
 @inline

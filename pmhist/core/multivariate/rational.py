@@ -87,7 +87,7 @@ class Splines:
 
     def _compiled(self, values: Array, inverse: bool) -> Array:
         out = np.empty((1 if inverse else 2, *values.shape))
-        _evaluate(*plain(values), self.starts, self.table, inverse, out)
+        _evaluate(plain(values), self.starts, self.table, inverse, out)
         return out
 
     def _pieces_at(self, values: Any, side: int, pt: ModuleType) -> list[Any]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from pmhist.core.arrays import Array
 from pmhist.core.multivariate import kernels
+from pmhist.core.multivariate.kernels import plain
 from pmhist.core.multivariate.law import JointLaw, blocks
 from pmhist.core.multivariate.maps import Map, Unbound, back_through, through
 from pmhist.core.multivariate.noise import Noise
@@ -78,7 +79,7 @@ class Components:
         count, df = len(self.weights) if weights.size else 0, float(self.df or np.inf)
         log_density, shares = np.empty(y.shape[1]), np.empty((count, y.shape[1]))
         pulls = np.empty((count if self.df else 0, y.shape[1]))
-        arrays = kernels.plain(y, self.means, self.inverses, self._log_peaks, weights)
+        arrays = plain(y), plain(self.means), plain(self.inverses), self._log_peaks, plain(weights)
         tails = kernels.weigh(*arrays, df, log_density, shares, pulls)
         return log_density, shares, pulls if self.df else shares, tails
 
@@ -105,7 +106,7 @@ class Components:
         if len(self.weights) == 1:
             return self.means.T + xp.dot(self.roots[0], z)
         if xp is np:
-            return kernels.colour(*kernels.plain(z, self.means, self.roots), component)
+            return kernels.colour(plain(z), plain(self.means), plain(self.roots), component)
         spread = xp.take(self.roots, component, axis=0) * z.T[:, None, :]
         return (xp.take(self.means, component, axis=0) + spread.sum(axis=2)).T
 

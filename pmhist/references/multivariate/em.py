@@ -56,15 +56,18 @@ def _iterate(y: Array, weights: Array, shares: Array, df: float | None) -> Mixtu
         sizes = shares.sum(axis=1)
         if not (alive := sizes >= min(d + 4, sizes.max())).all():
             sizes, pulls, previous, before = sizes[alive], pulls[alive], -np.inf, None
-        plain, parameters = _maximise(y, sizes, pulls, df)
-        moving = before is not None and streak > 1 and len(sizes) > 1
-        components = _beyond(before, plain, streak / (streak + 3)) if moving else plain
+        step, parameters = _maximise(y, sizes, pulls, df)
+        components = step
+        if before is not None and streak > 1 and len(sizes) > 1:
+            components = _beyond(before, step, streak / (streak + 3))
         log_density, shares, pulls, tails = components.weigh(y, weights)
-        fit = MixtureFit(components, shares, weights @ log_density, parameters + 2 * bool(df))
+        fit = MixtureFit(
+            components, shares, float(weights @ log_density), parameters + 2 * bool(df)
+        )
         gain = fit.log_likelihood - previous
         if abs(gain) < 0.3 + 7e-5 * size or (df is None and alive.size == 1):
             break
-        previous, before, streak = fit.log_likelihood, plain, (streak + 1) * (gain > 0)
+        previous, before, streak = fit.log_likelihood, step, (streak + 1) * (gain > 0)
         if df is not None:
             df = _better_df(df, d, (tails + pulls.sum()) / size)
             pulls = shares if df is None else pulls

@@ -51,6 +51,7 @@ class Lane:
 
     def can_reach(self, score: float) -> bool:
         """Whether it has room to grow, and its last two attempts promise to get it that far."""
+        # The gains of growing shrink about geometrically.
         gain = self.score - self.history[-2] if len(self.history) > 1 else np.inf
         return len(self.last.shares) < self._most and 2 * gain > score - self.score
 
@@ -117,7 +118,10 @@ def _on_all_rows(lane: Lane, x: Array, weights: Array, scouts: np.ndarray) -> La
 
 
 def _averaged(route: Route, best: MixtureFit, rng: np.random.Generator) -> MixtureFit:
-    """Average a mixture with others that fit as well: their errors partly cancel."""
+    """Average a mixture with others that fit as well: their errors partly cancel.
+
+    This is the last move, so the shares are not brought up to date.
+    """
     y, weights, count = route.y, route.weights, len(best.shares)
     # Distinct clusters have one good fit, which others would only blur.
     overlap = 1 - best.shares.max(axis=0).sum() / weights.sum()
@@ -130,7 +134,7 @@ def _averaged(route: Route, best: MixtureFit, rng: np.random.Generator) -> Mixtu
     mean = replace(
         best,
         components=components,
-        log_likelihood=weights @ components.log_density(y),
+        log_likelihood=float(weights @ components.log_density(y)),
         # Fits that differ overfit in different places, so their mean has less to pay for.
         parameters=np.mean([fit.parameters for fit in fits]) * len(fits) ** -0.15,
     )

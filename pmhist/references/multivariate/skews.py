@@ -1,7 +1,7 @@
 """Parametric curves that make each coordinate standard normal by itself."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -81,7 +81,7 @@ def _sinh_arcsinh(y: Array, p: Array) -> Curve:
     return Curve(exact, best.fun, 3)
 
 
-def _moments(y: Array, p: Array) -> tuple[float, float, float, float]:
+def _moments(y: Array, p: Array) -> tuple[Any, ...]:
     """The mean, standard deviation, skewness and excess kurtosis."""
     mean = p @ y
     sd = np.sqrt(p @ (y - mean) ** 2)
