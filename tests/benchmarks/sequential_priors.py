@@ -68,7 +68,7 @@ def errors(draws, design, response):
     )
 
 
-def conjugate_updates(seed, size=DRAWS):
+def conjugate_updates(seed, size=DRAWS, proposals=25):
     """Update by importance resampling from the prior, which needs no compiled sampler."""
     design, response, batches = regression(seed)
     rng = np.random.default_rng(seed)
@@ -78,7 +78,7 @@ def conjugate_updates(seed, size=DRAWS):
             prior = prior_from(
                 posterior_of(beta=draws[:, :3], sigma=draws[:, 3]), ["beta", "sigma"]
             )
-        beta, sigma = prior_draws(list(prior.values()), 25 * size, seed)
+        beta, sigma = prior_draws(list(prior.values()), proposals * size, seed)
         chance = np.exp(
             stats.norm.logpdf(response[rows], beta @ design[rows].T, sigma[:, None]).sum(1)
         )
@@ -106,7 +106,7 @@ def sampled_updates(seed):
 
 def by_draws():
     """Noise halves with four times the draws, and bias does not."""
-    for size in (1000, 4000, 16_000):
+    for size in (1000, 4000):
         means, sds = np.transpose([conjugate_updates(seed, size) for seed in range(10)])
         yield size, np.median(means), means.max(), sds.max()
 

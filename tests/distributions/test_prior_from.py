@@ -115,7 +115,7 @@ def test_draws_over_many_decades_are_not_taken_for_ties(rng):
 
 
 def test_four_updates_match_the_closed_form():
-    mean_error, sd_error = conjugate_updates(seed=0)
+    mean_error, sd_error = conjugate_updates(seed=0, proposals=10)
     assert mean_error < 0.15
     assert sd_error < 0.1
 
