@@ -22,6 +22,18 @@ def inline[F: Callable[..., Any]](function: F) -> F:
     return numba.njit(inline="always", error_model="numpy")(function)
 
 
+def read_only(x: Array) -> Array:
+    """A contiguous read-only view, so that a kernel is compiled for one array type only."""
+    view = np.ascontiguousarray(x, dtype=np.float64).view()
+    view.flags.writeable = False
+    return view
+
+
+def or_no_weights(weights: Array | None) -> Array:
+    """Weights as a kernel takes them: an empty array stands for none."""
+    return read_only(np.empty(0) if weights is None else weights)
+
+
 TINY = float(np.finfo(np.float64).tiny)
 HUGE = 1e307
 

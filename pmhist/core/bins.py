@@ -7,18 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pmhist.core.arrays import Array, inline, kernel
-from pmhist.core.grid import read_only
+from pmhist.core.arrays import Array, inline, kernel, or_no_weights, read_only
+from pmhist.core.locator import stretch
 
 # The centre, the reciprocal of the spread, and the bits of a float that a bucket leaves out.
 type Axis = tuple[float, float, int]
 type Numbers = NDArray[np.uint32]
 
-_BITS_OF_ONE = 0x3FF0000000000000
 _FINE_OCTAVES = 5
 _FAR_BITS = 5
 _BATCH = 1024
-_NO_WEIGHTS = read_only(np.empty(0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +75,7 @@ class Binning:
 
     def count(self, values: Array, weights: Array | None = None) -> Bins:
         """Bin one block of rows."""
-        weights = _NO_WEIGHTS if weights is None else read_only(weights)
+        weights = or_no_weights(weights)
         table = _fill(read_only(values), weights, self.locate(values), self.size)
         return Bins(table.reshape(-1, 4))
 
@@ -98,7 +96,7 @@ class Binning:
 @inline
 def _bucket(x: float, axis: Axis) -> Any:
     centre, sharpness, shift = axis
-    stretched = np.float64(abs(x - centre) * sharpness + 1.0).view(np.int64) - _BITS_OF_ONE
+    stretched = stretch(x, centre, sharpness)
     # Far octaves get few buckets, so that a wild value costs little.
     far = (stretched >> (52 - _FAR_BITS)) + _FINE_OCTAVES * ((1 << (52 - shift)) - (1 << _FAR_BITS))
     return min(stretched >> shift, far) ^ -np.int64(x < centre)

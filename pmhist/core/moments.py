@@ -11,7 +11,7 @@ from pmhist.core.law import Law
 def mean_and_std(law: Law) -> tuple[float, float]:
     """Both are infinite or NaN, as in SciPy, where the tails are too heavy for them."""
     table = law.tables.quantile
-    edges = np.unique(np.clip(table.grid.edges, -0.5, 0.5))
+    edges = np.unique(np.clip(table.locator.edges, -0.5, 0.5))
     # Gauss's rule is exact for the square of a piece.
     nodes, weights = np.polynomial.legendre.leggauss(DEGREE + 1)
     half = np.diff(edges)[:, None] / 2

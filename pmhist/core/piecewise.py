@@ -4,25 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmhist.core.arrays import Array, kernel
-from pmhist.core.grid import Grid, Guide, locate, read_only
+from pmhist.core.arrays import Array, kernel, read_only
+from pmhist.core.locator import Guide, Locator, locate
 
 
 @dataclass(frozen=True, eq=False)
 class Piecewise:
-    """A polynomial on each piece of a grid, constant on the two unbounded pieces.
+    """A polynomial between each two edges, constant on the two unbounded pieces.
 
     Row ``i`` is ``origin, rate, c0, c1, ...`` and stands for ``c0 + c1 * t + ...`` with
     ``t = (x - origin) * rate``. A constant may be infinite.
     """
 
-    grid: Grid
+    locator: Locator
     rows: Array
 
     @classmethod
     def build(
         cls,
-        grid: Grid,
+        locator: Locator,
         origins: Array,
         widths: Array,
         coefficients: Array,
@@ -34,11 +34,11 @@ class Piecewise:
         np.divide(1, widths, out=rows[1:-1, 1], where=np.abs(widths) > 1e-308)
         rows[1:-1, 2:] = coefficients
         rows[[0, -1], 2] = outside
-        return cls(grid, rows)
+        return cls(locator, rows)
 
     def __call__(self, x: Array) -> Array:
         values = np.empty(x.size)
-        _evaluate(self.grid.guide, self.rows, read_only(x), values)
+        _evaluate(self.locator.guide, self.rows, read_only(x), values)
         return values
 
 

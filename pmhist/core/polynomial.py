@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pmhist.core.arrays import Array, Indices, below, kernel
-from pmhist.core.grid import Grid, read_only
+from pmhist.core.arrays import Array, Indices, below, kernel, read_only
 from pmhist.core.law import Law
+from pmhist.core.locator import Locator
 from pmhist.core.piecewise import Piecewise
 
 
@@ -68,7 +68,7 @@ class PolynomialLaw(Law):
     def ppf(self, q: Array) -> Array:
         if self.has_steps:
             return self._step_ppf(q)
-        pieces = np.clip(self._step_ppf.grid.locate(q), 1, self.edges.size - 1)
+        pieces = np.clip(self._step_ppf.locator.locate(q), 1, self.edges.size - 1)
         return _solve_cubics(self._cdf.rows, self.edges, pieces, read_only(q))
 
     def isf(self, q: Array) -> Array:
@@ -93,8 +93,8 @@ class PolynomialLaw(Law):
     def _step_ppf(self) -> Piecewise:
         levels = np.maximum.accumulate(self._cdf.rows[1:, 2])
         lines = np.column_stack([self.edges[:-1], np.diff(self.edges)])
-        grid = Grid(levels, (0.5, 0.5))
-        return Piecewise.build(grid, levels[:-1], np.diff(levels), lines, self.support)
+        locator = Locator(levels, (0.5, 0.5))
+        return Piecewise.build(locator, levels[:-1], np.diff(levels), lines, self.support)
 
     @cached_property
     def _mirror(self) -> "PolynomialLaw":
@@ -104,12 +104,12 @@ class PolynomialLaw(Law):
         return PolynomialLaw(-self.edges[::-1], self.coefficients[::-1] @ flip)
 
     @cached_property
-    def _grid(self) -> Grid:
-        return Grid(self.breaks)
+    def _locator(self) -> Locator:
+        return Locator(self.breaks)
 
     def _on_edges(self, coefficients: Array, outside: tuple[float, float]) -> Piecewise:
         widths = np.diff(self.edges)
-        return Piecewise.build(self._grid, self.edges[:-1], widths, coefficients, outside)
+        return Piecewise.build(self._locator, self.edges[:-1], widths, coefficients, outside)
 
 
 @kernel

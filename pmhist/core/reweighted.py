@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from pmhist.core import spline
-from pmhist.core.arrays import Array, inline, kernel
-from pmhist.core.grid import Grid, read_only
+from pmhist.core.arrays import Array, inline, kernel, read_only
 from pmhist.core.law import Law
+from pmhist.core.locator import Locator
 from pmhist.core.polynomial import PolynomialLaw
 
 _basis = inline(spline.basis)
@@ -102,9 +102,9 @@ class ReweightedLaw(Law):
         return self.heights[self._cells.locate(x)]
 
     @cached_property
-    def _cells(self) -> Grid:
+    def _cells(self) -> Locator:
         with np.errstate(all="ignore"):
-            return Grid(cell_edges(self.reference, self.heights.size))
+            return Locator(cell_edges(self.reference, self.heights.size))
 
     @cached_property
     def _from_below(self) -> PolynomialLaw:

@@ -73,9 +73,9 @@ class Sample:
         on_block = partial(_on_clean_block, function, self._reader)
         return fold_blocks(on_block, merge, self.source, self.source_weights)
 
-    def count_outside(self, low: float, high: float) -> int:
-        """The number of rows of one variable beyond these limits."""
-        if low <= self.low and self.high <= high:
+    def count_outside(self, low: Any, high: Any) -> int:
+        """The number of rows beyond these limits, which are by column when there are several."""
+        if np.all((low <= self.low) & (self.high <= high)):
             return 0
         return self.fold(partial(_count_outside, low, high))
 
@@ -132,8 +132,8 @@ class _Reader:
         return values, weights
 
 
-def _count_outside(low: float, high: float, values: Array, _: Array | None) -> int:
-    return int(np.count_nonzero((values < low) | (values > high)))
+def _count_outside(low: Any, high: Any, values: Array, _: Array | None) -> int:
+    return int(np.count_nonzero(per_row((values < low) | (values > high))))
 
 
 def _without_rank[T](

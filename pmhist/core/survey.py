@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arrays import Array, kernel
+from pmhist.core.arrays import Array, kernel, read_only
 from pmhist.core.blocks import Place
 from pmhist.core.coerce import refuse_colliding_integers
-from pmhist.core.grid import read_only
 
 _ALL_BUT_SIGN = 2**63 - 1
 

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pmhist.core.arrays import HUGE, TINY, Array, below
-from pmhist.core.grid import Grid
 from pmhist.core.interpolation import DEGREE, Pieces, interpolate
+from pmhist.core.locator import Locator
 from pmhist.core.piecewise import Piecewise
 
 if TYPE_CHECKING:
@@ -70,9 +70,11 @@ class Tables:
         starts, ends, coefficients = map(np.concatenate, zip(upper, tails, lower, strict=True))
         edges = np.maximum.accumulate(np.concatenate([[-1.0], ends]))
         held = np.diff(edges) > 0
-        grid = Grid(np.unique(edges), (0.0, 2.0**-10))
+        locator = Locator(np.unique(edges), (0.0, 2.0**-10))
         widths = ends - starts
-        return Piecewise.build(grid, starts[held], widths[held], coefficients[held], (np.nan,) * 2)
+        return Piecewise.build(
+            locator, starts[held], widths[held], coefficients[held], (np.nan,) * 2
+        )
 
     @cached_property
     def _knots(self) -> Array:
@@ -105,9 +107,9 @@ class Tables:
                 self._knots,
                 lambda _, y: _TOLERANCE * scale(np.abs(y).max(axis=0)),
             )
-        grid = Grid(np.append(self._knots[0], ends), self._focus)
+        locator = Locator(np.append(self._knots[0], ends), self._focus)
         outside = outside if self.whole else (np.nan, np.nan)
-        return Piecewise.build(grid, starts, ends - starts, coefficients, outside)
+        return Piecewise.build(locator, starts, ends - starts, coefficients, outside)
 
 
 def _relative(size: Array) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 
 from pmhist.core.arguments import as_count
 from pmhist.core.arrays import Array
-from pmhist.core.grid import Grid
 from pmhist.core.law import Law
+from pmhist.core.locator import Locator
 from pmhist.core.reweighted import ReweightedLaw, cell_edges, cell_heights, share_rows
 from pmhist.core.sample import NanPolicy, Sample, as_sample
 from pmhist.core.summary import Summary
@@ -118,13 +118,13 @@ class ModifiedTally(Tally):
         return replace(self, counts=self.counts + sample.fold(self._count))
 
     @cached_property
-    def _grid(self) -> Grid:
-        return Grid(cell_edges(self.reference, self.cells))
+    def _locator(self) -> Locator:
+        return Locator(cell_edges(self.reference, self.cells))
 
     @np.errstate(all="ignore")
     def _count(self, values: Array, weights: Array | None) -> Array:
         if not self.smooth or self.cells == 1:
-            return self._grid.count(values, weights)
+            return self._locator.count(values, weights)
         weights = np.ones(values.size) if weights is None else weights
         return share_rows(self.reference.cdf(values), weights, self.cells)
 

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pmhist.core.arrays import Array, kernel
-from pmhist.core.grid import read_only
+from pmhist.core.arrays import Array, kernel, or_no_weights, read_only
 
 type Table = NDArray[np.uint32]
 
 _SLOTS = 1 << 14
 _UNSURE = 1 << 30
-_NO_WEIGHTS = read_only(np.empty(0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +40,7 @@ class Window:
 
     def count(self, values: Array, weights: Array | None) -> Array:
         """The number or weight of the rows in each piece."""
-        weights = _NO_WEIGHTS if weights is None else read_only(weights)
+        weights = or_no_weights(weights)
         rate = _SLOTS / self.width
         return _count(read_only(values), weights, self.edges, self.shifts, rate, self.table)
 

@@ -74,7 +74,7 @@ def _with_sound_slopes(table: Piecewise, narrow: float, value_floor: float) -> P
 
     Such pieces lie at knots and bounds, which is just where rounded data fall.
     """
-    edges, rows = table.grid.edges, table.rows.copy()
+    edges, rows = table.locator.edges, table.rows.copy()
     inner, widths = rows[1:-1], np.diff(edges)
     finite = np.isfinite(inner[:, 2])
     wide = finite & (widths > narrow)
@@ -88,12 +88,12 @@ def _with_sound_slopes(table: Piecewise, narrow: float, value_floor: float) -> P
     mend = finite & ~wide & (change <= 1e-11 * (np.abs(inner[:, 2]) + value_floor))
     inner[mend, 0], inner[mend, 1], inner[mend, 3:] = edges[:-1][mend], 1, 0
     inner[mend, 3] = borrowed[mend]
-    return Piecewise(table.grid, rows)
+    return Piecewise(table.locator, rows)
 
 
 def _fitted(table: Piecewise, axis: Array, half: int, slope_floor: float) -> Lanes:
     centre, sharpness, shift = axis
-    edges = table.grid.edges
+    edges = table.locator.edges
     first = np.searchsorted(buckets(edges, axis, half), np.arange(2 * half + 1)).astype(np.uint32)
     cubics = np.full((2 * half, 4), np.nan)
     exact = Lanes(table.rows, cubics, np.append(edges, np.inf), first, axis)

@@ -7,8 +7,8 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.grid import Grid
 from pmhist.core.law import Law
+from pmhist.core.locator import Locator
 from pmhist.core.multivariate.law import JointLaw
 from pmhist.core.piecewise import Piecewise
 from pmhist.core.tables import signed_tail
@@ -96,10 +96,10 @@ def _lanes(law: Law, name: str) -> Lanes:
     if name == "quantile":
         return with_cubics(quantile, tails, monotone=True)
     if name == "draw":
-        edges = quantile.grid.edges
+        edges = quantile.locator.edges
         kept = np.abs(edges) > 2.0**-54
         kept[edges.searchsorted(-(2.0**-54))] = True
-        smaller = Piecewise(Grid(edges[kept]), quantile.rows[np.append(kept, True)])
+        smaller = Piecewise(Locator(edges[kept]), quantile.rows[np.append(kept, True)])
         return with_cubics(smaller, tails, monotone=True)
     typical = np.sort(quantile(tails))
     return with_cubics(getattr(law.tables, name), typical, monotone=name != "logpdf")

@@ -10,8 +10,8 @@ from numba import carray, types
 from numpy.typing import NDArray
 
 from pmhist.core.arrays import Array, inline, kernel
-from pmhist.core.grid import bucket_of, locate
 from pmhist.core.interpolation import DEGREE
+from pmhist.core.locator import bucket_of, locate
 
 _compiled: list[Any] = []  # Keeps the machine code behind the symbol alive.
 

@@ -70,12 +70,19 @@ def covering_references(
             set_aside.append((name, reason))
         else:
             kept.append((name, law, family))
-    if set_aside:
-        reasons = "; ".join(f"{name!r}, since {reason}" for name, reason in set_aside)
-        if not kept:
-            raise ValueError(f"No reference covers the sample: {reasons}. Add a wider reference.")
-        warnings.warn(f"Set aside {reasons}.", skip_file_prefixes=(str(Path(__file__).parent),))
+    report_set_aside(set_aside, any_kept=bool(kept))
     return kept, set_aside
+
+
+def report_set_aside(set_aside: list[tuple[str, str]], *, any_kept: bool) -> None:
+    """Warn of the references that cannot cover the sample, or raise if no other is left."""
+    reasons = "; ".join(f"{name!r}, since {reason}" for name, reason in set_aside)
+    if any_kept and set_aside:
+        warnings.warn(f"Set aside {reasons}.", skip_file_prefixes=(str(Path(__file__).parent),))
+    elif set_aside:
+        raise ValueError(f"No reference covers the sample: {reasons}. Add a wider reference.")
+    elif not any_kept:
+        raise ValueError("references is empty. Pass at least one, or leave it out.")
 
 
 def enter(

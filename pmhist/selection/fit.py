@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from pmhist.core.arrays import Seed
-from pmhist.core.sample import NanPolicy, Sample, as_sample
+from pmhist.core.sample import NanPolicy, as_sample
 from pmhist.core.summary import summarise
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.references.builtin.ties import Untied, untie
+from pmhist.selection.bounds import line_bounds
 from pmhist.selection.criteria import check_criterion
 from pmhist.selection.entrants import covering_references
 from pmhist.selection.multivariate import fit as multivariate
@@ -80,7 +81,7 @@ def fit(
     data = as_sample(sample, weights=weights, nan_policy=nan_policy)
     if data.is_multivariate:
         return multivariate.fit(data, bounds, references, criterion, bool(smooth), rng, fit)
-    limits = _checked_bounds(bounds, data)
+    limits = line_bounds(bounds, data)
     rows = summarise(data)
     with np.errstate(all="ignore"):
         untied = untie(rows, limits)
@@ -89,31 +90,9 @@ def fit(
     set_aside: list[tuple[str, str]] = []
     if references is not None:
         kept, set_aside = covering_references(references, data, rows)
-        if not kept:
-            raise ValueError(
-                "references is empty. Pass at least one, or None for the built-in one."
-            )
         named = [(name, law) for name, law, _ in kept]
     tally, board = choose(untied, named, criterion, bool(smooth), rng, set_aside)
     return UnivariateDensity.of(tally, data, board)
-
-
-def _checked_bounds(bounds: Any, sample: Sample) -> tuple[float, float]:
-    try:
-        low, high = (None, None) if bounds is None else bounds
-        low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)
-    except (TypeError, ValueError):
-        raise TypeError(
-            f"bounds must be a pair (low, high), each a number or None, not {bounds!r}."
-        ) from None
-    if not low < high:
-        raise ValueError(f"bounds must be (low, high) with low < high, not {bounds!r}.")
-    if outside := sample.count_outside(low, high):
-        raise ValueError(
-            f"{outside} row(s) lie outside the bounds [{low:g}, {high:g}]: the sample runs from "
-            f"{sample.low:g} to {sample.high:g}. Widen the bounds or remove those rows."
-        )
-    return low, high
 
 
 def _warn_of_point_masses(sample: Untied, rows: float) -> None:

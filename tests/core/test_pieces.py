@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.interpolate import PPoly
 
-from pmhist.core.grid import Grid
+from pmhist.core.locator import Locator
 from pmhist.core.polynomial import PolynomialLaw
 
 FLOATS = st.floats(-1e300, 1e300)
@@ -14,8 +14,8 @@ FLOATS = st.floats(-1e300, 1e300)
 def test_lookup_is_searchsorted(edges, points):
     edges, x = np.sort(edges), np.array(points + edges, dtype=float)
     expected = np.searchsorted(edges, x)
-    assert_array_equal(Grid(edges).locate(x), expected)
-    assert_array_equal(Grid(edges).count(x), np.bincount(expected, minlength=edges.size + 1))
+    assert_array_equal(Locator(edges).locate(x), expected)
+    assert_array_equal(Locator(edges).count(x), np.bincount(expected, minlength=edges.size + 1))
 
 
 @given(st.integers(0, 2**32), st.integers(1, 30), st.sampled_from([1, 3]))

@@ -196,9 +196,9 @@ def test_cells_repair_a_poor_reference():
     ("call", "message"),
     [
         (lambda: pmhist.fit(normal(100, 21)), "limit of 20"),
-        (lambda: pmhist.fit(SAMPLE, bounds=[(0, None), None]), "row.* beyond the bounds"),
+        (lambda: pmhist.fit(SAMPLE, bounds=[(0, None), None]), "row.* outside the bounds"),
         (lambda: pmhist.fit(SAMPLE, bounds=[(0, 1)] * 3), "each of the 2 columns"),
-        (lambda: pmhist.fit(SAMPLE, bounds=(9, -9)), "below its upper"),
+        (lambda: pmhist.fit(SAMPLE, bounds=(9, -9)), "low < high"),
         (lambda: pmhist.fit(SAMPLE, bounds=(-99, 99), references=REFERENCES), "beyond the bounds"),
         (lambda: pmhist.select(SAMPLE, references=REFERENCES, cells=range(1, 10**9)), "limit"),
     ],

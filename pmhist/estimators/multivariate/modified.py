@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
-
 from pmhist.core.arguments import as_count
 from pmhist.core.arrays import Array
 from pmhist.core.multivariate.cells import CellCounts
@@ -38,17 +36,6 @@ def as_partition(reference: Reference, cells: Any, smooth: bool) -> Partition:
     return partition
 
 
-def rows_outside(sample: Sample, low: Array, high: Array) -> int:
-    """How many rows lie beyond bounds."""
-    if np.all((low <= sample.low) & (sample.high <= high)):
-        return 0
-    return sample.fold(partial(_count_outside, low, high))
-
-
-def _count_outside(low: Array, high: Array, values: Array, _: Array | None) -> int:
-    return int(((values < low) | (values > high)).any(axis=1).sum())
-
-
 @dataclass(frozen=True, eq=False)
 class JointModifiedTally(Tally):
     """The rows in each occupied cell of a partition."""
@@ -58,7 +45,7 @@ class JointModifiedTally(Tally):
 
     @classmethod
     def of(cls, partition: Partition, sample: Sample) -> "JointModifiedTally":
-        if outside := rows_outside(sample, *partition.reference.support):
+        if outside := sample.count_outside(*partition.reference.support):
             raise ValueError(
                 f"{outside} row(s) lie outside the reference's support. Choose a reference that "
                 "covers the sample, or remove those rows."

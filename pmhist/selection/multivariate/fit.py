@@ -15,11 +15,12 @@ from pmhist.estimators.multivariate.modified import JointModifiedTally
 from pmhist.references.multivariate.cleaning import covering, dither, merge_repeats, wild_rows
 from pmhist.references.multivariate.route import sample_plans
 from pmhist.references.multivariate.search import search
+from pmhist.selection.bounds import column_bounds
 from pmhist.selection.entrants import distinct_names
 from pmhist.selection.multivariate.candidates import Candidate
 from pmhist.selection.multivariate.criteria import score
-from pmhist.selection.multivariate.inputs import as_bounds, warn_of_point_masses
 from pmhist.selection.multivariate.partitions import best_cells
+from pmhist.selection.multivariate.point_masses import warn_of_point_masses
 from pmhist.selection.multivariate.select import covering_references, scoreboard
 
 # References and cells are chosen on about so many rows; every row is then counted.
@@ -39,7 +40,7 @@ def fit(
     fit_column: Callable[..., Density],
 ) -> MultivariateDensity:
     """`pmhist.fit` for several columns; ``fit_column`` is the same function, for one."""
-    low, high = as_bounds(bounds, sample)
+    low, high = column_bounds(bounds, sample)
     generator = np.random.default_rng(rng)
     x, weights = as_points(*sample.rows(about=PILOT_ROWS))
     warn_of_point_masses(x, sample.names)

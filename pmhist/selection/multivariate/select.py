@@ -1,7 +1,6 @@
 """`select` over multivariate references and cell tuples."""
 
 import itertools
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -14,11 +13,11 @@ from pmhist.core.sample import Sample
 from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.selection import Scoreboard, Selection
 from pmhist.estimators.multivariate.arguments import as_points, dimension
-from pmhist.estimators.multivariate.modified import JointModifiedTally, as_partition, rows_outside
+from pmhist.estimators.multivariate.modified import JointModifiedTally, as_partition
 from pmhist.references.adapt import named
 from pmhist.references.multivariate.adapt import as_reference, fit_normal, is_normal_family
 from pmhist.selection.binned import is_binned
-from pmhist.selection.entrants import distinct_names, named_estimators
+from pmhist.selection.entrants import distinct_names, named_estimators, report_set_aside
 from pmhist.selection.multivariate.candidates import Candidate
 from pmhist.selection.multivariate.criteria import score
 
@@ -116,15 +115,11 @@ def covering_references(
     for name, source in named(references):
         refit = is_normal_family(source)
         law = fit_normal(x, weights) if refit else as_reference(source, len(x))
-        if outside := rows_outside(sample, *law.support):
+        if outside := sample.count_outside(*law.support):
             set_aside.append((name or law.label, f"{outside} row(s) lie outside its support"))
         else:
             kept.append((name or law.label, law, refit))
-    reasons = "; ".join(f"{name!r}, since {reason}" for name, reason in set_aside)
-    if not kept:
-        raise ValueError(f"No reference covers the sample. Add a wider one. {reasons}".strip())
-    if set_aside:
-        warnings.warn(f"Set aside {reasons}.", stacklevel=4)
+    report_set_aside(set_aside, any_kept=bool(kept))
     return kept, set_aside
 
 

@@ -2,22 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pmhist.core.arrays import Array, Indices, inline, kernel
+from pmhist.core.arrays import Array, Indices, inline, kernel, or_no_weights, read_only
 
 # Edges padded with +inf, the first edge in each bucket, and the bucket axis.
 type Guide = tuple[Array, NDArray[np.uint32], float, float, int]
 
 _BITS_OF_ONE = 0x3FF0000000000000
 _MOST_OCTAVES = 24
-_NO_WEIGHTS = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class Locator:
     """Right-closed pieces: piece ``i`` is ``(edges[i - 1], edges[i]]``, unbounded at both ends.
 
     ``focus`` is the centre and spread of the points that will be looked up. It affects only
@@ -51,25 +51,21 @@ class Grid:
     def count(self, x: Array, weights: Array | None = None) -> Array:
         """The number or weight of the points in each of the ``edges.size + 1`` pieces."""
         counts = np.zeros(self.edges.size + 1)
-        _count(
-            self.guide, read_only(x), read_only(_NO_WEIGHTS if weights is None else weights), counts
-        )
+        _count(self.guide, read_only(x), or_no_weights(weights), counts)
         return counts
 
 
-def read_only(x: Array) -> Array:
-    """A contiguous read-only view, so that a kernel is compiled for one array type only."""
-    view = np.ascontiguousarray(x, dtype=np.float64).view()
-    view.flags.writeable = False
-    return view
+@inline
+def stretch(x: float, centre: float, sharpness: float) -> Any:
+    """A distance from the centre that is linear nearby and logarithmic far away."""
+    # The bits of a float grow like its logarithm, which stretches the axis at no cost.
+    return np.float64(abs(x - centre) * sharpness + 1.0).view(np.int64) - _BITS_OF_ONE
 
 
 @inline
 def bucket_of(x: float, centre: float, sharpness: float, shift: int, half: int) -> np.uint64:
     """One of ``2 * half`` buckets, in order, that widen away from the centre."""
-    # The bits of a float grow like its logarithm, which stretches the axis at no cost.
-    stretched = np.float64(abs(x - centre) * sharpness + 1.0).view(np.int64)
-    step = min(int(stretched - _BITS_OF_ONE) >> shift, half - 1)
+    step = min(stretch(x, centre, sharpness) >> shift, half - 1)
     return np.uint64(half + (step ^ -np.int64(x < centre)))
 
 
