@@ -1,5 +1,6 @@
 """Cell widths from the data."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -44,9 +45,10 @@ def cross_validated_width(sample: Sample) -> float:
     """The width whose mean over all shifts has the least cross-validated squared error.
 
     That mean is a triangular kernel estimate, so the score depends only on the distances between
-    rows. On rounded data the width is a multiple of the rounding step, which leaves no comb.
+    rows. Favourite values are ignored, and on rounded data the width is a multiple of the rounding
+    step, so that neither leaves a comb.
     """
-    rows = summarise(sample).occupied()
+    rows = _without_heaps(summarise(sample).occupied())
     lower, median, upper = rows.quantile([0.25, 0.5, 0.75])
     unit = rows.values[-1] - rows.values[0]
     spread = unit * np.sqrt(np.cov((rows.values - median) / unit, aweights=rows.counts, ddof=0))
@@ -62,6 +64,16 @@ def cross_validated_width(sample: Sample) -> float:
     width = widths[np.argmin((doubled @ pairs - 2 * left_out) / widths)] / _BINS_A_WIDTH * widest
     step = rows.rounding_step()
     return float(max(round(width / step), 1) * step if step else width)
+
+
+def _without_heaps(rows: Summary) -> Summary:
+    """Cut each value down to its fuller neighbour. A heap would ask for cells of no width."""
+    plain = rows.counts if rows.rows is None else rows.rows
+    most = np.maximum(np.append(plain[1:], 0), np.append(0, plain[:-1]))
+    if rows.lows is not None and rows.highs is not None:
+        most = np.where(rows.lows < rows.highs, 1.5 * most, most)  # Bins differ in width too.
+    counts = rows.counts * np.minimum(most / plain, 1)
+    return replace(rows, counts=counts * max(2 / counts.sum(), 1))
 
 
 def _borders(rows: Summary) -> Array:

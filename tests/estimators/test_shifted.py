@@ -104,6 +104,14 @@ def test_units_do_not_matter(estimator, unit):
     assert estimator(SAMPLE * unit).std() / unit == pytest.approx(estimator(SAMPLE).std())
 
 
+@pytest.mark.parametrize("other_step", [1, 1e-9])
+@pytest.mark.parametrize("n", [1200, 50_000])
+def test_favourite_values_leave_no_comb(n, other_step):
+    rng, truth = np.random.default_rng(0), stats.norm(130, 20)
+    steps = rng.choice([5, other_step], n)
+    assert pmhist.l1_distance(pmhist.ash((truth.rvs(n, rng) / steps).round() * steps), truth) < 0.12
+
+
 def test_a_wild_value_takes_no_memory():
     density = pmhist.histogram(np.r_[SAMPLE, 1e12], width=0.1)
     assert density.law.edges.size < 100
