@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from pmhist.core.arguments import as_number
 from pmhist.core.arrays import Seed
 from pmhist.core.sample import NanPolicy, as_sample
 from pmhist.core.summary import summarise
 from pmhist.density.univariate import UnivariateDensity
+from pmhist.references.builtin.lattices import on_lattice
 from pmhist.references.builtin.ties import Untied, untie
 from pmhist.selection.bounds import line_bounds
 from pmhist.selection.criteria import check_criterion
@@ -22,6 +24,7 @@ def fit(
     *,
     weights: Any = None,
     bounds: Any = None,
+    resolution: float | None = None,
     references: Any = None,
     criterion: str = "yatracos",
     smooth: bool = True,
@@ -47,6 +50,9 @@ def fit(
         Known limits of the variable; either may be None. Without them the density is positive and
         continuous on the whole line. For several columns: one pair for all, a list with a pair
         or None for each, or a mapping from columns to pairs.
+    resolution : float, optional
+        Take all values as rounded to this step, so that favourite values such as multiples of five
+        get no spikes. For one column only.
     references : list or mapping, optional
         References to choose among in place of the built-in one, as `select` takes them. One whose
         support differs from ``bounds`` is cut there, or given tails.
@@ -80,11 +86,14 @@ def fit(
     check_criterion(criterion)
     data = as_sample(sample, weights=weights, nan_policy=nan_policy)
     if data.is_multivariate:
+        if resolution is not None:
+            raise ValueError("resolution is for one column. Round the columns to their steps.")
         return multivariate.fit(data, bounds, references, criterion, bool(smooth), rng, fit)
     limits = line_bounds(bounds, data)
     rows = summarise(data)
     with np.errstate(all="ignore"):
-        untied = untie(rows, limits)
+        step = None if resolution is None else as_number(resolution, "resolution", positive=True)
+        untied = untie(rows if step is None else on_lattice(rows, step, limits), limits)
     _warn_of_point_masses(untied, rows.total)
     named = None
     set_aside: list[tuple[str, str]] = []
@@ -101,6 +110,7 @@ def _warn_of_point_masses(sample: Untied, rows: float) -> None:
     if listed := ", ".join(f"{count / rows:.0%} at {value:.10g}" for value, count in masses):
         warnings.warn(
             f"The sample has a point mass: {listed}. It gets a narrow spike, which makes a poor "
-            "likelihood. Consider a hurdle model, such as pm.HurdleGamma, or fit the other rows.",
+            "likelihood. Consider a hurdle model, such as pm.HurdleGamma, or fit the other rows. "
+            "If it comes from rounding, pass the step as resolution=.",
             stacklevel=3,
         )

@@ -11,7 +11,7 @@ _TOLERANCE = 1e-3
 
 
 def merge_lattices(summary: Summary, bounds: tuple[float, float]) -> Summary:
-    """Share each row between the nearest two points of one lattice, if it lies on one of several.
+    """Move the rows to one lattice, if they lie on several.
 
     Ties that are nearly adjacent would otherwise be spread over next to nothing, and give a comb.
     """
@@ -23,8 +23,13 @@ def merge_lattices(summary: Summary, bounds: tuple[float, float]) -> Summary:
     if values.size < 8 or rows.max() < 3 or is_binned or _is_whole(gaps / gaps.min()).all():
         return summary
     step = None if _is_transformed(gaps, rows) else _common_step(values, rows)
-    if step is None:
-        return summary
+    return summary if step is None else on_lattice(summary, step, bounds)
+
+
+def on_lattice(summary: Summary, step: float, bounds: tuple[float, float]) -> Summary:
+    """Share each row between the nearest two points of the lattice through the commonest value."""
+    values, counts = summary.values, summary.counts
+    rows = counts if summary.rows is None else summary.rows
     anchor = values[rows.argmax()]
     position = (values - anchor) / step
     position = np.where(_is_whole(position), np.round(position), position)
