@@ -72,7 +72,7 @@ def _draw(density: pmhist.UnivariateDensity, errors: pd.Series, reports: dict[st
     others[1].sharey(others[0])
     titles = {"pmhist": "that density", "normal": "a normal"}
     for ax, (name, report) in zip(others, reports.items(), strict=True):
-        plot_ppc(report.idata, ax=ax)
+        plot_ppc(report, ax=ax)
         ax.set(title=f"The other third under {titles[name]}", xlabel="flipper length (mm)")
     figure.savefig(FIGURE, dpi=120)
     plt.close(figure)

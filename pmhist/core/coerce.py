@@ -16,6 +16,11 @@ _REMEDIES = {
 
 def as_real_array(data: Any, what: str = "sample") -> tuple[Any, tuple[str, ...] | None]:
     """An array with an integer or float dtype, missing values as NaN, and its column names."""
+    if hasattr(data, "logpdf"):
+        raise TypeError(
+            f"The {what} is a distribution, not rows. Pass the data, or use a density as it is in "
+            "pmhist.Fitted."
+        )
     names = None
     if hasattr(data, "dims") and hasattr(data, "coords"):
         data, names = _from_xarray(data)
@@ -28,7 +33,7 @@ def as_real_array(data: Any, what: str = "sample") -> tuple[Any, tuple[str, ...]
     else:
         array = data if np.ma.isMaskedArray(data) else np.asarray(data)
         if array.dtype == object:
-            array = _from_objects(array, what)
+            array = _from_objects(array, what, names)
     _check_dtype(array.dtype, what)
     return array, names
 
@@ -106,16 +111,18 @@ def _from_xarray(data: Any) -> tuple[Any, tuple[str, ...] | None]:
     return values, None if data.name is None else (str(data.name),)
 
 
-def _from_objects(array: np.ndarray, what: str) -> np.ndarray:
+def _from_objects(array: np.ndarray, what: str, names: tuple[str, ...] | None = None) -> np.ndarray:
     missing = {type(None)}
     if "pandas" in sys.modules:  # Without it there is no pd.NA, and importing it is slow.
         missing.add(type(sys.modules["pandas"].NA))
     kinds = set(map(type, array.flat))
     for kind in kinds - missing:
         if not issubclass(kind, numbers.Number) or issubclass(kind, bool | complex):
+            first = next(i for i, item in enumerate(array.flat) if type(item) is kind)
+            where = f" in column {names[first % len(names)]!r}" if names else ""
             raise TypeError(
-                f"The {what} has dtype object and holds {kind.__name__} values, not real numbers. "
-                "Keep the numeric columns only, or convert with pd.to_numeric or astype(float)."
+                f"The {what} has dtype object and holds {kind.__name__} values{where}, not real "
+                "numbers. Keep the numeric columns only, or convert with pd.to_numeric."
             )
     present = np.reshape([type(item) not in missing for item in array.flat], array.shape)
     if kinds <= {int} | missing:

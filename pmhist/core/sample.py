@@ -188,8 +188,8 @@ def as_rows(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise") 
         )
     if survey.missing and nan_policy == "raise":
         raise ValueError(
-            f"The sample has {survey.missing} row(s) with NaN or missing values. Remove them, or "
-            "pass nan_policy='omit'."
+            f"The sample has {survey.missing} row(s) with NaN or missing values. Drop them first, "
+            "as with dropna(). pmhist.fit and the other estimators also take nan_policy='omit'."
         )
     if survey.rows and max(np.max(survey.high), -np.min(survey.low)) > MOST_MAGNITUDE:
         raise ValueError(
@@ -231,7 +231,10 @@ def _columns(sample: Sample, flags: np.ndarray) -> str:
 def _refuse_constants(sample: Sample) -> None:
     constant = sample.high - sample.low <= 8 * np.spacing(np.maximum(sample.high, -sample.low))
     if sample.is_multivariate and constant.any():
-        raise ValueError(f"Column {_columns(sample, constant)} is constant. Leave it out.")
+        raise ValueError(
+            f"Column {_columns(sample, constant)} is constant over the {sample.size} usable rows. "
+            "Leave it out."
+        )
     if constant.any():
         raise ValueError(
             f"The sample is constant at {sample.low:g}, up to rounding, so it has no density. "

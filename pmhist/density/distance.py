@@ -43,7 +43,10 @@ def l1_distance(density: Any, other: Any) -> float:
         laws.append(as_law(other))
     pdf = laws[1].pdf if laws[1:] else getattr(other, "pdf", other)
     if not callable(pdf):
-        raise TypeError(f"other must be a distribution or a density function, not {other!r}.")
+        raise TypeError(
+            f"other must be a distribution or a density function, not a {type(other).__name__}. "
+            "Estimate a sample's density first, with pmhist.fit."
+        )
     knots = np.unique(np.concatenate([np.append(law.landmarks, law.breaks) for law in laws]))
     left, right = subdivide(knots[:-1], knots[1:], 1 + 2048 // knots.size)
     # Scheffe's identity: both integrate to one, so the distance is twice their lack of overlap.

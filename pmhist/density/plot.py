@@ -116,7 +116,8 @@ def plot_scores(board: Scoreboard, *, ax: Axes | None = None) -> Axes:
             ax.plot(cells[own], scores[own], marker=".", **style)
     sized = cells[np.isfinite(cells)]
     at = np.nan_to_num(cells[board.winner], nan=sized.mean() if sized.size else 1)
-    ax.plot(at, board.score, "*", color=plt.rcParams["text.color"], markersize=14, label="selected")
+    winner = f"selected: {as_text(board.names[board.winner])}"
+    ax.plot(at, board.score, "*", color=plt.rcParams["text.color"], markersize=14, label=winner)
     if sized.size and sized.max() > 50 * sized.min():
         ax.set_xscale("log")
     else:

@@ -147,7 +147,7 @@ class Selection:
         return Bound(additive_term(log_sets, board.rows, board.holdout), covered)
 
     def __repr__(self) -> str:
-        cells = "" if self.cells is None else f", {self.cells} cells"
+        cells = "" if self.cells is None else f", {self.cells} cell{'s' * (self.cells != 1)}"
         aside = "".join(f"\n  set aside {name}: {why}" for name, why in self.set_aside.items())
         score = f"score {self.score:.4g}"
         return f"<Selection: {self.name}{cells}; {score}; {self.scoreboard.label}{aside}>"

@@ -48,7 +48,7 @@ def discrepancy(placed: Placement, level: float, rng: np.random.Generator) -> Fi
         f"L1 distance {observed:.2f} from the model on {cells} cells; "
         f"replicated data give {expected.mean():.2f}"
     )
-    advice = f"{_NEW_SHAPE} plot_ppc(report.idata) shows the data over the replicates."
+    advice = f"{_NEW_SHAPE} plot_ppc(report) shows the data over the replicates."
     return Finding.of_test("l1", p, level, message, advice, observed)
 
 

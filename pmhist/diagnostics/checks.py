@@ -1,7 +1,7 @@
 """`check`: every diagnostic in one call."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -27,7 +27,7 @@ def check(
     model: pm.Model | None = None,
     *,
     var_name: str | None = None,
-    against: Mapping[str, Any] | None = None,
+    against: Any = None,
     alpha: float = 0.05,
     rng: Seed = 0,
 ) -> Report:
@@ -45,7 +45,7 @@ def check(
         hold both groups already, and a fitted density cannot be examined.
     var_name : str, optional
         One observed variable to check, in place of all.
-    against : mapping or DataFrame, optional
+    against : mapping, DataFrame or Series, optional
         More predictors to test the errors against, each with a value for every observation. Those
         in the model are found without help.
     alpha : float

@@ -1,6 +1,7 @@
 """`compare`: ``az.compare`` for models that have no log-likelihood yet."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import arviz as az
@@ -48,27 +49,36 @@ def compare(
     """
     if not isinstance(fits, Mapping) or not fits:
         raise TypeError("compare takes a mapping such as {'normal': (idata, model), ...}.")
-    loos, observed = {}, {}
+    entries = {}
     for label, fit in fits.items():
-        try:
-            idata, name = _with_log_likelihood(fit, (models or {}).get(label), var_name)
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"For {label!r}: {error}") from None
-        observed[label] = groups.observations(idata, name).ravel()
-        known = isinstance(fit, Report) and name in fit.loo
-        loos[label] = fit.loo[name] if known else pointwise_loo(idata, name)
-    _check_same_observations(observed)
+        with _naming(label):
+            idata, model = _draws_and_model(fit, (models or {}).get(label))
+            entries[label] = idata, model, groups.only_name(idata, var_name)
+    _check_same_observations(
+        {label: groups.observations(i, name).ravel() for label, (i, _, name) in entries.items()}
+    )
+    loos = {}
+    for label, (idata, model, name) in entries.items():
+        with _naming(label):
+            if isinstance(fits[label], Report) and name in fits[label].loo:
+                loos[label] = fits[label].loo[name]
+            else:
+                loos[label] = pointwise_loo(groups.with_log_likelihood(idata, model, [name]), name)
     return az.compare(loos, **options)
 
 
-def _with_log_likelihood(
-    fit: Any, model: pm.Model | None, var_name: str | None
-) -> tuple[DataTree, str]:
+@contextmanager
+def _naming(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"For {label!r}: {error}") from None
+
+
+def _draws_and_model(fit: Any, model: pm.Model | None) -> tuple[DataTree, pm.Model | None]:
     if isinstance(fit, tuple | list) and len(fit) == 2:
         fit, model = fit[::-1] if isinstance(fit[0], pm.Model) else fit
-    idata = fit.idata if isinstance(fit, Report) else fit
-    name = groups.only_name(idata, var_name)
-    return groups.with_log_likelihood(idata, model, [name]), name
+    return fit.idata if isinstance(fit, Report) else fit, model
 
 
 def _check_same_observations(observed: dict[str, Array]) -> None:

@@ -52,8 +52,10 @@ def predictors(
     return found
 
 
-def extra_predictors(against: Mapping[str, Any], rows: int) -> dict[str, Array]:
+def extra_predictors(against: Any, rows: int) -> dict[str, Array]:
     """A user's own predictors, with labels of any kind turned into numbers."""
+    if not isinstance(against, Mapping | pd.DataFrame):
+        against = {getattr(against, "name", None) or "the given predictor": against}
     found = {}
     for label, values in against.items():
         codes, _ = pd.factorize(np.ravel(values), sort=True)

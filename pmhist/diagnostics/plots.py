@@ -13,6 +13,7 @@ from pmhist.core.arrays import Array, Seed
 from pmhist.density.plot import as_text, bar_edges, curve_points, new_axes, view_limits
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.diagnostics import groups
+from pmhist.diagnostics.report import Report
 from pmhist.references.adapt import as_law
 
 type Axis = tuple[Callable[[Any], Any], Callable[[Any], Any]]
@@ -22,7 +23,7 @@ _WIDEST_LINEAR = 12
 
 
 def plot_ppc(
-    idata: DataTree,
+    idata: DataTree | Report,
     model: pm.Model | None = None,
     *,
     var_name: str | None = None,
@@ -36,8 +37,8 @@ def plot_ppc(
 
     Parameters
     ----------
-    idata : xarray.DataTree
-        What ``pm.sample`` returned, or a report's ``idata``. It is not changed.
+    idata : xarray.DataTree or Report
+        What ``pm.sample`` or `check` returned. It is not changed.
     model : pm.Model, optional
         Needed if ``idata`` has no predictive draws; by default, the enclosing model.
     var_name : str, optional
@@ -59,6 +60,7 @@ def plot_ppc(
     >>> pmhist.diagnostics.plot_ppc(idata).get_xlabel()
     'y (tails compressed)'
     """
+    idata = idata.idata if isinstance(idata, Report) else idata
     name = groups.only_name(idata, var_name)
     observed = groups.observations(idata, name).ravel()
     if "posterior_predictive" not in idata.children:

@@ -54,8 +54,10 @@ class Finding:
         cls, name: str, p: float, level: float, message: str, advice: str, value: float
     ) -> "Finding":
         """The outcome of a significance test."""
-        message += " (p<0.001)." if p < 0.001 else f" (p={p:.2g})."
         failed = bool(p < level)
+        # Several tests share alpha, so a p-value that looks small may still pass.
+        limit = f"; a warning needs {level:.2g}" if level <= p < 0.05 else ""
+        message += f" (p<0.001{limit})." if p < 0.001 else f" (p={p:.2g}{limit})."
         return cls(name, "warning" if failed else "ok", message, advice * failed, value, float(p))
 
 

@@ -3,15 +3,20 @@
 import inspect
 from typing import Any
 
+import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.distribution import Continuous
 from pymc.distributions.shape_utils import convert_dims
+from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.xtensor import as_xtensor
 from pytensor.xtensor.type import XTensorVariable
 from pytensor.xtensor.vectorization import XRV
 
 from pmhist.distributions.hooks import FamilyRV
+
+# What PyMC takes for any variable; `Fitted` passes the observations to its `dist` as well.
+_PYMC_KEYWORDS = {*inspect.signature(Continuous.__new__).parameters, "shape", "size", "_observed"}
 
 
 class FamilyDistribution(Continuous):
@@ -24,7 +29,8 @@ class FamilyDistribution(Continuous):
     rv_op = FamilyRV.rv_op
 
     def __new__(cls, name: str, *args: Any, dims: Any = None, **kwargs: Any) -> Any:
-        kwargs = _by_keyword(cls.dist, args, kwargs)
+        kwargs = _by_keyword(cls, args, kwargs)
+        _refuse_outer_broadcast(kwargs)
         named = {key: value for key, value in kwargs.items() if isinstance(value, XTensorVariable)}
         if not named:
             return super().__new__(cls, name, dims=dims, **kwargs)
@@ -37,10 +43,31 @@ class FamilyDistribution(Continuous):
         return as_xtensor(super().__new__(cls, name, dims=dims, **kwargs), dims=dims)
 
 
-def _by_keyword(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    arguments = inspect.signature(function).bind(*args, **kwargs).arguments
+def _by_keyword(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    signature = inspect.signature(cls.dist)
+    arguments = signature.bind(*args, **kwargs).arguments
     rest = arguments.pop("kwargs", {})
+    if unknown := rest.keys() - _PYMC_KEYWORDS:
+        own = ", ".join(key for key in signature.parameters if key != "kwargs")
+        raise TypeError(f"{cls.__name__} has no argument {min(unknown)!r}. Its own are {own}.")
     return arguments | rest
+
+
+def _refuse_outer_broadcast(kwargs: dict[str, Any]) -> None:
+    """A column of observations against a vector would pair every row with every other's value."""
+    shape = known_shape(kwargs.get("observed"))
+    if len(shape) == 2 and shape[1] == 1 and shape[0] != 1:
+        for key in ("loc", "scale"):
+            if len(own := known_shape(kwargs.get(key))) == 1 and own != (1,):
+                raise ValueError(
+                    f"observed is a column and {key} is a vector, so they would broadcast to a "
+                    "square. Pass a vector, as in frame['y'] or y.ravel()."
+                )
+
+
+def known_shape(value: Any) -> tuple[int | None, ...]:
+    """The shape of an array, frame or tensor, with None for a length that may change."""
+    return value.type.shape if isinstance(value, Variable) else np.shape(value)
 
 
 def _aligned(value: XTensorVariable, dims: tuple[str, ...]) -> Tensor:

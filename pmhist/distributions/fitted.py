@@ -18,7 +18,7 @@ from pmhist.core.law import Law
 from pmhist.core.moments import mean_and_std
 from pmhist.core.multivariate.law import JointLaw
 from pmhist.density.base import Density
-from pmhist.distributions.base import FamilyDistribution
+from pmhist.distributions.base import FamilyDistribution, known_shape
 from pmhist.distributions.false_modes import start_near_data
 from pmhist.distributions.family import Bounds, Family, LocationScale, open_unit
 from pmhist.distributions.multivariate import JointFamily
@@ -135,6 +135,7 @@ class Fitted(FamilyDistribution):
         if observed is not None and isinstance(density, Density) and rvs_in_graph([loc, scale]):
             _warn_if_used_twice(density, observed)
         if isinstance(getattr(density, "law", None), JointLaw):
+            _check_columns(density, observed)
             joint = JointFamily(density.law, cls.__name__)
             return FamilyDistribution.dist(joint.arguments(loc, scale), **kwargs)
         source = density if isinstance(density, Density) else None
@@ -152,4 +153,19 @@ def _warn_if_used_twice(density: Density, observed: Any) -> None:
             "too narrow. Use pmhist.Learned, which infers the shape along with the rest.",
             DataUsedTwiceWarning,
             skip_file_prefixes=_LIBRARIES,
+        )
+
+
+def _check_columns(density: Any, observed: Any) -> None:
+    """A frame's columns are taken by position, as those of ``loc`` and ``scale`` must be."""
+    columns = tuple(map(str, getattr(observed, "columns", ())))
+    if density.names and set(columns) == set(density.names) and columns != density.names:
+        raise ValueError(
+            f"observed has the columns {columns} and the density {density.names}. Put them, and "
+            "those of loc and scale, in the density's order."
+        )
+    if (shape := known_shape(observed)) and shape[-1] not in (density.dim, None):
+        raise ValueError(
+            f"observed has shape {shape}, but its last axis must hold the density's {density.dim} "
+            "variables. For one of them use density.marginal(column)."
         )

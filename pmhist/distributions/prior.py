@@ -74,7 +74,8 @@ def prior_from(
     ([mu_joint], [mu, sigma])
     """
     new_model = pm.modelcontext(None)
-    names = [var_names] if isinstance(var_names, str) else list(dict.fromkeys(var_names))
+    given = [var_names] if isinstance(var_names, str | Tensor) else var_names
+    names = list(dict.fromkeys(getattr(each, "name", each) for each in given))
     posterior = posterior_draws(idata, names)
     draws = {key: posterior[key].values.reshape(-1, *posterior[key].shape[2:]) for key in names}
     dims = {key: _adopt_dims(new_model, posterior[key]) for key in names}

@@ -1,6 +1,7 @@
 """The random average shifted histogram of Bourel, Fraiman and Ghattas (2014)."""
 
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,8 @@ def rash(
     """
     rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
     shifts = as_count(shifts, "shifts", MOST_SHIFTS)
+    if isinstance(shift, Real):
+        raise TypeError(f"shift is a distribution of offsets. Did you mean shifts={shift}?")
     if smooth and shift is not None:
         raise ValueError("smooth=True is the limit over uniform shifts. Leave out shift or smooth.")
     draw = partial(random_offsets, shift, shifts=shifts, rng=np.random.default_rng(rng))

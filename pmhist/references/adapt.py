@@ -25,7 +25,8 @@ def as_law(reference: Any) -> Law:
         return from_scipy(reference)
     raise TypeError(
         f"A {type(reference).__name__} is not a univariate reference. Pass a continuous SciPy "
-        "distribution, a PyMC .dist() with constant parameters, or a pmhist Density."
+        "distribution, a PyMC .dist() with constant parameters, or a pmhist Density, such as a "
+        "selection's .density."
     )
 
 

@@ -78,6 +78,21 @@ def test_bad_arguments():
         pmhist.ModifiedHistogram.dist([0.1, np.nan, 0.3])
 
 
+def test_mistakes_that_would_build_a_wrong_model():
+    density, frame = pmhist.fit(ERRORS), pd.DataFrame({"y": X, "z": X**2})
+    joint = pmhist.histogram(frame, width=1)
+    with pm.Model():
+        with pytest.raises(TypeError, match=r"no argument 'mu'\. Its own are density, loc, scale"):
+            pmhist.Fitted("y", density, mu=1)
+        with pytest.raises(ValueError, match="square"):
+            pmhist.Fitted("y", density, loc=pm.Normal("b") * X, observed=frame[["y"]])
+        with pytest.raises(ValueError, match="density's order"):
+            pmhist.Fitted("y", joint, observed=frame[["z", "y"]])
+        with pytest.raises(ValueError, match="marginal"):
+            pmhist.Fitted("y", joint, observed=frame["y"])
+        pmhist.Fitted("y", density, loc=X[:, None], observed=frame[["y"]])
+
+
 def test_jax_is_not_imported_until_it_is_used():
     code = "import sys, pmhist.ops, pmhist.distributions; assert 'jax' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,6 +1,7 @@
 """Samples that break density estimators, through `fit`."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -108,6 +109,22 @@ def test_ties_up_to_rounding_noise_are_a_point_mass(rng):
 def test_favourite_values_keep_their_shares(rng):
     sample = np.r_[rng.lognormal(3, 0.5, 1880), np.repeat([15.0, 20, 25], 40)]
     assert_allclose(mass_near(pmhist.fit(sample), np.array([15, 20, 25]), 1e-3), 0.02, atol=0.003)
+
+
+@pytest.mark.parametrize("n", [1200, 50_000])
+def test_a_resolution_spreads_favourite_values(rng, n):
+    truth, steps = stats.norm(130, 20), rng.choice([5, 1], n)
+    sample = (truth.rvs(n, rng) / steps).round() * steps
+    assert total_variation(pmhist.fit(sample, resolution=5), truth) < 0.04
+    with pytest.raises(ValueError, match="resolution must be"):
+        pmhist.fit(sample, resolution=0)
+
+
+def test_mistaken_samples_are_named(rng):
+    with pytest.raises(TypeError, match="a distribution, not rows"):
+        pmhist.fit(NORMAL)
+    with pytest.raises(TypeError, match="column 'species'"):
+        pmhist.fit(pd.DataFrame({"wing": [1.0, 2, 4], "species": ["a", "b", "c"]}))
 
 
 def test_bounds_leak_nothing_and_leave_no_dip(rng):
