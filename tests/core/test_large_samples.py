@@ -212,7 +212,9 @@ def test_selection_names_its_limits(monkeypatch):
 def test_progress_shows_only_on_a_terminal(is_terminal, monkeypatch, capsys):
     monkeypatch.setattr(progress, "_PATIENCE", 0)
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setenv("FORCE_COLOR", "1" if is_terminal else "")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    if not is_terminal:
+        monkeypatch.delenv("FORCE_COLOR")
     as_sample(NORMAL)
     out, err = capsys.readouterr()
     assert (out, bool(err), "Reading the sample" in err) == ("", is_terminal, is_terminal)
