@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy import special, stats
 from scipy.differentiate import jacobian
 
-from pmhist.distributions.learned_cells import Cells
-from pmhist.distributions.learned_prior import ShapePrior
-from pmhist.distributions.learned_reference import StudentFour
+from pmhist.distributions.learned.cells import Cells
+from pmhist.distributions.learned.prior import ShapePrior
+from pmhist.distributions.learned.student import StudentFour
 from pmhist.references.adapt import as_law
 
 CELLS = Cells(as_law(stats.t(4)), 16)

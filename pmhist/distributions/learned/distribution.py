@@ -14,16 +14,16 @@ from scipy import stats
 from pmhist.core.arguments import as_number
 from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.hooks import FamilyRV
-from pmhist.distributions.learned_cells import Cells
-from pmhist.distributions.learned_inputs import (
+from pmhist.distributions.learned.cells import Cells
+from pmhist.distributions.learned.inputs import (
     Groups,
     as_center,
     calibration_errors,
     finite_values,
     spread,
 )
-from pmhist.distributions.learned_prior import ShapePrior
-from pmhist.distributions.learned_reference import StudentFour
+from pmhist.distributions.learned.prior import ShapePrior
+from pmhist.distributions.learned.student import StudentFour
 from pmhist.distributions.reweighted import Reweighted
 from pmhist.ops.lookup import as_float
 from pmhist.references.adapt import as_law

@@ -22,7 +22,7 @@ from scipy import fft
 from pmhist.core.arrays import Array
 from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.family import Family
-from pmhist.distributions.learned_cells import Cells
+from pmhist.distributions.learned.cells import Cells
 
 # The location and scale are held as tightly as the rows, and this many more, would hold them.
 _ANCHOR_ROWS = 100
