@@ -27,6 +27,12 @@ from pmhist.ops.weight import bisect
 
 # PyMC derives their logccdf from the logcdf, which rounds to zero in the upper tail.
 _SYMMETRIC = (pm.StudentT, pm.Cauchy, pm.Laplace, pm.Logistic)
+# Location-scale families whose cdf is cheaper than the exponential of PyMC's logcdf.
+_STANDARD_CDFS: dict[type, Callable[[Tensor], Tensor]] = {
+    pm.Normal: lambda z: pt.erfc(-z / 2**0.5) / 2,
+    pm.Logistic: pt.sigmoid,
+    pm.Cauchy: lambda z: 0.5 + pt.arctan(z) / np.pi,
+}
 _FIXED_BOUNDS = {
     transforms.log.name: (0, None),
     transforms.logodds.name: (0, 1),
@@ -40,7 +46,7 @@ def as_family(dist: Tensor) -> tuple[Family, list[Tensor]]:
         raise TypeError(f"The reference must come from `.dist()`, as pm.Normal.dist(); got {dist}.")
     pm.util.check_dist_not_registered(dist)
     op = dist.owner.op
-    name = op._print_name[0]
+    name = op.name if isinstance(op, FamilyRV) else type(op).__name__.removesuffix("RV")
     if op.ndim_supp > 0 or not dist.dtype.startswith("float"):
         raise ValueError(f"The reference must be continuous and scalar, and {name} is not.")
     if isinstance(op, FamilyRV):
@@ -124,9 +130,10 @@ class _Borrowed(Family):
         return self._apply(pm.logccdf, params, value, warn_rvs=False)
 
     def cdf(self, value: Tensor, *params: Tensor) -> Tensor:
-        if isinstance(self.recipe.op, pm.Normal):
-            mu, sigma = params
-            return pt.erfc((mu - value) / (sigma * 2**0.5)) / 2
+        for kind, standard_cdf in _STANDARD_CDFS.items():
+            if isinstance(self.recipe.op, kind):
+                loc, scale = params
+                return standard_cdf((value - loc) / scale)
         # Where the cdf rounds to 0 or 1 its formula may differentiate to NaN, which a switch
         # on the result would let through. So those values are kept out of the formula.
         rough = pt.exp(self.logcdf(value, *params))

@@ -89,7 +89,7 @@ class ReweightedFamily(Family):
 
 
 def _is_simplex(weight: Weight) -> tuple[Tensor, Tensor]:
-    return weight.masses >= 0, pt.abs(weight.masses.sum(axis=-1) - 1) < 1e-5
+    return weight.masses >= 0, pt.abs(weight.totals - 1) < 1e-5
 
 
 class Reweighted(FamilyDistribution):

@@ -48,14 +48,22 @@ class Weight:
         static = self.masses.type.shape[-1]
         return self.masses.shape[-1] if static is None else pt.constant(static, dtype="int64")
 
+    @property
+    def totals(self) -> Tensor:
+        """The sum of each simplex. Numba takes seconds to compile ``sum`` along a matrix's rows."""
+        return pt.dot(self.masses, pt.ones((self.cells, 1), self.masses.dtype))
+
     def mirrored(self) -> "Weight":
         """The weight of ``1 - u``."""
         return replace(self, masses=self.masses[:, ::-1])
 
     def pdf(self, u: Tensor) -> Tensor:
         cell, t = self._position(u)
-        a, b, c = self._polynomial(cell)
-        return a + t * (b + t * c) if self.smooth else a
+        if not self.smooth:
+            return self._float_cells * self._read(self.masses, cell)
+        # Reading the masses themselves compiles and runs faster than going through `_power_form`.
+        shares = zip(spline.neighbours(cell, self.cells, pt), spline.basis(t), strict=True)
+        return self._float_cells * sum(self._read(self.masses, i) * share for i, share in shares)
 
     def logcdf(self, log_u: Tensor) -> Tensor:
         """The log of the mass below ``u``, from ``log(u)`` so that ``u`` may underflow."""
@@ -113,7 +121,7 @@ class Weight:
         return [self._read(table, cell) for table in self._power_form]
 
     def _read(self, table: Tensor, cell: Tensor) -> Tensor:
-        # Numba fuses a lookup, and the scatter that is its gradient, only with one flat index.
+        # Numba's lookup, and the scatter that is its gradient, are quickest with one flat index.
         return table.ravel()[self.row * self.cells + cell]
 
 

@@ -18,6 +18,8 @@ X = np.array([0.07, 0.3, 0.45, 0.62, 0.94])
 TWO_NORMALS = stats.Mixture([stats.Normal(mu=-1), stats.Normal(mu=2)], weights=[0.3, 0.7])
 REFERENCES = {
     "Student": lambda: (pm.StudentT.dist(4, mu=0.2, sigma=0.5), stats.t(4, 0.2, 0.5)),
+    "Logistic": lambda: (pm.Logistic.dist(0.2, 0.5), stats.logistic(0.2, 0.5)),
+    "Cauchy": lambda: (pm.Cauchy.dist(0.2, 0.5, shape=(1,)), stats.cauchy(0.2, 0.5)),
     "Beta": lambda: (pm.Beta.dist(2, 3), stats.beta(2, 3)),
     "Uniform": lambda: (pm.Uniform.dist(-1, 2), stats.uniform(-1, 3)),
     "mixture": lambda: (pm.NormalMixture.dist([0.3, 0.7], [-1, 2], 1), TWO_NORMALS),
@@ -61,7 +63,7 @@ def test_bounds_follow_the_references_parameters():
     assert_allclose(ends, [12, 18])
 
 
-@pytest.mark.parametrize("family", [pm.Normal, pm.Logistic, pm.Gumbel])
+@pytest.mark.parametrize("family", [pm.Normal, pm.Logistic, pm.Cauchy, pm.Gumbel])
 def test_gradients_in_everything_are_right_and_finite(family):
     def logp(x, mu, sigma, free):
         return pm.logp(Reweighted.dist(family.dist(mu, sigma), free / free.sum()), x)
