@@ -59,8 +59,8 @@ class TestInterpreted:
 
     def test_prior_centres_on_the_reference_with_scale_as_normal_sd(self):
         with pm.Model() as model:
-            y = pmhist.Learned("y", scale=2, reference=stats.norm(7, 100))
-        mass = masses(model, y, y_shape=np.zeros(17))
+            y = pmhist.Learned("y", scale=2, reference=stats.norm(7, 100), flexibility=1)
+        mass = masses(model, y, y_shape=np.zeros(26))
         assert np.abs(mass - np.diff(stats.norm(0, 2).cdf(EDGES))).sum() < 0.01
 
     def test_units_only_move_the_scale(self):
@@ -73,18 +73,18 @@ class TestInterpreted:
 
     def test_censored_rows_get_the_tail_masses(self):
         with pm.Model() as free:
-            y = pmhist.Learned("y")
+            y = pmhist.Learned("y", flexibility=1)
         limits = np.array([-EDGES[22_000], 0])
         with pm.Model() as keywords:
-            pmhist.Learned("y", lower=limits[0], upper=limits[1], observed=limits)
+            pmhist.Learned("y", lower=limits[0], upper=limits[1], flexibility=1, observed=limits)
         with pm.Model() as wrapped:
-            pm.Censored("y", pmhist.Learned.dist(), *limits, observed=limits)
-        mass = masses(free, y, y_shape=np.linspace(-1, 1, 17), y_scale=1.5)
+            pm.Censored("y", pmhist.Learned.dist(flexibility=1), *limits, observed=limits)
+        mass = masses(free, y, y_shape=np.linspace(-1, 1, 26), y_scale=1.5)
         expected = mass[limits[0] > GRID].sum(), mass[GRID > 0].sum()
         for model in (keywords, wrapped):
             model = remove_value_transforms(model)
             [logp] = model.logp(model["y"], sum=False)
-            point = dict(zip(model.value_vars, (np.linspace(-1, 1, 17), 1.5), strict=True))
+            point = dict(zip(model.value_vars, (np.linspace(-1, 1, 26), 1.5), strict=True))
             np.testing.assert_allclose(np.exp(logp.eval(point)), expected, rtol=1e-4)
 
     def test_each_group_has_its_own_shape_and_mean(self):
@@ -113,7 +113,7 @@ class TestInterpreted:
             idata["posterior"] = idata.prior
             pm.set_data({"x": [1.0, 2.0], "g": [2, 0]}, coords={"row": [7, 8]})
             new = pm.sample_posterior_predictive(idata, predictions=True, random_seed=0)
-        assert [rv.name for rv in model.free_RVs] == ["y_shape", "y_group_shape"]
+        assert [rv.name for rv in model.free_RVs] == ["y_flexibility", "y_shape", "y_group_shape"]
         np.testing.assert_allclose(new.predictions["y"][0], [[100, 200]] * 4, atol=2)
 
     def test_several_in_a_model_with_missing_values_and_named_dims(self):
@@ -124,7 +124,7 @@ class TestInterpreted:
             pmhist.Learned("z", loc=x, observed=y)
             with pm.Model("inner"):
                 pmhist.Learned("y", cells=12, observed=Y)
-        assert len(model.free_RVs) == 7
+        assert len(model.free_RVs) == 10
         assert np.isfinite(model.compile_logp()(model.initial_point()))
 
 
@@ -135,8 +135,8 @@ def test_jax_gradient_matches_differences_with_censoring_and_a_wild_row():
         observed = np.r_[np.minimum(Y, 1), -1e12]
         pmhist.Learned("y", loc=pm.Normal("a"), center=0.3, upper=1, observed=observed)
     value_and_grad = jax.jit(jax.value_and_grad(get_jaxified_logp(model)))
-    point = [np.array(0.1), np.linspace(-1, 1, 17), np.array(0.2)]
-    for moved in range(3):
+    point = [np.array(0.1), np.array(0.3), np.linspace(-1, 1, 26), np.array(0.2)]
+    for moved in range(4):
         up, down = ([v + h * (i == moved) for i, v in enumerate(point)] for h in (1e-6, -1e-6))
         difference = float(value_and_grad(up)[0] - value_and_grad(down)[0]) / 2e-6
         assert float(value_and_grad(point)[1][moved].sum()) == pytest.approx(difference, rel=1e-5)
@@ -163,6 +163,16 @@ def test_recovers_bimodal_errors_far_smaller_than_the_response():
     assert integrate.trapezoid(np.abs(band["mean"] - truth), e) < 0.2
 
 
+def test_a_sharp_edge_does_not_pull_the_mean():
+    """Evenly spaced quantiles leave no sampling noise, so any offset is the prior's doing."""
+    y = 500 - 30 * stats.expon.ppf((np.arange(300) + 0.5) / 300)
+    with pm.Model():
+        pmhist.Learned("y", loc=pm.Normal("a", 0, 1e4), observed=y)
+        draws = pm.sample(chains=1, random_seed=0, progressbar=False).posterior["a"].values
+    assert draws.mean() == pytest.approx(y.mean(), abs=0.4 * stats.sem(y))
+    assert draws.std() == pytest.approx(stats.sem(y), rel=0.15)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -172,6 +182,7 @@ def test_recovers_bimodal_errors_far_smaller_than_the_response():
         ({"cells": 3}, "at least 8"),
         ({"cells": 10**12}, "limit"),
         ({"flexibility": 0}, "flexibility"),
+        ({"smoothness": -1}, "smoothness"),
         ({"pooling": 1}, "pooling"),
         ({"reference": stats.expon()}, "whole line"),
         ({"reference": stats.cauchy()}, "too heavy for a mean"),

@@ -16,7 +16,7 @@ from pmhist.distributions.learned.student import StudentFour
 from pmhist.references.adapt import as_law
 
 CELLS = Cells(as_law(stats.t(4)), 16)
-PRIOR = ShapePrior(CELLS, CELLS.basis(1.5, 1.0))
+PRIOR = ShapePrior(CELLS, CELLS.basis(1.0))
 
 
 @pytest.fixture(autouse=True)
@@ -43,14 +43,14 @@ def test_student_four_matches_scipy_far_into_the_tails():
 def test_cells_ignore_the_location_and_scale_of_the_reference(loc, scale):
     moved = Cells(as_law(stats.t(4, loc, scale)), 16)
     np.testing.assert_allclose(moved.masses, CELLS.masses, rtol=1e-6)
-    np.testing.assert_allclose(moved.basis(1.5, 1.0), PRIOR.basis, atol=1e-5)
+    np.testing.assert_allclose(moved.basis(1.0), PRIOR.basis, atol=1e-5)
 
 
 def test_prior_draws_and_logp_describe_one_distribution():
     """The anchors and the other coefficients are independent normals, by both accounts."""
-    mean, sigma, spread = np.linspace(-1, 1, 8), 0.7, 400**-0.5
+    mean, sigma, spread = np.linspace(-1, 1, 10), 0.7, 400**-0.5
     with pm.Model():
-        shape = PRIOR.variable("shape", mean, sigma, rows=300, size=2000)
+        shape = PRIOR.variable("shape", mean, sigma, sigma, rows=300, size=2000)
     draws = pm.draw(shape, random_seed=0)
     standard = np.c_[anchors(draws) / spread, (draws - mean)[:, 2:] / sigma]
     assert stats.kstest(standard, "norm").pvalue.min() > 1e-3
@@ -60,16 +60,24 @@ def test_prior_draws_and_logp_describe_one_distribution():
         shapes[..., :2] = np.moveaxis(tilts, 0, -1)
         return np.moveaxis(anchors(shapes), -1, 0)
 
-    volume = np.linalg.det(jacobian(anchors_at, draws[0, :2]).df) / spread**2 / sigma**6
+    volume = np.linalg.det(jacobian(anchors_at, draws[0, :2]).df) / spread**2 / sigma**8
     expected = stats.norm.logpdf(standard[0]).sum() + np.log(volume)
     assert pm.logp(shape, draws).eval()[0] == pytest.approx(expected)
 
 
 def test_sampling_coordinates_invert_and_keep_account_of_volume():
     with pm.Model() as model:
-        shape = PRIOR.variable("shape", 0, 1, rows=5000)
-    transform, identity = model.rvs_to_transforms[shape], pt.eye(8)
-    matrix = transform.backward(identity)
-    np.testing.assert_allclose(transform.forward(matrix).eval(), np.eye(8), atol=1e-12)
+        shape = PRIOR.variable("shape", 0, 0.3, 1, rows=5000)
+    transform, identity, inputs = model.rvs_to_transforms[shape], pt.eye(10), shape.owner.inputs
+    matrix = transform.backward(identity, *inputs)
+    np.testing.assert_allclose(transform.forward(matrix, *inputs).eval(), np.eye(10), atol=1e-12)
     volume = np.linalg.slogdet(matrix.eval()).logabsdet
-    assert transform.log_jac_det(identity[0]).eval() == pytest.approx(volume)
+    assert transform.log_jac_det(identity[0], *inputs).eval() == pytest.approx(volume)
+
+
+def test_prior_draws_reach_their_anchors_at_the_largest_default_flexibility():
+    cells = Cells(as_law(stats.t(4)), 160, 0.9)
+    prior = ShapePrior(cells, cells.basis(0.4))
+    with pm.Model():
+        weights = prior.weights(prior.variable("shape", 0, 1.8, 1.8, rows=10**12, size=1000))
+    np.testing.assert_allclose(pm.draw(weights, random_seed=0) @ cells.anchors, 0, atol=1e-5)

@@ -17,8 +17,10 @@ _STRETCH = 2.5
 # In scales: where the axis of the anchors and of the smoothness prior turns logarithmic.
 _BEND = 1.2
 # In scales: where the prior starts to narrow. Tail weights have such leverage on the mean that,
-# left as free as the others, they make small samples diverge.
+# left as free as the others, they make it overreact to a few long-tailed rows.
 _TAPER = 3.0
+# The modes kept at a smoothness of one, beyond the first four.
+_MODES = 8
 _LEVELS = (np.arange(2000) + 0.5) / 2000
 
 
@@ -70,13 +72,12 @@ class Cells:
         """Two columns whose means under the weights measure a shape's location and scale."""
         return self._linear_and_quadratic(_bent(self._middles))
 
-    def basis(self, flexibility: float, smoothness: float) -> Array:
+    def basis(self, smoothness: float) -> Array:
         """Columns of log weights: two tilts that move the anchors, then modes that hardly do.
 
-        The modes are the leading ones of a Matern 5/2 process that is given to be orthogonal to
+        The modes are the leading ones of a unit Matern 5/2 process, given that it is orthogonal to
         the anchors. The tilts level off, or a small step in them would blow up the tails.
         """
-        flexibility = as_number(flexibility, "flexibility", positive=True)
         smoothness = as_number(smoothness, "smoothness", positive=True)
         axis = _bent(self._middles)
         gaps = 5**0.5 * np.abs(axis[:, None] - axis) / smoothness
@@ -86,11 +87,12 @@ class Cells:
         cross = covariance @ given
         covariance -= cross @ np.linalg.solve(given.T @ cross, cross.T)
         variances, modes = np.linalg.eigh(self._roots * covariance * self._roots.T)
-        modes *= flexibility * np.sqrt(np.abs(variances)) / self._roots
+        modes *= np.sqrt(np.abs(variances)) / self._roots
         # LAPACK's choice of sign must not decide what saved draws mean on another machine.
         modes *= np.sign(modes[0])
         tilts = self._linear_and_quadratic(np.tanh(self._middles / _BEND))
-        return np.column_stack([tilts, modes[:, ::-1][:, : self.count * 3 // 8]])
+        kept = min(round(_MODES / smoothness) + 4, self.count // 2)
+        return np.column_stack([tilts, modes[:, ::-1][:, :kept]])
 
     def means(self) -> Array:
         """The mean of each cell's share of the spline, so that ``weights @ means`` is the mean."""

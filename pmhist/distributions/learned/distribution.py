@@ -41,9 +41,9 @@ class Learned(FamilyDistribution):
 
     The weight :math:`w` is a spline with a prior that favours smoothness and shrinks the density
     to the reference. The shift :math:`c` is the mean or a quantile of :math:`z`, so ``loc`` is
-    that of :math:`y`. The model gains the free variables ``<name>_shape`` and ``<name>_scale``,
-    and what `pmhist.diagnostics.density_band` reads: ``<name>_weights``, ``<name>_shift`` and
-    ``<name>_reference``.
+    that of :math:`y`. The model gains the free variables ``<name>_flexibility``,
+    ``<name>_shape`` and ``<name>_scale``, and what `pmhist.diagnostics.density_band` reads:
+    ``<name>_weights``, ``<name>_shift`` and ``<name>_reference``.
 
     ========  ===========================================
     Support   the real line
@@ -71,9 +71,10 @@ class Learned(FamilyDistribution):
         degrees of freedom. Its location and scale do not matter.
     cells : int
         The number of weights, from 8 to 400.
-    flexibility, smoothness : float
-        The prior standard deviation of the central log weights, and the distance in scales over
-        which they are correlated.
+    flexibility : float, optional
+        The prior standard deviation of the central log weights. By default it is inferred.
+    smoothness : float
+        The distance, in scales, over which the log weights are correlated.
     pooling : float
         The prior correlation between the log weights of two groups.
 
@@ -84,7 +85,7 @@ class Learned(FamilyDistribution):
     >>> with pm.Model() as model:
     ...     _ = pmhist.Learned("y", loc=pm.Normal("mu"), observed=y)
     >>> model.free_RVs
-    [mu, y_shape, y_scale]
+    [mu, y_flexibility, y_shape, y_scale]
     """
 
     def __new__(cls, name: str, **kwargs: Any) -> Any:
@@ -102,9 +103,9 @@ class Learned(FamilyDistribution):
         lower: Any = None,
         upper: Any = None,
         reference: Any = None,
-        cells: int = 40,
-        flexibility: float = 1.5,
-        smoothness: float = 1.0,
+        cells: int = 160,
+        flexibility: float | None = None,
+        smoothness: float = 0.4,
         pooling: float = 0.5,
         prefix: str | None = None,
         like: Any = None,
@@ -123,6 +124,8 @@ class Learned(FamilyDistribution):
             )
         if not 0 < as_number(pooling, "pooling") < 1:
             raise ValueError(f"pooling must be strictly between 0 and 1, not {pooling}.")
+        if flexibility is not None:
+            flexibility = as_number(flexibility, "flexibility", positive=True)
         center = as_center(center, has_sample=sample is not None)
         groups = None if group is None else Groups.of(group, like)
         errors, observations = calibration_errors(sample), finite_values(like)
@@ -131,14 +134,17 @@ class Learned(FamilyDistribution):
                 grid = Cells(as_law(stats.t(4)), cells, _NORMAL_SHARE)
             else:
                 grid = Cells(as_law(reference), cells)
-            prior = ShapePrior(grid, grid.basis(flexibility, smoothness))
+            prior = ShapePrior(grid, grid.basis(smoothness))
             means, table = grid.means() if center == "mean" else None, grid.table()
         standard = partial(_standard, reference, grid)
         prefix = _unused_prefix(model) if prefix is None else prefix
 
+        rows = groups.rows if groups else np.array(observations.size or _TYPICAL_ROWS)
+        sigma, limit = _flexibility(prefix, flexibility, errors.size + rows.mean())
+
         # The shape and scale that all rows, or else the groups and the calibration errors, share.
-        rows = errors.size + (0 if groups else observations.size or _TYPICAL_ROWS)
-        shape = prior.variable(f"{prefix}_shape", 0, pooling**0.5 if groups else 1, rows)
+        share, shared_rows = (pooling**0.5, errors.size) if groups else (1, errors.size + rows)
+        shape = prior.variable(f"{prefix}_shape", 0, share * sigma, share * limit, shared_rows)
         unit, typical = None, spread(errors if errors.size else observations)
         if scale is None or errors.size:
             # The prior's mean, where chains start, is the spread of y. Errors may be far smaller.
@@ -153,12 +159,9 @@ class Learned(FamilyDistribution):
         if groups:
             dims = (_add_dim(model, f"{prefix}_group", groups.labels),)
             mode = _add_dim(model, f"{prefix}_mode", range(prior.basis.shape[1]))
+            own = (1 - pooling) ** 0.5
             shape = prior.variable(
-                f"{prefix}_group_shape",
-                shape,
-                (1 - pooling) ** 0.5,
-                groups.rows,
-                dims=(*dims, mode),
+                f"{prefix}_group_shape", shape, own * sigma, own * limit, rows, dims=(*dims, mode)
             )
             if unit is not None:
                 unit = pm.LogNormal(f"{prefix}_group_scale", pt.log(unit), 0.5, dims=dims)
@@ -182,6 +185,15 @@ class Learned(FamilyDistribution):
         if lower is None and upper is None:
             return standard(weights, loc, scale, **kwargs)
         return pm.Censored.dist(standard(weights, loc, scale), lower, upper, **kwargs)
+
+
+def _flexibility(prefix: str, fixed: float | None, rows: float) -> tuple[Any, float]:
+    """The standard deviation of the modes, and the largest value that it can take."""
+    if fixed is not None:
+        return fixed, fixed
+    # Less would bias the mean of skewed errors. With more, few rows diverge and many mix slowly.
+    limit = min(1.6 * (rows / 300) ** 0.25, 1.8)
+    return pm.Uniform(f"{prefix}_flexibility", 0, limit), limit
 
 
 def _standard(

@@ -13,7 +13,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from pmhist.core.arrays import Array, Indices
 from pmhist.core.sample import as_sample
 
-_MAX_GROUPS = 10_000
+_MAX_GROUPS = 1_000
 
 
 def current(value: Any) -> Any:

@@ -26,8 +26,8 @@ from pmhist.distributions.learned.cells import Cells
 
 # The location and scale are held as tightly as the rows, and this many more, would hold them.
 _ANCHOR_ROWS = 100
-# A coefficient is non-centred until the rows narrow it this many times, and centred beyond.
-_NARROWING = 10
+# The sampler sees a coefficient narrowed as the rows narrow it, up to a limit in this range.
+_NARROWING = 10, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +43,19 @@ class ShapePrior(Family):
     name: str = "Shape"
     signature: str = "(j),(),()->(j)"
 
-    def variable(self, name: str, mean: Any, sigma: float, rows: Any, **kwargs: Any) -> Tensor:
-        """Add coefficients to the current model."""
-        size = self.basis.shape[1]
+    def variable(
+        self, name: str, mean: Any, sigma: Any, largest_sigma: float, rows: Any, **kwargs: Any
+    ) -> Tensor:
+        """Add coefficients to the current model. ``largest_sigma`` affects only the sampler."""
         information = np.multiply.outer(rows, self.cells.masses @ self.basis**2)
         information[..., :2] = 2 * information[..., :2] + _ANCHOR_ROWS
-        widths = _NARROWING / np.sqrt(np.maximum(information, (_NARROWING / sigma) ** 2))
-        params = [self, floatX(mean + np.zeros(size)), floatX(sigma), floatX(rows)]
-        return Shape(name, params=params, default_transform=_Mixing(widths), **kwargs)
+        narrowing = np.sqrt(1 + information * np.where(self._is_mode, largest_sigma**2, 1))
+        # Where the reference has mass and the rows have none, a coefficient stays as wide as its
+        # prior. With many rows it would dwarf the rest, unless those are narrowed further.
+        most = np.clip(np.sqrt(rows) / 4, *_NARROWING)
+        mixing = _Mixing(self._is_mode, information, np.minimum(narrowing, most[..., None]))
+        params = [self, floatX(mean + np.zeros_like(self._is_mode)), floatX(sigma), floatX(rows)]
+        return Shape(name, params=params, default_transform=mixing, **kwargs)
 
     def weights(self, shape: Tensor) -> Tensor:
         """The cell masses."""
@@ -59,12 +64,12 @@ class ShapePrior(Family):
 
     def logp(self, value: Tensor, *params: Tensor) -> Tensor:
         mean, sigma, rows = params
-        precision, size = rows + _ANCHOR_ROWS, self.basis.shape[1]
-        anchors, (a, b, c, d) = self._anchors(value)
+        precision, size = rows + _ANCHOR_ROWS, self._is_mode.size
+        anchors, _, determinant = self._anchors(value)
         squares = precision * (anchors**2).sum(axis=-1)
-        squares += ((value - mean)[..., 2:] ** 2).sum(axis=-1) / sigma**2
+        squares += (floatX(self._is_mode) * (value - mean) ** 2).sum(axis=-1) / sigma**2
         constant = (size - 2) * pt.log(sigma) + size / 2 * float(np.log(2 * np.pi))
-        return pt.log(precision * (a * d - b * c)) - squares / 2 - constant
+        return pt.log(precision * determinant) - squares / 2 - constant
 
     def support_point(self, *params: Tensor) -> Tensor:
         return pt.zeros_like(params[0])
@@ -76,8 +81,9 @@ class ShapePrior(Family):
         target = noise[..., :2] / pt.sqrt(rows + _ANCHOR_ROWS)[..., None]
 
         def approach(shape: Tensor, target: Tensor) -> Tensor:
-            anchors, (a, b, c, d) = self._anchors(shape)
-            x, y = ((target - anchors)[..., i] / (a * d - b * c) for i in range(2))
+            anchors, jacobian, determinant = self._anchors(shape)
+            a, b, c, d = (jacobian[..., i] for i in range(4))
+            x, y = ((target - anchors)[..., i] / determinant for i in range(2))
             newton = pt.stack([d * x - b * y, a * y - c * x], axis=-1)
             length = pt.abs(newton).sum(axis=-1, keepdims=True)
             return shape[..., :2].inc(newton / (1 + 2 * length))
@@ -88,16 +94,22 @@ class ShapePrior(Family):
         )
         return next_rng, path[-1]
 
-    def _anchors(self, shape: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The means of the anchors and, row by row, their Jacobian in the tilts: a covariance."""
-        anchors, tilts = self.cells.anchors, self.basis[:, :2]
-        columns = np.column_stack([anchors, tilts, anchors[:, :1] * tilts, anchors[:, 1:] * tilts])
-        means = pt.dot(self.weights(shape), floatX(columns))
-        return means[..., :2], [
-            means[..., 4 + 2 * i + j] - means[..., i] * means[..., 2 + j]
-            for i in range(2)
-            for j in range(2)
-        ]
+    @property
+    def _is_mode(self) -> Array:
+        return (np.arange(self.basis.shape[1]) >= 2).astype(float)
+
+    def _anchors(self, shape: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The means of the anchors, their flattened Jacobian in the tilts, and its determinant.
+
+        The Jacobian is a covariance. It is all dot products, which share one compiled kernel,
+        where each slice would need two of its own.
+        """
+        weights, anchors = self.weights(shape), self.cells.anchors
+        left, right = np.repeat(anchors, 2, axis=1), np.tile(self.basis[:, :2], 2)
+        means = [pt.dot(weights, floatX(each)) for each in (anchors, left * right, left, right)]
+        jacobian = means[1] - means[2] * means[3]
+        crossed = pt.dot(jacobian, floatX(np.diag([0.5, -0.5, -0.5, 0.5])[::-1].copy()))
+        return means[0], jacobian, (jacobian * crossed).sum(axis=-1)
 
 
 class Shape(FamilyDistribution):
@@ -119,15 +131,21 @@ class _Mixing(Transform):
     name = "mixed"
     ndim_supp = 1
 
-    def __init__(self, widths: Array) -> None:
-        self.widths = widths
-        self.rotation = fft.dct(np.eye(widths.shape[-1]), norm="ortho")
+    def __init__(self, is_mode: Array, information: Array, narrowing: Array) -> None:
+        self.is_mode, self.information, self.narrowing = is_mode, information, narrowing
+        self.rotation = fft.dct(np.eye(is_mode.size), norm="ortho")
 
     def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        return pt.dot(value / floatX(self.widths), floatX(self.rotation.T))
+        return pt.dot(value / self._widths(*inputs), floatX(self.rotation.T))
 
     def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        return pt.dot(value, floatX(self.rotation)) * floatX(self.widths)
+        return pt.dot(value, floatX(self.rotation)) * self._widths(*inputs)
 
     def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        return pt.as_tensor(floatX(np.log(self.widths).sum(axis=-1)))
+        return pt.log(self._widths(*inputs)).sum(axis=-1)
+
+    def _widths(self, *inputs: Tensor) -> Tensor:
+        """Multiples of the likely posterior spread, so that a random ``sigma`` makes no funnel."""
+        *_, sigma, _ = inputs
+        precision = floatX(self.information) + floatX(self.is_mode) / sigma[..., None] ** 2
+        return floatX(self.narrowing) / pt.sqrt(precision)
