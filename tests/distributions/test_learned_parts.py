@@ -48,7 +48,7 @@ def test_cells_ignore_the_location_and_scale_of_the_reference(loc, scale):
 
 def test_prior_draws_and_logp_describe_one_distribution():
     """The anchors and the other coefficients are independent normals, by both accounts."""
-    mean, sigma, spread = np.linspace(-1, 1, 10), 0.7, 400**-0.5
+    mean, sigma, spread = np.linspace(-1, 1, 10), 0.7, 150**-0.5
     with pm.Model():
         shape = PRIOR.variable("shape", mean, sigma, sigma, rows=300, size=2000)
     draws = pm.draw(shape, random_seed=0)

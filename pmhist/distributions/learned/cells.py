@@ -19,6 +19,9 @@ _BEND = 1.2
 # In scales: where the prior starts to narrow. Tail weights have such leverage on the mean that,
 # left as free as the others, they make it overreact to a few long-tailed rows.
 _TAPER = 3.0
+# The prior spread of a linear trend in the log weights, which is the score of the mean, and the
+# distance in scales at which it levels off. It lets a long tail count in full.
+_SKEW, _REACH = 0.2, 12.0
 # The modes kept at a smoothness of one, beyond the first four.
 _MODES = 8
 _LEVELS = (np.arange(2000) + 0.5) / 2000
@@ -75,8 +78,8 @@ class Cells:
     def basis(self, smoothness: float) -> Array:
         """Columns of log weights: two tilts that move the anchors, then modes that hardly do.
 
-        The modes are the leading ones of a unit Matern 5/2 process, given that it is orthogonal to
-        the anchors. The tilts level off, or a small step in them would blow up the tails.
+        The modes are the leading ones of a unit Matern 5/2 process plus a linear trend, both made
+        orthogonal to the anchors. The tilts level off, or a small step would blow up the tails.
         """
         smoothness = as_number(smoothness, "smoothness", positive=True)
         axis = _bent(self._middles)
@@ -86,11 +89,14 @@ class Cells:
         given = self.masses[:, None] * self.anchors
         cross = covariance @ given
         covariance -= cross @ np.linalg.solve(given.T @ cross, cross.T)
+        tilts = self._linear_and_quadratic(np.tanh(self._middles / _BEND))
+        skew = (np.eye(self.count) - self.masses) @ np.clip(self._middles, -_REACH, _REACH)
+        skew -= tilts @ np.linalg.solve(given.T @ tilts, given.T @ skew)
+        covariance += _SKEW**2 * np.outer(skew, skew)
         variances, modes = np.linalg.eigh(self._roots * covariance * self._roots.T)
         modes *= np.sqrt(np.abs(variances)) / self._roots
         # LAPACK's choice of sign must not decide what saved draws mean on another machine.
         modes *= np.sign(modes[0])
-        tilts = self._linear_and_quadratic(np.tanh(self._middles / _BEND))
         kept = min(round(_MODES / smoothness) + 4, self.count // 2)
         return np.column_stack([tilts, modes[:, ::-1][:, :kept]])
 

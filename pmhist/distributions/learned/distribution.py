@@ -192,7 +192,7 @@ def _flexibility(prefix: str, fixed: float | None, rows: float) -> tuple[Any, fl
     if fixed is not None:
         return fixed, fixed
     # Less would bias the mean of skewed errors. With more, few rows diverge and many mix slowly.
-    limit = min(1.6 * (rows / 300) ** 0.25, 1.8)
+    limit = min(1.6 * (rows / 300) ** (1 / 3), 1.8)
     return pm.Uniform(f"{prefix}_flexibility", 0, limit), limit
 
 

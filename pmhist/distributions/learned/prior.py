@@ -3,7 +3,7 @@
 The log weights are ``log(cells.masses) + basis @ shape``. All coefficients but the first two are
 normal. Moving or stretching the density through the weights would duplicate ``loc`` and ``scale``
 and form a ridge. So the first two, the tilts, are distributed such that the location and scale
-that the weights imply are normal about the reference's, as tightly as the rows determine them.
+that the weights imply are normal about the reference's, nearly as tightly as the rows fix them.
 Holding those two fixed instead traps chains on errors with several modes.
 """
 
@@ -24,8 +24,6 @@ from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.family import Family
 from pmhist.distributions.learned.cells import Cells
 
-# The location and scale are held as tightly as the rows, and this many more, would hold them.
-_ANCHOR_ROWS = 100
 # The sampler sees a coefficient narrowed as the rows narrow it, up to a limit in this range.
 _NARROWING = 10, 50
 
@@ -34,8 +32,8 @@ _NARROWING = 10, 50
 class ShapePrior(Family):
     """The distribution of the coefficients.
 
-    Its parameters are their mean and standard deviation, which the tilts ignore, and the number
-    of rows that have this shape.
+    Its parameters are their mean and standard deviation, which the tilts ignore, and the precision
+    of the anchors.
     """
 
     cells: Cells
@@ -47,14 +45,16 @@ class ShapePrior(Family):
         self, name: str, mean: Any, sigma: Any, largest_sigma: float, rows: Any, **kwargs: Any
     ) -> Tensor:
         """Add coefficients to the current model. ``largest_sigma`` affects only the sampler."""
+        # Tighter anchors would bias the mean of errors with a sharp edge. Looser ones diverge.
+        precision = np.maximum(np.divide(rows, 3), 150)
         information = np.multiply.outer(rows, self.cells.masses @ self.basis**2)
-        information[..., :2] = 2 * information[..., :2] + _ANCHOR_ROWS
+        information[..., :2] += precision[..., None]
         narrowing = np.sqrt(1 + information * np.where(self._is_mode, largest_sigma**2, 1))
         # Where the reference has mass and the rows have none, a coefficient stays as wide as its
         # prior. With many rows it would dwarf the rest, unless those are narrowed further.
         most = np.clip(np.sqrt(rows) / 4, *_NARROWING)
         mixing = _Mixing(self._is_mode, information, np.minimum(narrowing, most[..., None]))
-        params = [self, floatX(mean + np.zeros_like(self._is_mode)), floatX(sigma), floatX(rows)]
+        params = [self, *map(floatX, (mean + np.zeros_like(self._is_mode), sigma, precision))]
         return Shape(name, params=params, default_transform=mixing, **kwargs)
 
     def weights(self, shape: Tensor) -> Tensor:
@@ -63,8 +63,8 @@ class ShapePrior(Family):
         return pt.special.softmax(logs, axis=-1)
 
     def logp(self, value: Tensor, *params: Tensor) -> Tensor:
-        mean, sigma, rows = params
-        precision, size = rows + _ANCHOR_ROWS, self._is_mode.size
+        mean, sigma, precision = params
+        size = self._is_mode.size
         anchors, _, determinant = self._anchors(value)
         squares = precision * (anchors**2).sum(axis=-1)
         squares += (floatX(self._is_mode) * (value - mean) ** 2).sum(axis=-1) / sigma**2
@@ -75,10 +75,10 @@ class ShapePrior(Family):
         return pt.zeros_like(params[0])
 
     def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
-        mean, sigma, rows = params
+        mean, sigma, precision = params
         shape = (*size, self.basis.shape[1])
         next_rng, noise = pt.random.normal(size=shape, rng=rng, return_next_rng=True)
-        target = noise[..., :2] / pt.sqrt(rows + _ANCHOR_ROWS)[..., None]
+        target = noise[..., :2] / pt.sqrt(precision)[..., None]
 
         def approach(shape: Tensor, target: Tensor) -> Tensor:
             anchors, jacobian, determinant = self._anchors(shape)
