@@ -71,6 +71,11 @@ class TestInterpreted:
 
         assert logp(1e-9) == pytest.approx(logp(1e12))
 
+    def test_the_first_scale_reaches_rows_far_from_zero(self):
+        with pm.Model() as model:
+            pmhist.Learned("y", loc=pm.Normal("a", 0, 1e4), observed=Y - 500)
+        assert np.exp(model.initial_point()["y_scale_log__"]) == pytest.approx(500, rel=0.01)
+
     def test_censored_rows_get_the_tail_masses(self):
         with pm.Model() as free:
             y = pmhist.Learned("y", flexibility=1)

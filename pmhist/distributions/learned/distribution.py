@@ -147,8 +147,8 @@ class Learned(FamilyDistribution):
         shape = prior.variable(f"{prefix}_shape", 0, share * sigma, share * limit, shared_rows)
         unit, typical = None, spread(errors if errors.size else observations)
         if scale is None or errors.size:
-            # The prior's mean, where chains start, is the spread of y. Errors may be far smaller.
-            unit = pm.LogNormal(f"{prefix}_scale", np.log(typical) - 2, 2)
+            far = abs(np.median(observations)) if observations.size and not errors.size else 0
+            unit = _scale(prefix, typical, max(typical, far))
         if errors.size:
             offset = pm.Normal(f"{prefix}_sample_offset", 0, 10)
             bias = as_float(np.median(errors)) + as_float(typical) * offset
@@ -194,6 +194,17 @@ def _flexibility(prefix: str, fixed: float | None, rows: float) -> tuple[Any, fl
     # Less would bias the mean of skewed errors. With more, few rows diverge and many mix slowly.
     limit = min(1.6 * (rows / 300) ** (1 / 3), 1.8)
     return pm.Uniform(f"{prefix}_flexibility", 0, limit), limit
+
+
+def _scale(prefix: str, typical: float, start: float) -> Tensor:
+    """A vague prior whose median is below ``typical``, as errors may be far smaller than y.
+
+    Chains begin at its mean, ``start``, which must reach the rows from a ``loc`` near zero.
+    Otherwise the weights move out to meet them, and can stay there. An ``initval`` would do
+    the same, but `pymc.do` and the like refuse a model that has one.
+    """
+    sigma = np.sqrt(4 + 2 * np.log(start / typical))
+    return pm.LogNormal(f"{prefix}_scale", np.log(typical) - 2, sigma)
 
 
 def _standard(
