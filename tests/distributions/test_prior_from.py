@@ -5,7 +5,13 @@ import xarray as xr
 from scipy import signal, stats
 
 from pmhist import prior_from
-from tests.benchmarks.sequential_priors import conjugate_updates, posterior_of, prior_draws
+from tests.benchmarks.sequential_priors import (
+    conjugate_updates,
+    exact_posterior,
+    posterior_of,
+    prior_draws,
+    regression,
+)
 
 FAST = "FAST_COMPILE"
 
@@ -172,3 +178,17 @@ def test_labels_must_agree(rng):
     posterior = posterior_of(x=rng.normal(size=(400, 2))).assign_coords(x_0=["a", "b"])
     with pm.Model(coords={"x_0": ["b", "a"]}), pytest.raises(ValueError, match="labels"):
         prior_from(posterior, "x")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_scale_widens_every_coefficient_even_with_few_draws(seed):
+    design, response, (rows, *_) = regression(seed)
+    draws = exact_posterior(design[rows], response[rows], 1000, np.random.default_rng(seed))
+    with pm.Model():
+        prior = prior_from(posterior_of(beta=draws[:, :3], sigma=draws[:, 3]), ["beta", "sigma"])
+    beta, sigma = prior_draws(list(prior.values()), 20_000)
+    # Given sigma, the exact coefficients have a covariance in proportion to its square.
+    wide = sigma > np.median(sigma)
+    volumes = [np.linalg.slogdet(np.cov(beta[half].T))[1] for half in (wide, ~wide)]
+    expected = 3 * np.log(np.mean(sigma[wide] ** 2) / np.mean(sigma[~wide] ** 2))
+    assert volumes[0] - volumes[1] == pytest.approx(expected, rel=0.35)

@@ -10,7 +10,7 @@ from pmhist.references.multivariate.regression import ONE, Regression, Term
 ORDER_ROWS = 3000
 
 
-def _order(y: Array, weights: Array, penalty: float, funnel_bonus: float) -> Indices:
+def _order(y: Array, weights: Array, penalty: float) -> Indices:
     """Coordinates sorted so that those which explain others come first."""
     d, p = len(y), weights / weights.sum()
 
@@ -34,12 +34,24 @@ def _order(y: Array, weights: Array, penalty: float, funnel_bonus: float) -> Ind
             for parent, child in (a, b), (b, a):
                 regression = Regression(y, weights, child, [parent])
                 gains[parent, child] = regression.add_terms(penalty)
-                gains[parent, child] *= funnel_bonus if regression.mean_terms == [ONE] else 1
     lost, left, order = np.maximum(gains - gains.T, 0), list(range(d)), []
     while left:
         among = lost[np.ix_(left, left)]
         order.append(left.pop(int(np.argmin(among.sum(axis=0) - 1e-3 * among.sum(axis=1)))))
     return np.array(order)
+
+
+def _common_scale(y: Array, weights: Array, penalty: float) -> int | None:
+    """The coordinate that the spread of all the others follows, if there is one."""
+    p = weights / weights.sum()
+    centred = y - (y @ p)[:, None]
+    cov = (centred * p) @ centred.T + 1e-12 * np.eye(len(y))
+    own = centred / np.sqrt(np.diag(cov))[:, None]
+    squares = (centred * np.linalg.solve(cov, centred)).sum(axis=0)
+    others = np.sqrt(np.maximum(squares - own**2, 0))
+    others -= (others @ p)[:, None]
+    gains = weights.sum() / 2 * ((own * others) @ p) ** 2 / (others**2 @ p + 1e-12)
+    return int(gains.argmax()) if gains.max() > penalty else None
 
 
 def fit_turn(y: Array, weights: Array) -> Bend:
@@ -58,24 +70,29 @@ def fit_turn(y: Array, weights: Array) -> Bend:
     return Bend(linear / np.exp(log_size), np.array([ONE]), zero, zero - log_size, reach, 1)
 
 
-def fit_bend(y: Array, weights: Array, funnel_bonus: float) -> tuple[Bend, float]:
+def fit_bend(y: Array, weights: Array, funnel: bool) -> tuple[Bend, float]:
     """A map that straightens standardised points, and its effective number of parameters.
 
-    A slight funnel of one coordinate given another looks much like a slight curve of the second
-    given the first. ``funnel_bonus`` multiplies a funnel's gain when the two are put in order.
+    With ``funnel``, one coordinate may set the spread of the others, as a posterior's scale does.
+    Taken one at a time, such slight funnels would be missed, or mistaken for curves.
     """
     d = len(y)
     reach = 1.5 * np.stack([y.min(axis=1), y.max(axis=1)])
     reach = np.stack([np.minimum(reach[0], -6), np.maximum(reach[1], 6)])
     penalty = 0.5 * np.log(weights.sum()) + 2 * np.log(d)
     stride = max(int(weights.sum()) // ORDER_ROWS, 1)
-    order = _order(y[:, ::stride].copy(), weights[::stride], penalty, funnel_bonus).tolist()
+    order = _order(y[:, ::stride].copy(), weights[::stride], penalty).tolist()
+    scale = _common_scale(y, weights, np.log(d) + 2) if funnel else None
+    order.sort(key=lambda row: row != scale)
     linear, depth = np.eye(d), np.zeros(d, int)
     shift: dict[Term, Array] = {}
     log_scale: dict[Term, Array] = {}
     for position, row in enumerate(order):
         parents = order[:position]
         regression = Regression(y, weights, row, parents)
+        if scale is not None and parents:
+            widening = Regression(y, weights, row, parents, [(0, 0, scale + 1)])
+            regression = widening if widening.fit > regression.fit + 1 else regression
         regression.add_terms(penalty)
         coefficients = regression.pruned()
         linear[row, parents] = -coefficients[:position]

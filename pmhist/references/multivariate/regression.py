@@ -1,5 +1,7 @@
 """A sparse regression of one coordinate's location and scale on powers of others."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pmhist.core.arrays import Array
@@ -17,17 +19,25 @@ SHORTLIST = 24
 class Regression:
     """One coordinate given its parents, with monomials in its mean and its log-scale."""
 
-    def __init__(self, y: Array, weights: Array, row: int, parents: list[int]) -> None:
-        """Start with a linear mean and a constant scale."""
+    def __init__(
+        self,
+        y: Array,
+        weights: Array,
+        row: int,
+        parents: list[int],
+        scale_terms: Sequence[Term] = (),
+    ) -> None:
+        """Start with a linear mean, and a log-scale that is constant but for ``scale_terms``."""
         self.points, self.weights, self.target, self.parents = y, weights, y[row], parents
         self.means = np.vstack([y[parents], np.ones(y.shape[1])])
-        self.mean_terms, self.scale_terms = [ONE], [ONE]
+        self.mean_terms, self.scale_terms = [ONE], [ONE, *scale_terms]
         weighted = self.means * weights
         error = (
             self.target - _inverse(weighted @ self.means.T) @ (weighted @ self.target) @ self.means
         )
         scale = 1.13 * np.abs(error) @ weights / weights.sum() + 1e-12
-        self.scale_coefficients, self.residual = np.log([scale]), error / scale
+        self.scale_coefficients = np.r_[np.log(scale), np.zeros(len(scale_terms))]
+        self.residual = error / scale
         self.solve()
 
     def features(self, terms: list[Term]) -> Array:

@@ -55,8 +55,8 @@ class Route:
         fitted = fit_skews(self.y, self.weights)
         return self.then(*fitted) if fitted else self
 
-    def bent(self, funnel_bonus: float = 1.0) -> "Route":
-        return self.then(*fit_bend(self.y, self.weights, funnel_bonus)).skewed()
+    def bent(self, funnel: bool = False) -> "Route":
+        return self.then(*fit_bend(self.y, self.weights, funnel)).skewed()
 
     def turned(self) -> "Route":
         return self.then(fit_turn(self.y, self.weights), len(self.y)).standardised()
@@ -74,7 +74,7 @@ def sample_plans(low: Array, high: Array, fit_column: Callable[..., Any]) -> lis
 
 def posterior_plans(low: Array, high: Array) -> list[Plan]:
     """The routes for posterior draws, in which a scale parameter so often makes a funnel."""
-    plain, funnels = partial(_plain, low=low, high=high), partial(Route.bent, funnel_bonus=2.0)
+    plain, funnels = partial(_plain, low=low, high=high), partial(Route.bent, funnel=True)
     if len(low) > MOST_SEARCHED:
         return [(plain,), (plain, Route.skewed), (plain, funnels)]
     return [*_branches(plain), (plain, funnels), (plain, Route.skewed, funnels)]
