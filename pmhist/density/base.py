@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from pmhist.core.sample import NanPolicy, Sample, as_rows
+from pmhist.core.intake import NanPolicy, as_rows
+from pmhist.core.sample import Sample
 from pmhist.density.selection import Scoreboard, Selection
 
 

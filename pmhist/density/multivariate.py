@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pmhist.core.arrays import Array, Seed
+from pmhist.core.intake import NanPolicy, as_rows
 from pmhist.core.multivariate.law import JointLaw
 from pmhist.core.multivariate.marginal import marginals
 from pmhist.core.multivariate.noise import RandomNoise
 from pmhist.core.multivariate.summaries import moments
-from pmhist.core.sample import NanPolicy, as_rows
 from pmhist.density.base import Density, Given
 from pmhist.density.univariate import UnivariateDensity
 

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from pmhist.core.arrays import Array, above
+from pmhist.core.intake import as_rows
 from pmhist.core.law import Law
 from pmhist.core.reweighted import cell_edges
-from pmhist.core.sample import as_rows
 from pmhist.core.summary import Summary
 from pmhist.density.selection import Scoreboard
 

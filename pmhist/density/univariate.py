@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pmhist.core.arrays import Array, Seed
+from pmhist.core.intake import NanPolicy, as_rows
 from pmhist.core.law import Law
 from pmhist.core.moments import mean_and_std
-from pmhist.core.sample import NanPolicy, Sample, as_rows
+from pmhist.core.sample import Sample
 from pmhist.core.tables import Tables, signed_tail
 from pmhist.density.base import Density
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pmhist.core.arguments import as_count, as_number
-from pmhist.core.sample import NanPolicy, as_sample
+from pmhist.core.intake import NanPolicy, as_sample
 from pmhist.estimators.lattice import MOST_SHIFTS, Lattice
 from pmhist.estimators.multivariate import shifted as multivariate
 from pmhist.estimators.shifted import SMOOTH_OFFSETS, shifted_density

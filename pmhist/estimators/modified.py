@@ -8,10 +8,11 @@ import numpy as np
 
 from pmhist.core.arguments import as_count
 from pmhist.core.arrays import Array
+from pmhist.core.intake import NanPolicy, as_sample
 from pmhist.core.law import Law
 from pmhist.core.locator import Locator
 from pmhist.core.reweighted import ReweightedLaw, cell_edges, cell_heights, share_rows
-from pmhist.core.sample import NanPolicy, Sample, as_sample
+from pmhist.core.sample import Sample
 from pmhist.core.summary import Summary
 from pmhist.density.base import Tally
 from pmhist.density.univariate import UnivariateDensity

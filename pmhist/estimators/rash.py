@@ -8,7 +8,7 @@ import numpy as np
 
 from pmhist.core.arguments import as_count
 from pmhist.core.arrays import Array, Seed
-from pmhist.core.sample import NanPolicy, as_sample
+from pmhist.core.intake import NanPolicy, as_sample
 from pmhist.estimators.lattice import MOST_SHIFTS, Lattice
 from pmhist.estimators.multivariate import shifted as multivariate
 from pmhist.estimators.shifted import SMOOTH_OFFSETS, shifted_density

@@ -7,7 +7,7 @@ import numpy as np
 
 from pmhist.core.arguments import as_number
 from pmhist.core.arrays import Seed
-from pmhist.core.sample import NanPolicy, as_sample
+from pmhist.core.intake import NanPolicy, as_sample
 from pmhist.core.summary import summarise
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.references.builtin.lattices import on_lattice

@@ -7,8 +7,8 @@ import numpy as np
 
 from pmhist.core.arguments import as_count
 from pmhist.core.arrays import Seed
+from pmhist.core.intake import NanPolicy, as_sample
 from pmhist.core.law import Law
-from pmhist.core.sample import NanPolicy, as_sample
 from pmhist.core.summary import Summary
 from pmhist.density.selection import Selection
 from pmhist.density.univariate import UnivariateDensity

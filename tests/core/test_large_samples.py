@@ -11,7 +11,7 @@ from scipy import stats
 import pmhist
 from pmhist.core import blocks, progress
 from pmhist.core.bins import Binning
-from pmhist.core.sample import as_sample
+from pmhist.core.intake import as_sample
 from pmhist.core.summary import summarise
 from pmhist.estimators.lattice import Lattice
 from pmhist.selection import binned

@@ -118,7 +118,8 @@ class TestInterpreted:
             idata["posterior"] = idata.prior
             pm.set_data({"x": [1.0, 2.0], "g": [2, 0]}, coords={"row": [7, 8]})
             new = pm.sample_posterior_predictive(idata, predictions=True, random_seed=0)
-        assert [rv.name for rv in model.free_RVs] == ["y_flexibility", "y_shape", "y_group_shape"]
+        names = [rv.name for rv in model.free_RVs]
+        assert names == ["y_flexibility", "y_detail", "y_shape", "y_group_shape"]
         np.testing.assert_allclose(new.predictions["y"][0], [[100, 200]] * 4, atol=2)
 
     def test_several_in_a_model_with_missing_values_and_named_dims(self):
@@ -197,6 +198,8 @@ def test_a_sharp_edge_does_not_pull_the_mean():
         ({"group": pytensor.shared(X)}, "integers"),
         ({"group": pytensor.shared(np.full(30, 10**12))}, "limit"),
         ({"group": [0, 1]}, "one label"),
+        ({"group": "site"}, "single value"),
+        ({"upper": np.median(Y)}, "15 row.* beyond a censoring limit"),
     ],
 )
 def test_bad_arguments_leave_the_model_untouched(arguments, message):

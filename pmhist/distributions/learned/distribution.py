@@ -19,6 +19,7 @@ from pmhist.distributions.learned.inputs import (
     Groups,
     as_center,
     calibration_errors,
+    check_censored,
     finite_values,
     spread,
 )
@@ -41,7 +42,7 @@ class Learned(FamilyDistribution):
 
     The weight :math:`w` is a spline with a prior that favours smoothness and shrinks the density
     to the reference. The shift :math:`c` is the mean or a quantile of :math:`z`, so ``loc`` is
-    that of :math:`y`. The model gains the free variables ``<name>_flexibility``,
+    that of :math:`y`. The model gains the free variables ``<name>_flexibility``, ``<name>_detail``,
     ``<name>_shape`` and ``<name>_scale``, and what `pmhist.diagnostics.density_band` reads:
     ``<name>_weights``, ``<name>_shift`` and ``<name>_reference``.
 
@@ -85,7 +86,7 @@ class Learned(FamilyDistribution):
     >>> with pm.Model() as model:
     ...     _ = pmhist.Learned("y", loc=pm.Normal("mu"), observed=y)
     >>> model.free_RVs
-    [mu, y_flexibility, y_shape, y_scale]
+    [mu, y_flexibility, y_detail, y_shape, y_scale]
     """
 
     def __new__(cls, name: str, **kwargs: Any) -> Any:
@@ -127,6 +128,7 @@ class Learned(FamilyDistribution):
         if flexibility is not None:
             flexibility = as_number(flexibility, "flexibility", positive=True)
         center = as_center(center, has_sample=sample is not None)
+        check_censored(like, lower, upper)
         groups = None if group is None else Groups.of(group, like)
         errors, observations = calibration_errors(sample), finite_values(like)
         with np.errstate(all="ignore"):
@@ -140,7 +142,9 @@ class Learned(FamilyDistribution):
         prefix = _unused_prefix(model) if prefix is None else prefix
 
         rows = groups.rows if groups else np.array(observations.size or _TYPICAL_ROWS)
-        sigma, limit = _flexibility(prefix, flexibility, errors.size + rows.mean())
+        sigma, limit = _flexibility(
+            prefix, flexibility, errors.size + rows.mean(), prior.basis.shape[1]
+        )
 
         # The shape and scale that all rows, or else the groups and the calibration errors, share.
         share, shared_rows = (pooling**0.5, errors.size) if groups else (1, errors.size + rows)
@@ -187,13 +191,16 @@ class Learned(FamilyDistribution):
         return pm.Censored.dist(standard(weights, loc, scale), lower, upper, **kwargs)
 
 
-def _flexibility(prefix: str, fixed: float | None, rows: float) -> tuple[Any, float]:
-    """The standard deviation of the modes, and the largest value that it can take."""
+def _flexibility(prefix: str, fixed: float | None, rows: float, size: int) -> tuple[Any, float]:
+    """The standard deviation of each mode, and the largest value that any can take."""
     if fixed is not None:
         return fixed, fixed
     # Less would bias the mean of skewed errors. With more, few rows diverge and many mix slowly.
     limit = min(1.6 * (rows / 300) ** (1 / 3), 1.8)
-    return pm.Uniform(f"{prefix}_flexibility", 0, limit), limit
+    level, detail = pm.Uniform(f"{prefix}_flexibility", 0, limit), pm.Uniform(f"{prefix}_detail")
+    # A skew or a long tail needs only the broad modes. Were the fine ones freed with them, they
+    # would fit noise and make the intervals of slopes too narrow.
+    return level * detail ** floatX(np.clip((np.arange(size) - 4) / 2.5, 0, 4)), limit
 
 
 def _scale(prefix: str, typical: float, start: float) -> Tensor:

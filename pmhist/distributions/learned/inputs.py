@@ -11,9 +11,9 @@ from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.core.arrays import Array, Indices
-from pmhist.core.sample import as_sample
+from pmhist.core.intake import as_sample
 
-_MAX_GROUPS = 1_000
+MOST_GROUPS = 1_000
 
 
 def current(value: Any) -> Any:
@@ -55,6 +55,19 @@ def as_center(center: Any, *, has_sample: bool) -> str | float | None:
     raise ValueError(f'center must be "mean", "median" or between 0 and 1; got {center!r}.')
 
 
+def check_censored(observed: Any, lower: Any, upper: Any) -> None:
+    """Refuse rows beyond fixed censoring limits, which would have probability zero."""
+    for limit, sign in ((lower, -1), (upper, 1)):
+        if observed is None or limit is None or isinstance(limit, Variable):
+            continue
+        excess = sign * (np.ma.asarray(current(observed), dtype=float) - np.asarray(limit))
+        if beyond := np.count_nonzero(np.ma.filled(excess > 0, False)):
+            raise ValueError(
+                f"{beyond} row(s) lie beyond a censoring limit. A censored row holds the limit "
+                "itself, so pass np.clip(observed, lower, upper)."
+            )
+
+
 @dataclass(frozen=True)
 class Groups:
     """The group of each row as an index into ``labels``, and the number of rows in each."""
@@ -67,6 +80,8 @@ class Groups:
     def of(cls, group: Any, observed: Any) -> "Groups":
         """From labels of any kind, or from a tensor of indices, which may change later."""
         values = np.asarray(current(group))
+        if not values.ndim:
+            raise ValueError(f"group is the single value {group!r}. Give each row one label.")
         if isinstance(group, Variable):
             if values.dtype.kind not in "iu" or values.min() < 0:
                 raise ValueError(
@@ -79,9 +94,9 @@ class Groups:
             if missing := np.count_nonzero(codes < 0):
                 raise ValueError(f"group is missing in {missing} row(s). Label or drop them.")
             group = pt.as_tensor(codes.reshape(values.shape))
-        if len(labels) > _MAX_GROUPS:
+        if len(labels) > MOST_GROUPS:
             raise ValueError(
-                f"group has {len(labels):,} levels, and the limit is {_MAX_GROUPS:,}. Each gets "
+                f"group has {len(labels):,} levels, and the limit is {MOST_GROUPS:,}. Each gets "
                 "a density of its own, so merge small ones."
             )
         shape = values.shape if observed is None else np.shape(current(observed))

@@ -39,7 +39,7 @@ class ShapePrior(Family):
     cells: Cells
     basis: Array
     name: str = "Shape"
-    signature: str = "(j),(),()->(j)"
+    signature: str = "(j),(j),()->(j)"
 
     def variable(
         self, name: str, mean: Any, sigma: Any, largest_sigma: float, rows: Any, **kwargs: Any
@@ -54,7 +54,8 @@ class ShapePrior(Family):
         # prior. With many rows it would dwarf the rest, unless those are narrowed further.
         most = np.clip(np.sqrt(rows) / 4, *_NARROWING)
         mixing = _Mixing(self._is_mode, information, np.minimum(narrowing, most[..., None]))
-        params = [self, *map(floatX, (mean + np.zeros_like(self._is_mode), sigma, precision))]
+        zeros = np.zeros_like(self._is_mode)
+        params = [self, *map(floatX, (mean + zeros, sigma + zeros, precision))]
         return Shape(name, params=params, default_transform=mixing, **kwargs)
 
     def weights(self, shape: Tensor) -> Tensor:
@@ -64,11 +65,11 @@ class ShapePrior(Family):
 
     def logp(self, value: Tensor, *params: Tensor) -> Tensor:
         mean, sigma, precision = params
-        size = self._is_mode.size
+        is_mode = floatX(self._is_mode)
         anchors, _, determinant = self._anchors(value)
         squares = precision * (anchors**2).sum(axis=-1)
-        squares += (floatX(self._is_mode) * (value - mean) ** 2).sum(axis=-1) / sigma**2
-        constant = (size - 2) * pt.log(sigma) + size / 2 * float(np.log(2 * np.pi))
+        squares += (is_mode * (((value - mean) / sigma) ** 2 + 2 * pt.log(sigma))).sum(axis=-1)
+        constant = is_mode.size / 2 * float(np.log(2 * np.pi))
         return pt.log(precision * determinant) - squares / 2 - constant
 
     def support_point(self, *params: Tensor) -> Tensor:
@@ -88,7 +89,7 @@ class ShapePrior(Family):
             length = pt.abs(newton).sum(axis=-1, keepdims=True)
             return shape[..., :2].inc(newton / (1 + 2 * length))
 
-        start = (mean + sigma[..., None] * noise)[..., :2].set(0)
+        start = (mean + sigma * noise)[..., :2].set(0)
         path = pytensor.scan(
             approach, outputs_info=start, non_sequences=target, n_steps=40, return_updates=False
         )
@@ -147,5 +148,5 @@ class _Mixing(Transform):
     def _widths(self, *inputs: Tensor) -> Tensor:
         """Multiples of the likely posterior spread, so that a random ``sigma`` makes no funnel."""
         *_, sigma, _ = inputs
-        precision = floatX(self.information) + floatX(self.is_mode) / sigma[..., None] ** 2
+        precision = floatX(self.information) + floatX(self.is_mode) / sigma**2
         return floatX(self.narrowing) / pt.sqrt(precision)
