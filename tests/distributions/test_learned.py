@@ -130,7 +130,7 @@ class TestInterpreted:
             pmhist.Learned("z", loc=x, observed=y)
             with pm.Model("inner"):
                 pmhist.Learned("y", cells=12, observed=Y)
-        assert len(model.free_RVs) == 10
+        assert len(model.free_RVs) == 13
         assert np.isfinite(model.compile_logp()(model.initial_point()))
 
 
@@ -141,8 +141,8 @@ def test_jax_gradient_matches_differences_with_censoring_and_a_wild_row():
         observed = np.r_[np.minimum(Y, 1), -1e12]
         pmhist.Learned("y", loc=pm.Normal("a"), center=0.3, upper=1, observed=observed)
     value_and_grad = jax.jit(jax.value_and_grad(get_jaxified_logp(model)))
-    point = [np.array(0.1), np.array(0.3), np.linspace(-1, 1, 26), np.array(0.2)]
-    for moved in range(4):
+    point = [*map(np.array, (0.1, 0.3, 0.5)), np.linspace(-1, 1, 26), np.array(0.2)]
+    for moved in range(len(point)):
         up, down = ([v + h * (i == moved) for i, v in enumerate(point)] for h in (1e-6, -1e-6))
         difference = float(value_and_grad(up)[0] - value_and_grad(down)[0]) / 2e-6
         assert float(value_and_grad(point)[1][moved].sum()) == pytest.approx(difference, rel=1e-5)
