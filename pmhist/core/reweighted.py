@@ -16,7 +16,7 @@ _basis = inline(spline.basis)
 
 
 def cell_heights(counts: Any, total: Any, cells: Any) -> Any:
-    """Equation 1's ``(count + 1) / (total / cells + 1)``, for arrays and tensors alike."""
+    """Equation 1's ``(count + 1) / (total / cells + 1)``."""
     # One division of whole numbers, so that heights that are equal compare equal.
     return (counts + 1) * cells / (total + cells)
 

@@ -10,7 +10,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from pmhist.core import spline
 from pmhist.core.arguments import as_count, as_number
 from pmhist.core.arrays import Array, Seed
-from pmhist.core.reweighted import cell_edges, cell_heights
+from pmhist.core.reweighted import cell_edges
 from pmhist.estimators.lattice import MOST_SHIFTS
 from pmhist.estimators.modified import MOST_CELLS, modified_histogram
 from pmhist.estimators.rash import random_offsets, rash
@@ -55,17 +55,17 @@ def modified_histogram_logpdf(
         return logpdf(modified_histogram(sample, reference, cells, smooth=smooth), x)
     law, cells = as_law(reference), as_count(cells, "cells", MOST_CELLS)
     x, sample = as_float(x), _as_vector(sample)
-    counts, rows = pt.constant(np.zeros(cells, sample.dtype)), sample.size.astype(sample.dtype)
+    # Equation 1's extra row goes in first. Added later, it keeps PyTensor from folding the counts.
+    counts, rows = pt.constant(np.ones(cells, sample.dtype)), sample.size.astype(sample.dtype)
     if smooth:
         cell, t = spline.cell_position(cdf(law, sample), cells, pt)
         for index, share in zip(spline.neighbours(cell, cells, pt), spline.basis(t), strict=True):
             counts = counts[index].inc(share.astype(sample.dtype))
-        masses = cell_heights(counts, rows, cells) / cells
-        height = Weight.of(masses, smooth=True).pdf(cdf(law, x))
+        height = Weight.of(counts / (rows + cells), smooth=True).pdf(cdf(law, x))
     else:
         edges = cell_edges(law, cells)
         counts = counts[pt.searchsorted(edges, sample)].inc(1)
-        height = cell_heights(counts, rows, cells)[pt.searchsorted(edges, x)]
+        height = (counts * cells / (rows + cells))[pt.searchsorted(edges, x)]
         height = stepwise(height, x, sample)
     covered = pt.all((sample >= law.support[0]) & (sample <= law.support[1]))
     return pt.switch(covered, logpdf(law, x) + pt.log(height), np.nan)
