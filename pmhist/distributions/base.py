@@ -65,6 +65,11 @@ def _refuse_outer_broadcast(kwargs: dict[str, Any]) -> None:
                 )
 
 
+def current(value: Any) -> Any:
+    """What a tensor such as ``pm.Data`` holds now. Anything else is returned as it is."""
+    return value.eval(mode="FAST_COMPILE") if isinstance(value, Variable) else value
+
+
 def known_shape(value: Any) -> tuple[int | None, ...]:
     """The shape of an array, frame or tensor, with None for a length that may change."""
     return value.type.shape if isinstance(value, Variable) else np.shape(value)

@@ -43,7 +43,9 @@ def start_near_data(model: pm.Model, rv: Tensor, law: Law) -> None:
         with suppress(NotImplementedError, NullTypeGradError):
             logp, *starts = _best_mode(model, parents, rv, law)
             # An impossible start is left to PyMC, whose jitter may find a possible one.
-            for parent, start in zip(parents, starts, strict=True) if np.isfinite(logp) else ():
+            if not np.isfinite(logp):
+                return
+            for parent, start in zip(parents, starts, strict=True):
                 set_default_start(parent, start)
 
 

@@ -18,7 +18,7 @@ from pmhist.core.law import Law
 from pmhist.core.moments import mean_and_std
 from pmhist.core.multivariate.law import JointLaw
 from pmhist.density.base import Density
-from pmhist.distributions.base import FamilyDistribution, known_shape
+from pmhist.distributions.base import FamilyDistribution, current, known_shape
 from pmhist.distributions.false_modes import start_near_data
 from pmhist.distributions.family import Bounds, Family, LocationScale, open_unit
 from pmhist.distributions.multivariate import JointFamily
@@ -144,9 +144,7 @@ class Fitted(FamilyDistribution):
 
 
 def _warn_if_used_twice(density: Density, observed: Any) -> None:
-    if isinstance(observed, Variable):
-        observed = observed.eval(mode="FAST_COMPILE")
-    if density.was_estimated_from(observed):
+    if density.was_estimated_from(current(observed)):
         warnings.warn(
             "The density was estimated from the very rows passed as `observed`, and its loc or "
             "scale is inferred from them again. That uses the data twice and makes the posterior "

@@ -12,13 +12,9 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.core.arrays import Array, Indices
 from pmhist.core.intake import as_sample
+from pmhist.distributions.base import current
 
 MOST_GROUPS = 1_000
-
-
-def current(value: Any) -> Any:
-    """What a tensor such as ``pm.Data`` holds now. Anything else is returned as it is."""
-    return value.eval(mode="FAST_COMPILE") if isinstance(value, Variable) else value
 
 
 def finite_values(data: Any) -> Array:
