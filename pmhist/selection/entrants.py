@@ -19,6 +19,7 @@ from pmhist.estimators.modified import MOST_CELLS, ModifiedTally, why_uncovered
 from pmhist.references.adapt import as_law, named
 from pmhist.references.scipy import fit_family, is_family
 from pmhist.selection.lineup import Lineup
+from pmhist.selection.splits import generator_for
 
 MOST_CANDIDATES = 5000
 MOST_CELLS_IN_ALL = 2 * MOST_CELLS
@@ -152,4 +153,4 @@ def _name(estimator: Any) -> str:
 def _estimate(estimator: Callable[[Any], Any], rows: Summary) -> Any:
     values = np.repeat(rows.values, rows.counts.round().astype(np.intp))
     # An estimator may split its sample in turn, so it must not get the rows sorted.
-    return estimator(np.random.default_rng(0).permutation(values))
+    return estimator(generator_for(rows).permutation(values))

@@ -32,7 +32,7 @@ def leave_one_out(lineup: Lineup, rows: Summary) -> Array:
     """Each candidate's mean of ``-log f(x_i)``, with row ``i`` taken out of the counts."""
     rows = rows.occupied()
     (all_counts,) = lineup.counts(rows.values, [rows.counts])
-    one_row = np.minimum(rows.counts, 1)
+    one_row = np.minimum(rows.counts, 1) if rows.rows is None else rows.counts / rows.rows
     scores = np.empty(lineup.size)
     for column, reference in enumerate(lineup.references):
         log_g, u = reference.logpdf(rows.values), reference.cdf(rows.values)

@@ -3,8 +3,6 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from pmhist.core.arguments import as_count
 from pmhist.core.arrays import Seed
 from pmhist.core.intake import NanPolicy, as_sample
@@ -72,7 +70,7 @@ def select(
     nan_policy : {"raise", "omit"}
         Whether rows with missing values are an error or are left out.
     rng : int or numpy.random.Generator
-        The seed of the splits.
+        The seed of the splits. They depend on the sample too, so samples do not share them.
 
     Returns
     -------
@@ -105,8 +103,7 @@ def select(
         rows = Summary.of_rows(ordered, row_weights)
         entrants, set_aside = enter(references, cells, estimators, data, rows)
         last = partial(last_rows, rows, ordered, row_weights)
-    generator = np.random.default_rng(rng)
-    held_out = random_splits(rows, size, splits, generator) if shuffle else last(size, splits)
+    held_out = random_splits(rows, size, splits, rng) if shuffle else last(size, splits)
     lineup = partial(line_up, entrants, bool(smooth))
     fixed = all(isinstance(entrant.source, Law) for entrant in entrants)
     candidates = [(entrant, count) for entrant in entrants for count in entrant.cells]

@@ -43,7 +43,7 @@ def choose(
     rows = Summary(rows.values, rows.counts / sample.curve.dispersion)
     pairs = _shortlist([(law, cells) for law in names for cells in _ladder(rows)], rows, smooth)
     splits = 8 if size < 100_000 else 3
-    held_out = random_splits(rows, holdout_size(None, size), splits, np.random.default_rng(rng))
+    held_out = random_splits(rows, holdout_size(None, size), splits, rng)
     board = judge(
         Contest(Lineup.of(pairs, smooth), rows, held_out, tolerance=None),
         criterion,

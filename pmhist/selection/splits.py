@@ -1,15 +1,18 @@
 """Which rows are held out. A split is the held-out count at each value of a summary."""
 
 import math
+import zlib
 from typing import Any
 
 import numpy as np
 
 from pmhist.core.arguments import as_count
-from pmhist.core.arrays import Array
+from pmhist.core.arrays import Array, Seed
 from pmhist.core.summary import Summary
 
 MOST_SPLITS = 1000
+# Gaps between rounded values are in simple ratios, and rounding noise must not tip a comparison.
+_WIDER = 2 ** (1 / 64)
 
 
 def holdout_size(holdout: Any, rows: float) -> int:
@@ -25,9 +28,21 @@ def holdout_size(holdout: Any, rows: float) -> int:
     return size
 
 
-def random_splits(rows: Summary, size: int, splits: int, rng: np.random.Generator) -> list[Array]:
+def generator_for(rows: Summary, rng: Seed = 0) -> np.random.Generator:
+    """Random numbers that the seed and the sample decide together.
+
+    With the seed alone, every sample would lose the same ranks to the hold-out, whose error would
+    then be a bias. The sample enters by its ties and by which gaps are wider than the one before,
+    so neither the order of its rows nor its units matter.
+    """
+    gaps = np.diff(rows.values)
+    pattern = np.append(gaps[1:] > _WIDER * gaps[:-1], _units(rows)).astype("<i8")
+    return np.random.default_rng([np.random.default_rng(rng).integers(2**63), zlib.crc32(pattern)])
+
+
+def random_splits(rows: Summary, size: int, splits: int, rng: Seed) -> list[Array]:
     """Hold out ``size`` effective rows at random in each split, whatever their order was."""
-    units = _units(rows)
+    units, rng = _units(rows), generator_for(rows, rng)
     total = int(units.sum())
     drawn = min(max(round(size * total / rows.total), 1), total - 1)
     if total <= 4 * units.size:
@@ -37,7 +52,7 @@ def random_splits(rows: Summary, size: int, splits: int, rng: np.random.Generato
     else:
         # With so many rows, fixing their total exactly would change nothing.
         picks = rng.binomial(units, drawn / total, (splits, units.size))
-    return list(picks * (rows.counts / np.maximum(units, 1)))
+    return list(rows.counts * (picks / np.maximum(units, 1)))
 
 
 def last_rows(
@@ -53,10 +68,15 @@ def last_rows(
 def folds(rows: Summary, number: int) -> list[Array]:
     """Deal all the rows at random into folds, the same way every time."""
     units = _units(rows)
-    dealt = np.random.default_rng(0).multinomial(units, np.full(number, 1 / number)).T
-    return [fold * (rows.counts / np.maximum(units, 1)) for fold in dealt if fold.any()]
+    dealt = generator_for(rows).multinomial(units, np.full(number, 1 / number)).T
+    return [rows.counts * (fold / np.maximum(units, 1)) for fold in dealt if fold.any()]
 
 
 def _units(rows: Summary) -> np.ndarray:
-    """The whole rows at each value; a fractional count moves as one."""
+    """The whole rows at each value: a weighted row, or a fractional count, moves as one.
+
+    A heavy row that was only partly held out would vouch for whatever its other part shaped.
+    """
+    if rows.rows is not None:
+        return rows.rows.astype(np.int64)
     return np.maximum(np.round(rows.counts), rows.counts > 0).astype(np.int64)
