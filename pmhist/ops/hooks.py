@@ -9,6 +9,7 @@ from pytensor.graph.op import Op
 from pytensor.graph.replace import _vectorize_node
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 
+from pmhist.ops.base import OwnOp
 from pmhist.ops.lookup import Lookup
 from pmhist.ops.steps import Stepwise
 
@@ -19,10 +20,22 @@ def _vectorize(op: Op, node: Apply, *inputs: Variable) -> Apply:
     return op.make_node(*inputs)
 
 
-@node_rewriter([Lookup, Stepwise])
+class _Import:
+    """Imports a module, and does so again in any process that unpickles it."""
+
+    def __init__(self, module: str) -> None:
+        self.module = module
+        import_module(module)
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return _Import, (self.module,)
+
+
+@node_rewriter([OwnOp])
 def load_jax_dispatch(fgraph: FunctionGraph, node: Apply) -> None:
     """Import JAX, which is optional and slow to load, once a graph is bound for it."""
-    import_module("pmhist.ops.jax_dispatch")
+    # A worker links the finished graph without rewriting it, so the node carries the import.
+    node.tag.jax_dispatch = _Import(node.op.jax_module)
 
 
 optdb.register("pmhist_load_jax_dispatch", in2out(load_jax_dispatch), "jax", position=100)

@@ -10,12 +10,12 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType
 from pytensor.graph.basic import Apply, Variable
-from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorConstant, TensorType
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.core.arrays import Array
+from pmhist.ops.base import OwnOp
 from pmhist.ops.cubics import Lanes
 from pmhist.ops.kernels import by_symbol
 
@@ -48,7 +48,7 @@ class _Table(TensorConstant):
         return hashlib.sha256(self.data).digest()
 
 
-class Lookup(Op):
+class Lookup(OwnOp):
     """From points and the arrays of `Lanes`, the table's values and its slopes.
 
     The table is an input, not a property, so that one compiled kernel serves every density.
