@@ -58,6 +58,10 @@ def replace_rows(x: Any, rows: Any, new: Any, dim: int, xp: ModuleType) -> Any:
     """A copy of ``x``, which has ``dim`` rows, with ``new`` in place of the given ones."""
     if len(rows) in (0, dim):
         return new if len(rows) else x
-    order = np.arange(dim)
-    order[rows] = dim + np.arange(len(rows))
-    return xp.concatenate([x, new])[order]
+    if xp is not np:
+        # A gather would do, but PyTensor 3.4 turns descending indices into a reversed slice,
+        # and then reads the wrong end of it when a single row is asked for.
+        return x[rows].set(new)
+    x = x.astype(np.float64)
+    x[rows] = new
+    return x
