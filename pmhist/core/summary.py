@@ -8,6 +8,7 @@ from pmhist.core.arrays import Array
 from pmhist.core.bins import Bins
 from pmhist.core.pilot import count_finely
 from pmhist.core.sample import Sample
+from pmhist.core.ties.reading import Ties, read_ties
 
 MOST_EXACT = 20_000
 
@@ -41,6 +42,12 @@ class Summary:
         lows, highs, rows, counts = bins.occupied()
         return cls(lows + (highs - lows) / 2, counts, lows, highs, rows if is_weighted else None)
 
+    @classmethod
+    def of_ties(cls, ties: Ties, points: int) -> "Summary":
+        """Quantiles that stand for the rows, no more of them than ``points``."""
+        points = min(points, max(round(ties.size), 1))
+        return cls.of_rows(ties.quantiles(points), np.full(points, ties.size / points))
+
     @property
     def total(self) -> float:
         return float(self.counts.sum())
@@ -59,13 +66,22 @@ class Summary:
         return self.values[np.minimum(ranks, self.values.size - 1)]
 
     def rounding_step(self) -> float:
-        """The step that most neighbouring values are apart, or zero when there is none."""
-        gaps, between = np.diff(self.values), np.minimum(self.counts[1:], self.counts[:-1])
-        if not gaps.size:
-            return 0.0
-        step = np.quantile(gaps, 0.5, weights=between, method="inverted_cdf")
-        regular = between[np.abs(gaps - step) < 1e-3 * step].sum()
-        return float(step) if regular > max(0.6 * between.sum(), 8) else 0.0
+        """The step to which a third of the rows or more were rounded, or zero if there is none."""
+        return read_ties(self).step if self.values.size else 0.0
+
+    @np.errstate(all="ignore")
+    def on_lattice(self, step: float, bounds: tuple[float, float]) -> "Summary":
+        """Share each row between the nearest points of the lattice through the commonest value."""
+        rows = self.counts if self.rows is None else self.rows
+        anchor = self.values[rows.argmax()]
+        position = (self.values - anchor) / step
+        position = np.where(np.abs(position - position.round()) < 1e-3, position.round(), position)
+        lower, upper_share = np.divmod(position, 1)
+        points = np.clip(anchor + step * np.append(lower, lower + 1), *bounds)
+        points, index = np.unique(points, return_inverse=True)
+        shares = np.append(1 - upper_share, upper_share)
+        counts, rows = (np.bincount(index, shares * np.tile(n, 2)) for n in (self.counts, rows))
+        return Summary(points, counts, rows=rows).occupied()
 
 
 def summarise(sample: Sample) -> Summary:
@@ -73,3 +89,28 @@ def summarise(sample: Sample) -> Summary:
     if sample.size <= MOST_EXACT:
         return Summary.of_rows(*sample.rows())
     return Summary.of_bins(count_finely(sample)[1], sample.source_weights is not None)
+
+
+def refuse_frequency_table(sample: Sample) -> None:
+    """Whole weights on evenly spaced values with no repeats are counts, not relative weights.
+
+    Their effective number is about that of the values, which would smooth far too much.
+    """
+    if sample.source_weights is None or not 5 <= sample.size <= MOST_EXACT:
+        return
+    rows = Summary.of_rows(*sample.rows())
+    if rows.values.size < sample.size or np.ptp(rows.counts) == 0:
+        return
+    gaps, between = np.diff(rows.values), np.minimum(rows.counts[1:], rows.counts[:-1])
+    is_even = np.average(np.abs(np.diff(gaps)) < 1e-3 * gaps[1:], weights=between[1:]) > 0.6
+    # Shares of a table are whole in units of the least, as long as some value has one row.
+    units = (
+        rows.counts / rows.counts.max() * sample.survey.heaviest,
+        rows.counts / rows.counts.min(),
+    )
+    if is_even and any(1 < n.max() < 1e12 and np.allclose(n, n.round(), 0, 1e-3) for n in units):
+        raise ValueError(
+            "The weights look like the counts of a frequency table, but weights are relative: "
+            f"they would stand for {sample.effective_size:.0f} rows. Pass the rows themselves, as "
+            "np.repeat(values, counts)."
+        )

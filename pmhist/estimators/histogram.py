@@ -9,7 +9,7 @@ from pmhist.core.intake import NanPolicy, as_sample
 from pmhist.estimators.lattice import Lattice
 from pmhist.estimators.multivariate import shifted as multivariate
 from pmhist.estimators.shifted import SMOOTH_OFFSETS, shifted_density
-from pmhist.estimators.width import scott_width
+from pmhist.estimators.width import scott_cells
 
 
 def histogram(
@@ -31,9 +31,9 @@ def histogram(
         Observations in rows.
     width : float or sequence of float, optional
         The cell width, for all axes or for each; Scott's ``3.5 * sd * n**(-1 / (d + 2))`` by
-        default.
+        default, in whole rounding steps if a column has them.
     origin : float or sequence of float, optional
-        Any one edge; zero by default.
+        Any one edge. By default zero, or halfway between rounded values if ``width`` is left out.
     smooth : bool
         Return the limit over all shifts, as `rash` does.
     weights : array-like, optional
@@ -54,7 +54,9 @@ def histogram(
     rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
     if rows.is_multivariate:
         return multivariate.histogram(rows, width, origin, smooth)
-    width = scott_width(rows) if width is None else as_number(width, "width", positive=True)
+    width, edge = (
+        scott_cells(rows) if width is None else (as_number(width, "width", positive=True), 0.0)
+    )
     offsets = SMOOTH_OFFSETS if smooth else np.zeros(1)
-    lattice = Lattice(as_number(origin or 0, "origin"), width, offsets)
+    lattice = Lattice(edge if origin is None else as_number(origin, "origin"), width, offsets)
     return shifted_density("histogram", lattice, bool(smooth), rows)

@@ -1,6 +1,5 @@
 """Cell widths from the data."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,10 +8,13 @@ import numpy as np
 from pmhist.core.arguments import as_number
 from pmhist.core.arrays import Array
 from pmhist.core.sample import Sample
-from pmhist.core.summary import Summary, summarise
+from pmhist.core.summary import Summary, refuse_frequency_table, summarise
+from pmhist.core.ties.reading import read_ties
 
 _BINS_A_WIDTH = 512
 _MOST_BINS = 1 << 16
+# A step that so many rows do not show is far finer than any default width.
+_ROWS_FOR_A_STEP = 2500
 
 
 def standard_deviation(sample: Sample) -> Array:
@@ -29,9 +31,15 @@ def _power_sums(centre: Array, unit: Array, values: Array, weights: Array | None
     return np.array([weighted.sum(axis=0), (weighted * scaled).sum(axis=0)])
 
 
-def scott_width(sample: Sample) -> float:
-    """Scott's ``3.5 * sd * n**(-1/3)``, the best histogram width for a normal sample."""
-    return float(3.5 * standard_deviation(sample) * sample.effective_size ** (-1 / 3))
+def scott_cells(sample: Sample) -> tuple[float, float]:
+    """A width and an edge, from Scott's ``3.5 * sd * n**(-1/3)``, the best for a normal sample.
+
+    On rounded data the cells span whole steps, and their edges lie halfway between values.
+    """
+    width = float(3.5 * standard_deviation(sample) * sample.effective_size ** (-1 / 3))
+    refuse_frequency_table(sample)
+    ties = read_ties(Summary.of_rows(*sample.rows(about=_ROWS_FOR_A_STEP)))
+    return ties.in_whole_steps(width), (ties.lattice_point - ties.step / 2) if ties.step else 0.0
 
 
 def given_or_selected_width(width: Any, sample: Sample) -> float:
@@ -45,50 +53,36 @@ def cross_validated_width(sample: Sample) -> float:
     """The width whose mean over all shifts has the least cross-validated squared error.
 
     That mean is a triangular kernel estimate, so the score depends only on the distances between
-    rows. Favourite values are ignored, and on rounded data the width is a multiple of the rounding
-    step, so that neither leaves a comb.
+    rows. Ties are spread first and point masses left out, since both ask for cells of no width.
     """
-    rows = _without_heaps(summarise(sample).occupied())
-    lower, median, upper = rows.quantile([0.25, 0.5, 0.75])
-    unit = rows.values[-1] - rows.values[0]
-    spread = unit * np.sqrt(np.cov((rows.values - median) / unit, aweights=rows.counts, ddof=0))
+    refuse_frequency_table(sample)
+    ties = read_ties(summarise(sample))
+    ties.warn_of_point_masses()
+    curve = ties.curve
+    size, unit = (
+        max(curve.size / ties.copies, 2),
+        curve.x[-1] - curve.x[0] or ties.point_masses.widths[0],
+    )
+    lower, median, upper = curve.at_rank(np.array([0.25, 0.5, 0.75]) * curve.size)
+    x, counts = (curve.x - median) / unit, np.diff(curve.below)
+    spread = unit * np.sqrt(np.cov((x[1:] + x[:-1]) / 2, aweights=counts, ddof=0)) or unit
     # No density with this spread needs more than Terrell's oversmoothed width.
-    widest = 2.8 * min(spread, (upper - lower) / 1.1 or spread) * rows.total**-0.2
-    pairs = _pair_shares((_borders(rows) - median) / widest * _BINS_A_WIDTH, rows.counts)
+    widest = 2.8 * min(spread, (upper - lower) / 1.1 or spread) * size**-0.2
+    pairs = _pair_shares((curve.x - median) / widest * _BINS_A_WIDTH, curve.below / curve.size)
     # Only on whole numbers of bins are the sums below exact enough for millions of rows.
     widths = np.round(_BINS_A_WIDTH * 2 ** (-np.arange(43) / 6))
     t = np.arange(pairs.size) / widths[:, None]
     triangle = np.maximum(1 - t, 0)
     doubled = (np.maximum(2 - t, 0) ** 3 - 4 * triangle**3) / 6
-    left_out = (rows.total * (triangle @ pairs) - 1) / (rows.total - 1)
+    left_out = (size * (triangle @ pairs) - 1) / (size - 1)
     width = widths[np.argmin((doubled @ pairs - 2 * left_out) / widths)] / _BINS_A_WIDTH * widest
-    step = rows.rounding_step()
-    return float(max(round(width / step), 1) * step if step else width)
+    return ties.in_whole_steps(float(width))
 
 
-def _without_heaps(rows: Summary) -> Summary:
-    """Cut each value down to its fuller neighbour. A heap would ask for cells of no width."""
-    plain = rows.counts if rows.rows is None else rows.rows
-    most = np.maximum(np.append(plain[1:], 0), np.append(0, plain[:-1]))
-    if rows.lows is not None and rows.highs is not None:
-        most = np.where(rows.lows < rows.highs, 1.5 * most, most)  # Bins differ in width too.
-    counts = rows.counts * np.minimum(most / plain, 1)
-    return replace(rows, counts=counts * max(2 / counts.sum(), 1))
-
-
-def _borders(rows: Summary) -> Array:
-    """Each value or bin reaches halfway to its neighbours, so that ties do not look like peaks."""
-    lows = rows.values if rows.lows is None else rows.lows
-    highs = rows.values if rows.highs is None else rows.highs
-    gaps = lows[1:] - highs[:-1]
-    return np.append(lows - np.append(gaps[0], gaps) / 2, highs[-1] + gaps[-1] / 2)
-
-
-def _pair_shares(ends: Array, counts: Array) -> Array:
+def _pair_shares(ends: Array, running: Array) -> Array:
     """The share of the pairs of rows at each whole distance, out to twice the widest width."""
     low, high = np.clip(ends[[0, -1]], -_MOST_BINS / 2, _MOST_BINS / 2)
-    running = np.append(0, np.cumsum(counts)) / counts.sum()
-    shares = np.diff(np.interp(np.arange(np.floor(low), high + 1), ends, running))
+    shares = np.diff(np.interp(np.arange(np.floor(low) - 1.5, high + 2), ends, running))
     size = 1 << (shares.size + 2 * _BINS_A_WIDTH).bit_length()
     pairs = np.fft.irfft(np.abs(np.fft.rfft(shares, size)) ** 2)[: 2 * _BINS_A_WIDTH]
     pairs[1:] *= 2

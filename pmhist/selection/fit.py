@@ -1,6 +1,5 @@
 """The automatic estimate: a reference made for the sample, and the cells that it still needs."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,10 @@ import numpy as np
 from pmhist.core.arguments import as_number
 from pmhist.core.arrays import Seed
 from pmhist.core.intake import NanPolicy, as_sample
-from pmhist.core.summary import summarise
+from pmhist.core.law import Law
+from pmhist.core.summary import Summary, refuse_frequency_table, summarise
+from pmhist.core.ties.reading import Ties, read_ties
 from pmhist.density.univariate import UnivariateDensity
-from pmhist.references.builtin.lattices import on_lattice
-from pmhist.references.builtin.ties import Untied, untie
 from pmhist.selection.bounds import line_bounds
 from pmhist.selection.criteria import check_criterion
 from pmhist.selection.entrants import covering_references
@@ -36,8 +35,8 @@ def fit(
     The result is a modified histogram, ``f(x) = g(x) * w(G(x))``. Its reference ``g`` averages
     parametric families, normal mixtures, adaptive splines and step functions by how well each fits.
     The criterion then picks the number of cells from a short list, in which one cell means that the
-    reference alone is enough. Rounded values are spread over the intervals they stand for, and a
-    value far more common than its neighbours gets a spike.
+    reference alone is enough. Rounded and favourite values are spread over the intervals they
+    stand for. Only a point mass gets a spike.
 
     Parameters
     ----------
@@ -51,11 +50,12 @@ def fit(
         continuous on the whole line. For several columns: one pair for all, a list with a pair
         or None for each, or a mapping from columns to pairs.
     resolution : float, optional
-        Take all values as rounded to this step, so that favourite values such as multiples of five
-        get no spikes. For one column only.
+        Take all values as rounded to this step or a coarser one, in place of reading their steps
+        from the ties. For one column only.
     references : list or mapping, optional
         References to choose among in place of the built-in one, as `select` takes them. One whose
-        support differs from ``bounds`` is cut there, or given tails.
+        support differs from ``bounds`` is cut there, or given tails. If none is near the sample,
+        that is an error.
     criterion : {"yatracos", "kl", "l2"}
         What picks the winner from the short list; see `select`.
     smooth : bool
@@ -90,27 +90,36 @@ def fit(
             raise ValueError("resolution is for one column. Round the columns to their steps.")
         return multivariate.fit(data, bounds, references, criterion, bool(smooth), rng, fit)
     limits = line_bounds(bounds, data)
+    refuse_frequency_table(data)
     rows = summarise(data)
-    with np.errstate(all="ignore"):
-        step = None if resolution is None else as_number(resolution, "resolution", positive=True)
-        untied = untie(rows if step is None else on_lattice(rows, step, limits), limits)
-    _warn_of_point_masses(untied, rows.total)
+    step = None if resolution is None else as_number(resolution, "resolution", positive=True)
+    ties = read_ties(rows if step is None else rows.on_lattice(step, limits), limits)
+    ties.warn_of_point_masses()
     named = None
     set_aside: list[tuple[str, str]] = []
     if references is not None:
         kept, set_aside = covering_references(references, data, rows)
         named = [(name, law) for name, law, _ in kept]
-    tally, board = choose(untied, named, criterion, bool(smooth), rng, set_aside)
+    tally, board = choose(ties, named, criterion, bool(smooth), rng, set_aside)
+    if references is not None:
+        _refuse_distant_fit(tally.law, ties)
     return UnivariateDensity.of(tally, data, board)
 
 
-def _warn_of_point_masses(sample: Untied, rows: float) -> None:
-    heaps = sample.heaps
-    masses = zip(heaps.values[heaps.is_point_mass], heaps.counts[heaps.is_point_mass], strict=True)
-    if listed := ", ".join(f"{count / rows:.0%} at {value:.10g}" for value, count in masses):
-        warnings.warn(
-            f"The sample has a point mass: {listed}. It gets a narrow spike, which makes a poor "
-            "likelihood. Consider a hurdle model, such as pm.HurdleGamma, or fit the other rows. "
-            "If it comes from rounding, pass the step as resolution=.",
-            stacklevel=3,
+@np.errstate(all="ignore")
+def _refuse_distant_fit(law: Law, ties: Ties) -> None:
+    """Cells follow the reference's quantiles, so they cannot repair one that lies elsewhere."""
+    rows = Summary.of_ties(ties, 200)
+    distance = np.abs(
+        law.cdf(rows.values) - (np.cumsum(rows.counts) - rows.counts / 2) / rows.total
+    )
+    # The Kolmogorov distance that chance or a point mass explains, and a fifth of the rows more.
+    allowed = 0.2 + 2 * np.sqrt(ties.curve.dispersion / rows.total) + ties.point_masses.shares.sum()
+    if distance.max() > allowed:
+        low, high = rows.quantile([0.05, 0.95])
+        raise ValueError(
+            f"No reference is near the sample, which lies mostly between {low:.6g} and {high:.6g}: "
+            f"the best fit misplaces {distance.max():.0%} of the rows. Give a reference the "
+            "sample's location and scale, pass a family such as scipy.stats.norm to have them "
+            "fitted, or leave out references."
         )

@@ -7,10 +7,10 @@ import numpy as np
 from pmhist.core.arrays import Seed
 from pmhist.core.law import Law
 from pmhist.core.summary import Summary
+from pmhist.core.ties.reading import Ties
 from pmhist.density.selection import Scoreboard
 from pmhist.estimators.modified import ModifiedTally
 from pmhist.references.builtin.reference import builtin_reference, conform
-from pmhist.references.builtin.ties import Untied
 from pmhist.selection.contest import Contest
 from pmhist.selection.criteria import judge
 from pmhist.selection.kl import leave_one_out
@@ -24,7 +24,7 @@ _CELL_PRICE = 0.5
 
 @np.errstate(all="ignore")
 def choose(
-    sample: Untied,
+    sample: Ties,
     references: Sequence[tuple[str, Law]] | None,
     criterion: str,
     smooth: bool,
@@ -38,8 +38,8 @@ def choose(
     else:
         names = {conform(law, sample): name for name, law in references}
     # The contest needs only enough points to tell the candidates apart.
-    size = sample.curve.size / sample.curve.dispersion
-    rows = sample.summary(round(min(500 + size**0.5 / 5, size, 4000)))
+    size = sample.size / sample.curve.dispersion
+    rows = Summary.of_ties(sample, round(min(500 + size**0.5 / 5, size, 4000)))
     rows = Summary(rows.values, rows.counts / sample.curve.dispersion)
     pairs = _shortlist([(law, cells) for law in names for cells in _ladder(rows)], rows, smooth)
     splits = 8 if size < 100_000 else 3
@@ -52,7 +52,7 @@ def choose(
         set_aside,
     )
     law, cells = pairs[board.winner]
-    counted = sample.summary(1 if cells == 1 else 1024 * min(cells, 64))
+    counted = Summary.of_ties(sample, 1 if cells == 1 else 1024 * min(cells, 64))
     return ModifiedTally.of_summary(law, cells, smooth, counted), board
 
 

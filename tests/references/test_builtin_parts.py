@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 from pmhist.core.summary import Summary
+from pmhist.core.ties.reading import read_ties
 from pmhist.references.builtin.axes import Estimate, make_axes
 from pmhist.references.builtin.blocks import average_blocks
 from pmhist.references.builtin.families import FAMILIES, fit_parametric, normal_mixtures
 from pmhist.references.builtin.grid import lay_grid
 from pmhist.references.builtin.smoother import _kalman
-from pmhist.references.builtin.ties import untie
 from pmhist.references.logspline import LogSpline
 
 LINE = (-np.inf, np.inf)
@@ -39,7 +39,7 @@ MEMBERS = {
 
 def grid_of(sample):
     with np.errstate(all="ignore"):
-        return lay_grid(untie(Summary.of_rows(sample), LINE).curve, LINE)
+        return lay_grid(read_ties(Summary.of_rows(sample)).curve, LINE)
 
 
 def edges_of(grid):

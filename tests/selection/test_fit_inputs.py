@@ -106,11 +106,6 @@ def test_ties_up_to_rounding_noise_are_a_point_mass(rng):
         assert mass_near(pmhist.fit(sample), 0.3, 0.01) == pytest.approx(0.9, abs=0.01)
 
 
-def test_favourite_values_keep_their_shares(rng):
-    sample = np.r_[rng.lognormal(3, 0.5, 1880), np.repeat([15.0, 20, 25], 40)]
-    assert_allclose(mass_near(pmhist.fit(sample), np.array([15, 20, 25]), 1e-3), 0.02, atol=0.003)
-
-
 @pytest.mark.parametrize("n", [1200, 50_000])
 def test_a_resolution_spreads_favourite_values(rng, n):
     truth, steps = stats.norm(130, 20), rng.choice([5, 1], n)

@@ -11,32 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from pmhist.core.arrays import Array, kernel
+from pmhist.core.ties.curve import Curve
 
 _MOST_CELLS = 700
 _PROBES = 8
 # Edges and counts are rounded. A sample in other units then gives the very same grid, and no
 # iteration that follows can blow a difference in the last bit up into a different fit.
 _GRAIN = 2.0**-28
-
-
-@dataclass(frozen=True)
-class Curve:
-    """The number of rows up to ``origin + x``, linear between nodes. A lone row is a step.
-
-    Counts vary ``dispersion`` times as much as those of independent rows of equal weight.
-    """
-
-    origin: float
-    x: Array
-    below: Array
-    dispersion: float = 1.0
-
-    @property
-    def size(self) -> float:
-        return float(self.below[-1])
-
-    def at_rank(self, rank: Array | float | list[float]) -> Array:
-        return np.asarray(np.interp(rank, self.below, self.x))
 
 
 @dataclass(frozen=True)

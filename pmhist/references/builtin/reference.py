@@ -7,23 +7,24 @@ from scipy.special import ndtr
 
 from pmhist.core.arrays import Array
 from pmhist.core.law import Law
+from pmhist.core.ties.reading import PointMasses, Ties
 from pmhist.references.builtin.average import average
 from pmhist.references.builtin.grid import Grid, lay_grid
-from pmhist.references.builtin.ties import Heaps, Untied
 from pmhist.references.logspline import LogSpline
 
-# Where a heap needs knots, in units of its width.
-_HEAP_KNOTS = np.arange(-9.0, 10.0)
+# Where a spike needs knots, in units of its width.
+_SPIKE_KNOTS = np.arange(-9.0, 10.0)
 
 
-def builtin_reference(sample: Untied) -> LogSpline:
-    """The average of the built-in candidates, with a narrow bump for each heap."""
+def builtin_reference(sample: Ties) -> LogSpline:
+    """The average of the built-in candidates, with a narrow bump for each point mass."""
     grid = lay_grid(sample.curve, sample.bounds)
     law = _interpolate(grid, *average(grid), sample.bounds)
-    return _with_heaps(law, sample.curve.size, sample.heaps) if sample.heaps.values.size else law
+    spikes = sample.point_masses
+    return _with_spikes(law, sample.curve.size, spikes) if spikes.values.size else law
 
 
-def conform(law: Law, sample: Untied) -> Law:
+def conform(law: Law, sample: Ties) -> Law:
     """A user's reference, cut at the bounds or softened past its own edges if the two differ."""
     if law.support == sample.bounds:
         return law
@@ -66,21 +67,21 @@ def _with_safe_tails(grid: Grid, logpdf: Array) -> Array:
     return logpdf
 
 
-def _with_heaps(law: LogSpline, rows: float, heaps: Heaps) -> LogSpline:
-    """Add a narrow normal bump for each heap to a law that stands for ``rows`` other rows."""
-    values, widths = heaps.values, heaps.widths
-    points = np.sort(np.clip(values[:, None] + np.outer(widths, _HEAP_KNOTS), *law.support), None)
+def _with_spikes(law: LogSpline, rows: float, spikes: PointMasses) -> LogSpline:
+    """Add a narrow normal bump for each point mass to a law that stands for ``rows`` other rows."""
+    values, widths = spikes.values, spikes.widths
+    points = np.sort(np.clip(values[:, None] + np.outer(widths, _SPIKE_KNOTS), *law.support), None)
     own = np.r_[-np.inf, np.clip(law.breaks, *law.support), np.inf]
     after = np.searchsorted(own, points)
     before = np.maximum(own[after - 1], np.append(-np.inf, points[:-1]))
     # Knots that all but coincide would turn rounding into slopes.
     is_apart = np.minimum(points - before, own[after] - points) > 0.0101 * widths.min()
     points = np.union1d(points[is_apart], own[1:-1])
-    # A heap on a bound has only half of its bump inside.
+    # A spike on a bound has only half of its bump inside.
     inside = ndtr((law.high - values) / widths) - ndtr((law.low - values) / widths)
-    peaks = heaps.counts / (inside * math.sqrt(2 * math.pi)) * (law.scale / widths)
+    peaks = spikes.counts / (inside * math.sqrt(2 * math.pi)) * (law.scale / widths)
     bumps = np.exp(-0.5 * ((points[:, None] - values) / widths) ** 2) @ peaks
     logpdf = np.logaddexp(law.logpdf(points) + math.log(rows * law.scale), np.log(bumps))
     knots, distinct = np.unique(np.arcsinh((points - law.centre) / law.scale), return_index=True)
-    label = f"{law.name} with {values.size} heap{'s' * (values.size > 1)}"
+    label = f"{law.name} with {values.size} point mass{'es' * (values.size > 1)}"
     return LogSpline.through(law.centre, law.scale, knots, logpdf[distinct], law.support, label)

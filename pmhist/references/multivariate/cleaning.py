@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from pmhist.core.arrays import Array
 from pmhist.core.multivariate.maps import Unbound, through
 from pmhist.core.multivariate.reference import Components, Reference
+from pmhist.core.summary import Summary
+from pmhist.core.ties.reading import read_ties
 
 
 def merge_repeats(x: Array, weights: Array) -> tuple[Array, Array]:
@@ -28,22 +30,19 @@ def merge_repeats(x: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def dither(x: Array, low: Array, high: Array, rng: np.random.Generator) -> Array:
-    """Spread ties and rounded columns over their resolution, and move rows off the bounds.
+    """Undo each column's rounding as the univariate fit does, and move rows off the bounds.
 
     Otherwise a component could collapse onto a tied value and win an unbounded likelihood.
     """
     x = x.copy()
     for column, a, b in zip(x, low, high, strict=True):
-        values, which, copies = np.unique(column, return_inverse=True, return_counts=True)
-        gaps = np.diff(values)
-        gaps = gaps[gaps > 8 * np.spacing(np.abs(values[1:]))]
-        step = np.median(gaps) if gaps.size else 0.0
-        moved = (
-            (column == a) | (column == b) | (copies[which] > 1) | (gaps.size < 0.9 * column.size)
-        )
-        column[moved] += step * rng.uniform(-0.5, 0.5, moved.sum())
-        column[column < a] = 2 * a - column[column < a]
-        column[column > b] = 2 * b - column[column > b]
+        rows = Summary.of_rows(column)
+        if rows.values.size == column.size and a < rows.values[0] and rows.values[-1] < b:
+            continue
+        # Tied rows take their places among the quantiles in a random order.
+        order = rng.permutation(column.size)
+        order = order[np.argsort(column[order], kind="stable")]
+        column[order] = read_ties(rows, (a, b)).quantiles(column.size)
     return x
 
 

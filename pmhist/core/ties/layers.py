@@ -1,0 +1,99 @@
+"""A column's bar chart of counts, cut into layers that were each recorded to one precision.
+
+Rows rounded to a step stand on evenly spaced values. So, going up a bar, each layer belongs to the
+step at which the nearest bars that tall stand evenly around it. A stray row is a bar one row tall,
+and can affect no more than one row of each neighbour. Spacing need only be even locally, which
+covers logarithms of counts and deflated wages too.
+"""
+
+import math
+
+import numpy as np
+
+from pmhist.core.arrays import Array, Indices, inline, kernel
+
+# The greatest ratio of two gaps that are even. Those of log 1, log 2 and log 3 differ by 1.71.
+_UNEVEN = 1.75
+# Square roots of equal Poisson counts differ by 0.71, so this much is no sign of a coarser step.
+_CHANCE = 1.2
+# Values that each hold this share of the rows are counts or ratings, whose shares are real.
+_CATEGORY = 0.05, 0.1
+# Each layer ends at least so many times as high as the one below, which bounds the work.
+_GROWTH = 1.2
+
+
+@kernel
+def cut_layers(ends: Array, heights: Array, tied: Indices, rows: float) -> Array:
+    """The layers of each tied value from the bottom up, which may stop short of its height.
+
+    ``ends`` has a row for the low ends of the bars and one for the high. A row of the result has
+    the value's index, the layer's thickness, its steps to the left and the right, and the height
+    of the shorter of the two peers that showed them.
+    """
+    most = 0
+    for own in tied:
+        most += int(min(math.log(heights[own]) / math.log(_GROWTH), heights[own])) + 4
+    layers, made = np.empty((most, 5)), 0
+    peers = np.empty(4, np.intp)
+    for own in tied:
+        peers[0], peers[1], peers[2], peers[3] = own - 1, own - 2, own + 1, own + 2
+        height, left, floor, below = heights[own], heights[own], 0.0, 0.0
+        while left > 0 and floor < height:
+            shortest = _move_to_taller(heights, peers, floor)
+            before, after, one, other = _even_gaps(ends, own, peers)
+            if before == np.inf:
+                floor = shortest
+                continue
+            level = min(heights[one], heights[other])
+            taken = left * min((level - below) / (height - below), 1.0)
+            kept = (level / rows - _CATEGORY[0]) / (_CATEGORY[1] - _CATEGORY[0])
+            if math.sqrt(height) - math.sqrt(level) < _CHANCE or kept >= 1:
+                taken = left
+            elif kept > 0:
+                taken += kept * (left - taken)
+            layers[made, 0], layers[made, 1], layers[made, 4] = own, taken, level
+            layers[made, 2], layers[made, 3] = before, after
+            left, below, floor = left - taken, level, max(_GROWTH * level, level + 0.99)
+            made += 1
+    return layers[:made]
+
+
+@kernel
+def _move_to_taller(heights: Array, peers: Indices, floor: float) -> float:
+    """Move two peers each way out to the nearest bars over ``floor``; return the least height."""
+    shortest = np.inf
+    for k in range(4):
+        way = -1 if k < 2 else 1
+        if k % 2 and (peers[k] - peers[k - 1]) * way <= 0:
+            peers[k] = peers[k - 1] + way
+        while 0 <= peers[k] < heights.size and heights[peers[k]] <= floor:
+            peers[k] += way
+        if 0 <= peers[k] < heights.size:
+            shortest = min(shortest, heights[peers[k]])
+    return shortest
+
+
+@kernel
+def _even_gaps(ends: Array, own: int, peers: Indices) -> tuple[float, float, int, int]:
+    """The gaps beside a value in the closest even row that it forms with two peers, and those two.
+
+    Passing over a peer lets an imputed mean stand among rounded values without disturbing them.
+    """
+    best, least = (np.inf, np.inf, 0, 0), np.inf
+    for j in range(3):
+        for k in range(j + 1, 4):
+            one, other = peers[j], peers[k]
+            if min(one, other) < 0 or max(one, other) >= ends.shape[1]:
+                continue
+            is_between = j < 2 <= k
+            near, far = _gap(ends, own, one), _gap(ends, own if is_between else one, other)
+            # Of two rows equally close, the one that has the value in the middle wins.
+            span = max(near, far) * (1 if is_between else 1.3) * (1 + 1e-4 * (j + k))
+            if max(near, far) < _UNEVEN * min(near, far) and span < least:
+                best, least = (near, far if is_between else near, one, other), span
+    return best
+
+
+@inline
+def _gap(ends: Array, one: int, other: int) -> float:
+    return ends[0, max(one, other)] - ends[1, min(one, other)]
