@@ -1,98 +1,111 @@
-"""Where chains start when the likelihood has separate peaks.
+"""The way out of the false modes of a likelihood with separate peaks.
 
 Such a likelihood gives a location and a scale false modes, in which one peak takes all the rows.
 A chain that starts from a vague prior's large scale falls into one, and nothing tells it so.
 Student's t has no such modes, and its optimum lies in the basin of the true one.
 """
 
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.pytensorf import compile, join_nonshared_inputs, make_shared_replacements
-from pytensor.gradient import NullTypeGradError
+from pytensor.compile.builders import OpFromGraph
+from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
-from pytensor.tensor import TensorVariable as Tensor
-from scipy import optimize, stats
 
-from pmhist.core.arrays import Array
-from pmhist.core.law import Law
-from pmhist.distributions.default_start import set_default_start
+from pmhist.distributions.ascent import Ascent, Formula, Point
+from pmhist.distributions.hooks import FamilyRV, stand_ins
 
-_LEVELS = np.arange(0.5, 100) / 100
-# A valley traps chains only if the lower of its two peaks is higher than this many times its floor.
-_LEAST_DEPTH = 1.5
-# Few degrees of freedom ignore outliers, but are fickle when a peak holds a third of the rows.
-_FREEDOMS = (2, 30)
-# Tolerances would stop the search early in awkward units, so only its length is limited.
-_SEARCH = {"maxfun": 200, "maxcor": 30, "maxls": 50, "ftol": 0, "gtol": 0}
+# Many degrees of freedom heed outliers; few are fickle when a peak holds a third of the rows.
+_FREEDOMS = (30, 2)
+# With few rows that optimum is vague enough to lie in the next basin, so points around it are tried
+# too: at most this many, on this many rows in all.
+_MOST_SCATTERED, _SCATTERED_ROWS = 150, 15_000
 
 
-@np.errstate(all="ignore")
-def start_near_data(model: pm.Model, rv: Tensor, law: Law) -> None:
-    """Start the variables behind an observed ``loc + scale * z`` clear of any false mode."""
-    behind = set(ancestors(rv.owner.inputs, blockers=model.basic_RVs))
-    parents = [
-        parent
-        for parent in model.free_RVs
-        if parent in behind and isinstance(parent, Tensor) and parent.dtype.startswith("float")
-    ]
-    if parents and _has_separate_peaks(law):
-        # With no gradient, or none in Python, there is no cheap way to a better start.
-        with suppress(NotImplementedError, NullTypeGradError):
-            logp, *starts = _best_mode(model, parents, rv, law)
-            # An impossible start is left to PyMC, whose jitter may find a possible one.
-            if not np.isfinite(logp):
-                return
-            for parent, start in zip(parents, starts, strict=True):
-                set_default_start(parent, start)
+def peaked_likelihoods(model: pm.Model) -> list[Variable]:
+    """The observed variables that have a density with separate peaks, however it is wrapped."""
+    stops = set(model.basic_RVs)
+    return [rv for rv in model.observed_RVs if _is_peaked([rv], stops - {rv})]
 
 
-def _has_separate_peaks(law: Law) -> bool:
-    """Whether the density is smooth and positive on the whole line, and dips between two peaks."""
-    if law.has_steps or np.isfinite(law.support).any():
-        return False
-    points = law.ppf(_LEVELS[2:-2])  # Bumps further out hold too few rows to matter.
-    heights = law.pdf(np.union1d(points, points[1:] / 2 + points[:-1] / 2))
-    banks = np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1])
-    return bool(np.any(banks > _LEAST_DEPTH * heights))
+def _is_peaked(outputs: Sequence[Variable], stops: set[Variable]) -> bool:
+    for variable in ancestors(outputs, blockers=stops):
+        if variable.owner is None or variable in stops:
+            continue
+        op = getattr(variable.owner.op, "base_rv_op", variable.owner.op)  # Beneath a truncation.
+        if isinstance(op, FamilyRV):
+            if op.family.has_separate_peaks:
+                return True
+        elif isinstance(op, OpFromGraph) and _is_peaked(op.inner_outputs, set()):
+            return True
+    return False
 
 
-def _best_mode(model: pm.Model, parents: list[Tensor], rv: Tensor, law: Law) -> list[Array]:
-    """The true logp and ``parents``, at the best of the modes with a t in place of the law."""
-    student = pt.vector("student", shape=(3,), dtype="float64")
-    freedom, centre, spread = student
-    loc, scale = rv.owner.inputs[-2:]
-    z = ((model.rvs_to_values[rv] - loc) / scale - centre) / spread
-    misfit = ((freedom + 1) / 2 * pt.log1p(z * z / freedom) + pt.log(scale)).sum()
-    misfit, *constrained = model.replace_rvs_by_values([misfit, *parents])
-    rest = model.logp([term for term in (*model.basic_RVs, *model.potentials) if term is not rv])
+class ModeSearch:
+    """Moves the variables behind a model's peaked likelihoods to the basin of the true mode.
 
-    values, point = [model.rvs_to_values[parent] for parent in parents], model.initial_point(0)
-    (loss, *found), flat = join_nonshared_inputs(
-        point,
-        [misfit - rest, model.logp(rv) + rest, *constrained],
-        values,
-        make_shared_replacements(point, values, model),
-    )
-    outputs = [loss, pt.grad(loss, flat), *found]
-    evaluate = compile([flat, student], outputs, mode="FAST_COMPILE", allow_input_downcast=True)
-    first = np.concatenate([point[value.name].ravel() for value in values])
+    Attributes
+    ----------
+    upstream : list
+        The free variables that those likelihoods depend on.
+    movable : dict
+        The value variable of each that the search may move.
+    true : Ascent
+        The density of those likelihoods and their priors, or ``-inf`` where other data forbid.
+    """
 
-    def mode(student: Array) -> list[Array]:
-        best = optimize.minimize(
-            lambda x: evaluate(x, student)[:2], first, jac=True, method="L-BFGS-B", options=_SEARCH
-        )
-        return evaluate(best.x, student)[2:]
+    def __init__(self, model: pm.Model) -> None:
+        peaked = peaked_likelihoods(model)
+        inputs = [variable for rv in peaked for variable in rv.owner.inputs]
+        parents = set(ancestors(inputs, blockers=model.basic_RVs))
+        behind = set(ancestors(inputs, blockers=model.observed_RVs))
+        self.upstream = [rv for rv in model.free_RVs if rv in behind]
+        # A hierarchy's scales stay where they are: the density has no bound as they go to zero.
+        self.movable = {
+            rv: model.rvs_to_values[rv]
+            for rv in self.upstream
+            if rv.dtype.startswith("float") and (rv in parents or not model.rvs_to_transforms[rv])
+        }
 
-    modes = (mode(_nearest_student(law, freedom)) for freedom in _FREEDOMS)
-    return max(modes, key=lambda logp_and_values: float(logp_and_values[0]))
+        terms = _terms(model)
+        prior = sum(terms[rv] for rv in (*self.upstream, *model.potentials))
+        self._ascents = []
+        for freedom in _FREEDOMS:
+            with stand_ins(freedom):
+                smoothed = _terms(model)
+            logp = prior + sum(smoothed[rv] for rv in peaked)
+            self._ascents.append(Ascent(model, logp, list(self.movable.values())))
+        possible = pt.isfinite(sum(terms[rv] for rv in model.observed_RVs))
+        own = prior + sum(terms[rv] for rv in peaked)
+        self.true = Ascent(model, pt.switch(possible, own, -np.inf))
+        self._rows = Formula(model, [sum(model.rvs_to_values[rv].size for rv in peaked)])
+
+    def moving(self, point: Point, held: Collection[Variable] = ()) -> list[str]:
+        """The names to search over: the smallest variables, with two rows for each element.
+
+        Any more, such as a latent value for each row, could fit the rows with a scale of zero.
+        """
+        names = [value.name for rv, value in self.movable.items() if rv not in held]
+        names.sort(key=lambda name: point[name].size)
+        fits = 2 * np.cumsum([point[name].size for name in names]) <= self._rows(point)[0]
+        return names[: fits.sum()]
+
+    def candidates(self, point: Point, moving: Sequence[str]) -> Iterator[Point]:
+        """The optimum under each stand-in for the likelihoods, or a better point close to it."""
+        count = min(_SCATTERED_ROWS // max(int(self._rows(point)[0]), 1), _MOST_SCATTERED)
+        for ascent in self._ascents:
+            point = ascent.climb(point, moving)
+            yield max([point, *ascent.scatter(point, moving, count)], key=self.true.height)
 
 
-def _nearest_student(law: Law, freedom: float) -> Array:
-    """The degrees of freedom, centre and spread of the t that best explains the law's quantiles."""
-    quantiles = law.ppf(_LEVELS)
-    middle, unit = np.median(quantiles), np.ptp(quantiles)
-    _, centre, spread = stats.t.fit((quantiles - middle) / unit, fdf=freedom)
-    return np.array([freedom, middle + unit * centre, unit * spread])
+def _terms(model: pm.Model) -> dict[Variable, Variable]:
+    """The total log-density of each variable and potential."""
+    keys = [*model.basic_RVs, *model.potentials]
+    # A frozen model's own method would cache the graph, with whatever stands in at the time.
+    logps = pm.Model.logp(model, keys, sum=False)
+    return {
+        key: pt.as_tensor(logp, allow_xtensor_conversion=True).sum()
+        for key, logp in zip(keys, logps, strict=True)
+    }

@@ -55,6 +55,15 @@ class Family:
         """A default transform of its own, for a support that `bounds` cannot describe."""
         return None
 
+    @property
+    def has_separate_peaks(self) -> bool:
+        """Whether, as a likelihood, it has false modes that `stand_in` has not."""
+        return False
+
+    def stand_in(self, freedom: float) -> "Family":
+        """The same with Student's t in place of the peaks. Only its three logarithms are used."""
+        raise NotImplementedError(f"{self.name} has no stand-in")
+
     def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
         """The next generator, and draws with batch shape ``size``."""
         next_rng, q = pt.random.uniform(size=size, rng=rng, return_next_rng=True)
@@ -110,6 +119,13 @@ class LocationScale(Family):
             None if end is None else loc + scale * end for end in self.standard.bounds(*rest)
         )
         return low, high
+
+    @property
+    def has_separate_peaks(self) -> bool:
+        return self.standard.has_separate_peaks
+
+    def stand_in(self, freedom: float) -> Family:
+        return LocationScale(self.standard.stand_in(freedom))
 
     def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
         *rest, loc, scale = params

@@ -19,9 +19,10 @@ from pmhist.core.moments import mean_and_std
 from pmhist.core.multivariate.law import JointLaw
 from pmhist.density.base import Density
 from pmhist.distributions.base import FamilyDistribution, current, known_shape
-from pmhist.distributions.false_modes import start_near_data
 from pmhist.distributions.family import Bounds, Family, LocationScale, open_unit
 from pmhist.distributions.multivariate import JointFamily
+from pmhist.distributions.peaks import outline
+from pmhist.distributions.stand_ins import StandIn
 from pmhist.ops.fitted import draw
 from pmhist.ops.lookup import as_float
 from pmhist.references.adapt import as_law
@@ -80,6 +81,13 @@ class FittedFamily(Family):
         low, high = (as_float(float(end)) if np.isfinite(end) else None for end in self.law.support)
         return low, high
 
+    @property
+    def has_separate_peaks(self) -> bool:
+        return outline(self.law).has_separate_peaks
+
+    def stand_in(self, freedom: float) -> Family:
+        return StandIn(outline(self.law), freedom)
+
 
 class Fitted(FamilyDistribution):
     r"""A fitted density, with a location and a scale.
@@ -115,13 +123,7 @@ class Fitted(FamilyDistribution):
 
     def __new__(cls, name: str, *args: Any, **kwargs: Any) -> Any:
         # Only `dist` gets to see the density, when a subclass estimates it.
-        variable = super().__new__(cls, name, *args, _observed=[kwargs.get("observed")], **kwargs)
-        model = pm.modelcontext(None)
-        rv = model[name]
-        match getattr(rv.owner.op, "family", None):
-            case LocationScale(FittedFamily(law)) if rv in model.observed_RVs:
-                start_near_data(model, rv, law)
-        return variable
+        return super().__new__(cls, name, *args, _observed=[kwargs.get("observed")], **kwargs)
 
     @classmethod
     def dist(cls, density: Any, *, loc: Any = 0, scale: Any = 1, **kwargs: Any) -> Tensor:

@@ -1,5 +1,8 @@
 """The one place that touches PyMC's private hooks: it registers every `Family` with them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import pytensor
@@ -20,7 +23,7 @@ from pytensor.tensor.utils import _parse_gufunc_signature
 
 from pmhist.distributions.family import Bounds, Family
 
-register_support_point = _support_point.register
+_stand_in_freedom: ContextVar[float | None] = ContextVar("stand_in_freedom", default=None)
 
 
 class FamilyRV(SymbolicRandomVariable):
@@ -69,22 +72,37 @@ def default_transform(rv: Tensor) -> Transform | None:
     return _default_transform(rv.owner.op, rv)
 
 
+@contextmanager
+def stand_ins(freedom: float) -> Iterator[None]:
+    """Build log-densities with each peaked family's stand-in, inside any other distribution too."""
+    token = _stand_in_freedom.set(freedom)
+    try:
+        yield
+    finally:
+        _stand_in_freedom.reset(token)
+
+
+def _formulas(op: FamilyRV) -> Family:
+    freedom = _stand_in_freedom.get()
+    return op.family.stand_in(freedom) if freedom and op.family.has_separate_peaks else op.family
+
+
 @_logprob.register(FamilyRV)
 def _family_logp(op: FamilyRV, values: list[Tensor], *inputs: Tensor, **kwargs: Any) -> Tensor:
     _, size, *params = inputs
-    return _broadcast(op.family.logp(*values, *params), size)
+    return _broadcast(_formulas(op).logp(*values, *params), size)
 
 
 @_logcdf.register(FamilyRV)
 def _family_logcdf(op: FamilyRV, value: Tensor, *inputs: Tensor, **kwargs: Any) -> Tensor:
     _, size, *params = inputs
-    return _broadcast(op.family.logcdf(value, *params), size)
+    return _broadcast(_formulas(op).logcdf(value, *params), size)
 
 
 @_logccdf.register(FamilyRV)
 def _family_logccdf(op: FamilyRV, value: Tensor, *inputs: Tensor, **kwargs: Any) -> Tensor:
     _, size, *params = inputs
-    return _broadcast(op.family.logccdf(value, *params), size)
+    return _broadcast(_formulas(op).logccdf(value, *params), size)
 
 
 @_icdf.register(FamilyRV)

@@ -16,6 +16,8 @@ from pmhist.core.multivariate.law import JointLaw
 from pmhist.core.multivariate.maps import Unbound
 from pmhist.core.multivariate.summaries import moments, typical_point
 from pmhist.distributions.family import Family
+from pmhist.distributions.peaks import outline
+from pmhist.distributions.stand_ins import JointStandIn
 from pmhist.ops.multivariate import SymbolicNoise, joint_logpdf
 
 
@@ -85,6 +87,13 @@ class JointFamily(Family):
     def transform(self) -> Transform | None:
         link = Unbound(*self.law.support)
         return BoxTransform(link) if link.rows.size else None
+
+    @property
+    def has_separate_peaks(self) -> bool:
+        return outline(self.law).has_separate_peaks
+
+    def stand_in(self, freedom: float) -> Family:
+        return JointStandIn(outline(self.law), freedom)
 
     def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
         loc, scale = params

@@ -84,8 +84,33 @@ class ReweightedFamily(Family):
     def bounds(self, *params: Tensor) -> Bounds:
         return self.reference.bounds(*params[1:])
 
+    @property
+    def has_separate_peaks(self) -> bool:
+        return self.reference.has_separate_peaks
+
+    def stand_in(self, freedom: float) -> Family:
+        return _Unweighted(self.reference.stand_in(freedom), self.signature)
+
     def _split(self, params: tuple[Tensor, ...]) -> tuple[Weight, tuple[Tensor, ...]]:
         return Weight.of(params[0], self.smooth), params[1:]
+
+
+@dataclass(frozen=True, eq=False)
+class _Unweighted(Family):
+    """A reference that ignores the weights, which would give a stand-in its peaks back."""
+
+    reference: Family
+    signature: str
+    name: str = "Unweighted"
+
+    def logp(self, value: Tensor, *params: Tensor) -> Tensor:
+        return self.reference.logp(value, *params[1:])
+
+    def logcdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        return self.reference.logcdf(value, *params[1:])
+
+    def logccdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        return self.reference.logccdf(value, *params[1:])
 
 
 def _is_simplex(weight: Weight) -> tuple[Tensor, Tensor]:
