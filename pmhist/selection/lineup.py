@@ -63,6 +63,13 @@ class Lineup:
             edges[inner] = reference.ppf(distinct)[position]
         return edges
 
+    @cached_property
+    def jumps(self) -> tuple[Array, Indices]:
+        """The left ends of the cells in increasing order, and the cell that begins at each."""
+        left_ends = np.where(self.rank, np.roll(self.upper_edges, 1), -np.inf)
+        cells = np.argsort(left_ends, kind="stable")
+        return left_ends[cells], cells
+
     def counts(self, values: Array, rows: Sequence[Array]) -> list[Array]:
         """The counts in every cell, for each of several ways to put rows on the same values."""
         if not self.smooth:

@@ -7,7 +7,11 @@ import numpy as np
 from pmhist.core.arrays import HUGE, Array, above, below, subdivide
 from pmhist.selection.lineup import Lineup
 
+# Log-densities this close are equal. Otherwise rounding would cut a shared stretch into sets.
+TIE = 1e-11
 _MOST_ROUNDS = 12
+# Two rounds narrow a kink down to the tolerance. More would chase references that only touch.
+_KINK_ROUNDS, _KINK_PARTS = 2, 256
 _MOST_ENTRIES = 20_000_000
 _DATA_NODES = 192
 _ROUGH_LANDMARKS = 64
@@ -45,8 +49,8 @@ def build_mesh(lineup: Lineup, values: Array, tolerance: float | None) -> Mesh:
         above(breaks),
     ])  # fmt: skip
     mesh = _evaluate(lineup, np.unique(ends[np.abs(ends) < HUGE]))
-    for _ in range(_MOST_ROUNDS if tolerance else 0):
-        parts = _parts_needed(lineup, mesh, tolerance or 0)
+    for done in range(_MOST_ROUNDS if tolerance else 0):
+        parts = _parts_needed(lineup, mesh, tolerance or 0, find_kinks=done < _KINK_ROUNDS)
         if parts.max() == 1:
             break
         left, right = subdivide(mesh.nodes[:-1:2], mesh.nodes[2::2], parts)
@@ -79,7 +83,7 @@ def _evaluate(lineup: Lineup, ends: Array, known: Mesh | None = None) -> Mesh:
     return Mesh(nodes, log_pdf, cdf)
 
 
-def _parts_needed(lineup: Lineup, mesh: Mesh, tolerance: float) -> np.ndarray:
+def _parts_needed(lineup: Lineup, mesh: Mesh, tolerance: float, find_kinks: bool) -> np.ndarray:
     """Into how many parts to cut each interval; the errors shrink as the cube of its length."""
     first, middle, last = mesh.log_pdf[:-1:2], mesh.log_pdf[1::2], mesh.log_pdf[2::2]
     widths = np.diff(mesh.nodes[::2])
@@ -97,6 +101,23 @@ def _parts_needed(lineup: Lineup, mesh: Mesh, tolerance: float) -> np.ndarray:
         wanted = np.clip(96 * lineup.cells, 0, 4096 + 4 * lineup.cells)
         np.maximum.at(finest, lineup.which, wanted)
     parts = np.maximum(np.minimum(np.cbrt(error / tolerance), 16), (mass * finest).max(axis=1))
+    if find_kinks:
+        parts = np.maximum(parts, _parts_at_kinks(last - first, mass.max(axis=1) / tolerance))
     divisible = widths > 8 * np.spacing(np.abs(mesh.nodes[2::2])) + 1e-300
     # Cutting a little more than needed saves a round.
     return np.where(divisible & (parts > 1), np.ceil(1.3 * parts), 1).astype(np.intp)
+
+
+def _parts_at_kinks(rises: Array, excess: Array) -> Array:
+    """The parts needed where two references cease to be proportional, as two triangles do.
+
+    Their candidates can be equal up to that point, so the interval that holds it may misplace all
+    of its mass, which is ``excess`` times the tolerance.
+    """
+    # On a far shorter interval, every reference would seem to rise alike.
+    wide = np.flatnonzero(excess > 1e-2)
+    alike = np.count_nonzero(np.diff(np.sort(rises[wide]), axis=1) <= TIE, axis=1)
+    ends = wide[alike < np.maximum(np.roll(alike, 1), np.roll(alike, -1))]
+    parts = np.zeros(excess.size)
+    parts[ends] = np.minimum(excess[ends], _KINK_PARTS)
+    return parts

@@ -6,11 +6,16 @@ rather than the number of pairs times the number of intervals. A candidate's dis
 is the signed sum, over the set's end points, of its cdf less the empirical one.
 """
 
+from typing import Any
+
 import numpy as np
 
 from pmhist.core.arrays import Array, Indices, inline, kernel
 from pmhist.selection.lineup import Trial
-from pmhist.selection.mesh import Mesh
+from pmhist.selection.mesh import TIE, Mesh
+
+# With so many of the worst sets, a bound on a similar candidate is nearly always its score.
+_WITNESSES = 32
 
 
 def discrepancies(
@@ -18,28 +23,30 @@ def discrepancies(
 ) -> tuple[Array, Indices]:
     """Each ``judged`` candidate's largest discrepancy on the sets between pairs of ``formers``.
 
-    Also returns the pair whose set is the worst for each. ``formers`` must be increasing.
+    Also returns the pairs whose sets are the worst for them. ``formers`` must be increasing.
     """
     lineup, held_out = trial.lineup, trial.held_out
     masses = trial.polynomials @ [1, 1 / 2, 1 / 3] / lineup.cells[lineup.owner]
     running = np.cumsum(masses) - masses
-    # Columns: the weight's three coefficients, the mass before the cell, its edge, its log height.
+    # Columns: the weight's three coefficients, the mass before the cell, its log height.
     table = np.column_stack([
         trial.polynomials,
         running - running[lineup.starts[lineup.owner]],
-        lineup.upper_edges,
         np.log(trial.polynomials[:, 0]),
     ])  # fmt: skip
     entries = np.column_stack([lineup.which, lineup.starts[:-1], lineup.cells])
+    points, cells = lineup.jumps
+    own = np.isin(lineup.owner[cells], formers)
+    jumps = np.column_stack([np.searchsorted(formers, lineup.owner[cells[own]]), cells[own]])
     empirical = np.append(0, np.cumsum(held_out.counts)) / held_out.total
     sums = np.zeros((formers.size, formers.size, judged.size))
     _sweep(
         mesh.nodes, mesh.log_pdf, mesh.cdf, table, entries[formers], entries[judged],
-        lineup.smooth, held_out.values, empirical, sums,
+        points[own], jumps, lineup.smooth, held_out.values, empirical, sums,
     )  # fmt: skip
-    scores, pairs = np.zeros(judged.size), np.zeros((judged.size, 2), np.intp)
-    _largest(sums, scores, pairs)
-    return scores, formers[pairs]
+    worst, partners = _largest(sums)
+    first = np.argsort(-worst, axis=0)[: max(_WITNESSES // judged.size, 1)]
+    return worst.max(axis=0), formers[np.append(first, np.take_along_axis(partners, first, 0))]
 
 
 @kernel
@@ -92,80 +99,124 @@ def _sweep(
     table: Array,
     formers: Indices,
     judged: Indices,
+    jump_points: Array,
+    jumps: Indices,
     smooth: bool,
     held_out: Array,
     empirical: Array,
     sums: Array,
 ) -> None:
-    """For ``i < j``, add up ``sums[i, j]`` over ``{f_i > f_j}`` and ``sums[j, i]`` over ties."""
+    """For ``i < j``, add up ``sums[i, j]`` over ``{f_i > f_j}`` and ``sums[j, i]`` over ties.
+
+    Each of the ``jump_points`` has a row of ``jumps``: a former, and the cell that it enters there.
+    """
     size, lanes = formers.shape[0], judged.shape[0]
-    order, columns = np.empty(size, np.uintp), np.empty(size, np.uintp)
-    rows, steps, next_edge = np.empty(size, np.intp), np.empty(size), -np.inf
-    for i in range(size):
-        order[i], columns[i], rows[i] = i, formers[i, 0], formers[i, 1]
-    logs, ranked, cubics = np.empty((3, size)), np.empty(size), np.empty((4, lanes))
-    begin = end = 0
+    order, columns = np.arange(size).astype(np.uintp), formers[:, 0].astype(np.uintp)
+    steps, logs = np.zeros(size), np.full((3, size), -np.inf)
+    first, middle, last = logs[0], logs[1], logs[2]
+    cubics, errors = np.empty((4, lanes)), np.empty(lanes)
+    end = jump = 0
     for node in range(0, nodes.size - 1, 2):
         left, width = nodes[node], nodes[node + 2] - nodes[node]
-        begin = end
+        first, last, begin = last, first, end
         while end < held_out.size and held_out[end] <= nodes[node + 2]:
             end += 1
-        jumped = left >= next_edge
-        if jumped:
-            next_edge = np.inf
-            for i in range(size):
-                while table[rows[i], 4] <= left:
-                    rows[i] += 1
-                steps[i], next_edge = table[rows[i], 5], min(next_edge, table[rows[i], 4])
-        for side in range(3):
-            for i in range(size):
-                logs[side, i] = log_pdf[node + side, columns[i]] + steps[i]
-            for i in range(size if smooth else 0):
-                weight, _ = _weight(table, rows[i], formers[i, 2], cdf[node + side, columns[i]])
-                logs[side, i] = log_pdf[node + side, columns[i]] + np.log(weight)
         ready = tied = False
-        # Sorting at the left end finds jumps; sorting again at the right end finds crossings.
-        for side in range(0 if jumped else 2, 3, 2):
-            ranked[0] = logs[side, order[0]]
-            for position in range(1, size):
-                i = order[position]
-                value, slot = logs[side, i], position
-                while slot and ranked[slot - 1] >= value:
-                    j = order[slot - 1]
-                    tied |= ranked[slot - 1] == value
-                    if ranked[slot - 1] == value and j < i:
-                        break
-                    if not ready:
-                        _cdf_cubics(node, width, log_pdf, cdf, table, judged, cubics)
-                        ready = True
-                    sign, a, b = (1.0, i, j) if i < j else (-1.0, j, i)
-                    if side:
-                        t = _crossing(
-                            logs[0, i] - logs[0, j], logs[1, i] - logs[1, j], value - logs[2, j]
-                        )
-                        observed = empirical[_count_below(held_out, begin, end, left + t * width)]
-                        for k in range(lanes):
-                            rise = t * (cubics[1, k] + t * (cubics[2, k] + t * cubics[3, k]))
-                            sums[a, b, k] += sign * (cubics[0, k] + rise - observed)
-                    else:
-                        observed = empirical[begin]
-                        for k in range(lanes):
-                            sums[a, b, k] += sign * (cubics[0, k] - observed)
-                    order[slot], ranked[slot] = j, ranked[slot - 1]
-                    slot -= 1
-                order[slot], ranked[slot] = i, value
-        for position in range(1, size if tied else 0):
-            slot = position
-            while slot and ranked[slot - 1] == ranked[position]:
+
+        while jump < jump_points.size and jump_points[jump] <= left:
+            if not ready:
+                _cdf_cubics(node, width, log_pdf, cdf, table, judged, cubics)
+                for k in range(lanes):
+                    errors[k] = cubics[0, k] - empirical[begin]
+                ready = True
+            i, cell = jumps[jump, 0], jumps[jump, 1]
+            steps[i] = table[cell, 4]
+            first[i] = log_pdf[node, columns[i]] + steps[i]
+            _move(np.uintp(i), order, first, errors, sums)
+            jump += 1
+
+        for i in range(size):
+            if smooth:
+                for side, found in ((1, middle), (2, last)):
+                    u = cdf[node + side, columns[i]]
+                    weight, _ = _weight(table, formers[i, 1], formers[i, 2], u)
+                    found[i] = log_pdf[node + side, columns[i]] + np.log(weight)
+            else:
+                middle[i] = log_pdf[node + 1, columns[i]] + steps[i]
+                last[i] = log_pdf[node + 2, columns[i]] + steps[i]
+
+        # Sorting at the right end finds the crossings inside the interval.
+        for position in range(1, size):
+            one, slot = order[position], position
+            while slot and last[order[slot - 1]] >= last[one] - TIE:
+                other = order[slot - 1]
+                tied |= _equal(last[other], last[one])
+                if not _tops(other, one, last):
+                    break
+                if not ready:
+                    _cdf_cubics(node, width, log_pdf, cdf, table, judged, cubics)
+                    ready = True
+                t = _crossing(
+                    first[one] - first[other], middle[one] - middle[other], last[one] - last[other]
+                )
+                observed = empirical[_count_below(held_out, begin, end, left + t * width)]
+                sign, a, b = _entry(one, other)
+                for k in range(lanes):
+                    rise = t * (cubics[1, k] + t * (cubics[2, k] + t * cubics[3, k]))
+                    sums[a, b, k] += sign * (cubics[0, k] + rise - observed)
+                order[slot], order[slot - 1] = other, one
                 slot -= 1
-                i, j = order[slot], order[position]
-                if logs[0, i] == logs[0, j]:
+
+        for position in range(1, size if tied else 0):
+            other, slot = order[position], position
+            while slot and _equal(last[order[slot - 1]], last[other]):
+                slot -= 1
+                one = order[slot]
+                if _equal(first[one], first[other]):
                     if not ready:
                         _cdf_cubics(node, width, log_pdf, cdf, table, judged, cubics)
                         ready = True
                     observed = empirical[end] - empirical[begin]
                     for k in range(lanes):
-                        sums[j, i, k] += cubics[1, k] + cubics[2, k] + cubics[3, k] - observed
+                        sums[other, one, k] += cubics[1, k] + cubics[2, k] + cubics[3, k] - observed
+
+
+@kernel
+def _move(mover: Any, order: Any, logs: Array, errors: Array, sums: Array) -> None:
+    """Restore the order after one candidate's jump, and record each candidate that it passes."""
+    slot = 0
+    while order[slot] != mover:
+        slot += 1
+    while slot and _tops(order[slot - 1], mover, logs):
+        order[slot] = order[slot - 1]
+        sign, a, b = _entry(mover, order[slot])
+        for k in range(errors.size):
+            sums[a, b, k] += sign * errors[k]
+        slot -= 1
+    while slot + 1 < order.size and _tops(mover, order[slot + 1], logs):
+        order[slot] = order[slot + 1]
+        sign, a, b = _entry(order[slot], mover)
+        for k in range(errors.size):
+            sums[a, b, k] += sign * errors[k]
+        slot += 1
+    order[slot] = mover
+
+
+@inline
+def _entry(falling: Any, rising: Any) -> tuple[float, Any, Any]:
+    """Whether a swap ends the pair's set (1) or begins it (-1), and where the pair's sums are."""
+    return (1.0 if falling < rising else -1.0), min(falling, rising), max(falling, rising)
+
+
+@inline
+def _tops(one: Any, other: Any, logs: Array) -> bool:
+    """Whether one candidate comes after another in the order; equal ones go by their numbers."""
+    return logs[one] > logs[other] + TIE or (logs[one] >= logs[other] - TIE and one > other)
+
+
+@inline
+def _equal(one: float, other: float) -> bool:
+    return other - TIE <= one <= other + TIE
 
 
 @inline
@@ -177,11 +228,14 @@ def _count_below(values: Array, low: int, high: int, x: float) -> int:
 
 
 @kernel
-def _largest(sums: Array, scores: Array, pairs: Indices) -> None:
+def _largest(sums: Array) -> tuple[Array, Indices]:
+    """For each former and judged candidate, the worst set with a later former, and that former."""
+    worst, partners = np.zeros(sums.shape[1:]), np.zeros(sums.shape[1:], np.intp)
     for i in range(sums.shape[0]):
         for j in range(i + 1, sums.shape[0]):
             for k in range(sums.shape[2]):
                 # {f_j > f_i} is the complement of {f_i > f_j} and the ties together.
-                worst = max(abs(sums[i, j, k]), abs(sums[i, j, k] + sums[j, i, k]))
-                if worst > scores[k]:
-                    scores[k], pairs[k, 0], pairs[k, 1] = worst, i, j
+                error = max(abs(sums[i, j, k]), abs(sums[i, j, k] + sums[j, i, k]))
+                if error > worst[i, k]:
+                    worst[i, k], partners[i, k] = error, j
+    return worst, partners

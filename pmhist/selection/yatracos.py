@@ -15,6 +15,8 @@ type Judge = Callable[[Indices, Indices], tuple[Array, Indices]]
 
 _BATCH = 32
 _MOST_SUMS = 2**25
+# While a sweep's sums fit in the processor's cache, judging more candidates costs little extra.
+_CACHED_SUMS = 2**21
 
 
 def yatracos(contest: Contest) -> Verdict:
@@ -29,22 +31,24 @@ def yatracos(contest: Contest) -> Verdict:
         return Verdict.of(judge(everyone, everyone)[0])
     scores, bounds = np.full(everyone.size, np.inf), np.zeros(everyone.size)
     formers, rivals = np.linspace(0, everyone.size - 1, _BATCH // 2, dtype=np.intp), everyone
+    lanes = _lanes(everyone.size, _BATCH, _CACHED_SUMS)
     while rivals.size:
-        if rivals.size > _lanes(everyone.size, _BATCH):
+        if rivals.size > lanes:
             bounds[rivals] = np.maximum(bounds[rivals], judge(formers, rivals)[0])
             rivals = rivals[np.argsort(bounds[rivals], kind="stable")]
             rivals = rivals[bounds[rivals] <= scores.min()]
-        batch = np.sort(rivals[: _lanes(everyone.size, _BATCH)])
+        batch = np.sort(rivals[:lanes])
         if batch.size:
             # The sets that are worst for these candidates tend to be bad for the others too.
             scores[batch], formers = judge(everyone, batch)
         rivals = np.flatnonzero(np.isinf(scores) & (bounds <= scores.min()))
+        lanes = _lanes(everyone.size, min(2 * lanes, _BATCH))
     return Verdict.of(scores)._replace(scores=partial(_all_scores, judge, everyone))
 
 
-def _lanes(formers: int, wanted: int) -> int:
+def _lanes(formers: int, wanted: int, sums: int = _MOST_SUMS) -> int:
     """How many candidates one sweep can judge in bounded memory."""
-    return max(min(_MOST_SUMS // formers**2, wanted), 1)
+    return max(min(sums // formers**2, wanted), 1)
 
 
 @np.errstate(all="ignore")

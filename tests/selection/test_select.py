@@ -77,6 +77,24 @@ def test_ties_and_rows_on_edges_match_brute_force():
     assert_allclose(table.score, brute_force(candidates, rows[24:]), atol=1e-9)
 
 
+@pytest.mark.parametrize(("modes", "seed"), [((0.5, 0.2), 20), ((0.6, 0.3), 313)])
+def test_candidates_that_are_equal_on_a_stretch_form_no_set_there(modes, seed):
+    # Triangles are proportional up to the first mode, and here some heights make up for the ratio.
+    rows, cells = np.random.default_rng(seed).beta(2, 2, 300), range(2, 9)
+    references = [stats.triang(mode) for mode in modes]
+    candidates = [pmhist.modified_histogram(rows[:240], g, k) for g in references for k in cells]
+    chosen = pmhist.select(rows, references=references, cells=cells, holdout=60, shuffle=False)
+    assert_allclose(chosen.table.score, brute_force(candidates, rows[240:]), atol=3e-7, rtol=0)
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+def test_a_reference_entered_twice_in_two_forms_changes_no_score(smooth):
+    choose = partial(pmhist.select, SAMPLE, cells=[1, 3], smooth=smooth)
+    once = choose(references=[stats.beta(2, 1)]).table.score
+    twice = choose(references=[stats.beta(2, 1), stats.powerlaw(2)]).table.score
+    assert_allclose(twice, np.tile(once, 2), atol=3e-7)
+
+
 @settings(max_examples=6)
 @given(st.integers(0, 2**32), st.sampled_from([1, 3]), st.booleans())
 def test_pruning_keeps_the_answer(seed, splits, smooth):
