@@ -12,9 +12,22 @@ type Indices = NDArray[np.intp]
 type Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
+def _can_cache() -> bool:
+    try:
+        numba.njit(cache=True)(_can_cache)
+    except RuntimeError:
+        return False
+    return True
+
+
+# Numba refuses to make a cached function when it finds no folder that it can write to.
+CAN_CACHE = _can_cache()
+
+
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile with Numba: cached on disk, free of the GIL, and dividing as NumPy does."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})(function)
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    return numba.njit(cache=CAN_CACHE, **options)(function)
 
 
 def inline[F: Callable[..., Any]](function: F) -> F:

@@ -76,8 +76,12 @@ def _fold_chunks[T](
     """Reduce a Dask array's chunks to a few parts, in a tree, on whichever scheduler is active."""
     import dask
 
-    chunks = values.to_delayed().ravel()
-    chunk_weights = [None] * chunks.size if weights is None else weights.to_delayed()
+    # Optimised together, the rows and the weights compute whatever they share only once.
+    values, weights = dask.optimize(values, weights)
+    chunks = values.to_delayed(optimize_graph=False).ravel()
+    chunk_weights = (
+        [None] * chunks.size if weights is None else weights.to_delayed(optimize_graph=False)
+    )
     # As nodes of the graph, the functions and what they hold are sent once and not with each task.
     shared = dask.delayed(partial(_fold_chunk, function, merge), traverse=False)
     parts = [

@@ -7,35 +7,45 @@ from typing import Any
 import numpy as np
 
 _REMEDIES = {
-    "b": "A density needs a continuous variable; to count True as 1, pass sample.astype(float).",
-    "c": "Pass sample.real, or np.abs(sample).",
-    "M": "Convert to a number of units, as in (sample - sample.min()) / np.timedelta64(1, 's').",
-    "m": "Convert to a number of units, as in sample / np.timedelta64(1, 's').",
+    "b": "A density needs a continuous variable; to count True as 1, pass {0}.astype(float).",
+    "c": "Pass {0}.real, or np.abs({0}).",
+    "M": "Convert to a number of units, as in ({0} - {0}.min()) / np.timedelta64(1, 's').",
+    "m": "Convert to a number of units, as in {0} / np.timedelta64(1, 's').",
 }
 
 
 def as_real_array(data: Any, what: str = "sample") -> tuple[Any, tuple[str, ...] | None]:
     """An array with an integer or float dtype, missing values as NaN, and its column names."""
-    if hasattr(data, "logpdf"):
+    # A frame shows its columns as attributes, so only its class tells what it is.
+    if hasattr(type(data), "logpdf"):
         raise TypeError(
             f"The {what} is a distribution, not rows. Pass the data, or use a density as it is in "
             "pmhist.Fitted."
         )
+    if hasattr(type(data), "collect"):
+        raise TypeError(f"The {what} is a query that has not run yet. Pass {what}.collect().")
     names = None
-    if hasattr(data, "dims") and hasattr(data, "coords"):
+    if hasattr(type(data), "dims") and hasattr(type(data), "coords"):
         data, names = _from_xarray(data)
-    elif hasattr(data, "columns"):
-        names = tuple(map(str, data.columns))
+    elif (labels := column_labels(data)) is not None:
+        names = tuple(map(str, labels))
+        # pandas turns mixed columns into objects, where others make floats of dates and Booleans.
+        if labels and not hasattr(data, "select_dtypes") and not is_dask(data):
+            return _from_columns({str(label): data[label] for label in labels}, what), names
     elif getattr(data, "name", None) not in (None, "") and not hasattr(data, "chunks"):
         names = (str(data.name),)
-    if is_dask(data):
-        array = _from_dask(data, what)
-    else:
-        array = data if np.ma.isMaskedArray(data) else np.asarray(data)
-        if array.dtype == object:
-            array = _from_objects(array, what, names)
+    if not is_dask(data):
+        return _in_memory(data, what, names), names
+    array = _from_dask(data, what)
     _check_dtype(array.dtype, what)
     return array, names
+
+
+def column_labels(data: Any) -> list[Any] | None:
+    """The labels of a table's columns, or None if this is no table."""
+    if hasattr(type(data), "column_names"):  # Arrow's ``columns`` are the values themselves.
+        return list(data.column_names)
+    return list(data.columns) if hasattr(data, "columns") else None
 
 
 def is_dask(data: Any) -> bool:
@@ -43,39 +53,42 @@ def is_dask(data: Any) -> bool:
     return hasattr(data, "__dask_graph__")
 
 
-def align_weights(values: Any, weights: Any) -> tuple[Any, Any]:
-    """Rows and one weight for each; if either is a Dask array, both are, in matching chunks."""
-    values, weights = _with_known_length(values), _with_known_length(weights)
-    if weights.shape not in (values.shape[:1], (len(values), 1)):
-        raise ValueError(
-            f"The weights have shape {weights.shape} but the sample has length "
-            f"{len(values)}. Give one weight a row."
-        )
-    if weights.ndim > 1:
-        weights = weights[:, 0]
-    if not (is_dask(values) or is_dask(weights)):
-        return values, weights
-    rows = (values if is_dask(values) else weights).chunks[0]
-    return _chunked(values, rows), _chunked(weights, rows)
-
-
-def _with_known_length(array: Any) -> Any:
+def with_known_length(array: Any) -> Any:
+    """The array; if it is lazy, after a pass that finds any unknown sizes of its chunks."""
     # Dask finds the sizes in place, hence the copy.
     is_unknown = is_dask(array) and np.isnan(array.shape).any()
     return array.copy().compute_chunk_sizes() if is_unknown else array
 
 
-def _chunked(array: Any, rows: tuple[int, ...]) -> Any:
-    import dask.array as da
+def _check_dtype(dtype: Any, what: str, names: tuple[str, ...] | None = None) -> None:
+    if dtype.kind in "iuf":
+        return
+    remedy = _REMEDIES.get(dtype.kind, "Convert with pd.to_numeric or astype(float).")
+    if what == "weights" and dtype.kind == "b":
+        remedy = "To keep only the rows marked True, pass {0}.astype(float)."
+    where = f" in column {names[0]!r}" if names else ""
+    raise TypeError(
+        f"The {what} must be real numbers, not dtype {dtype}{where}. {remedy.format(what)}"
+    )
 
-    chunks = (rows, *array.shape[1:])
-    return array.rechunk(chunks) if is_dask(array) else da.from_array(array, chunks, name=False)
+
+def _in_memory(data: Any, what: str, names: tuple[str, ...] | None) -> np.ndarray:
+    if hasattr(type(data), "unmasked"):  # Astropy's masked arrays are no kind of NumPy's.
+        data = np.ma.masked_array(np.asarray(data.unmasked), data.mask)
+    array = data if np.ma.isMaskedArray(data) else np.asarray(data)
+    if array.dtype == object:
+        array = _from_objects(array, what, names)
+    _check_dtype(array.dtype, what, names)
+    return array
 
 
-def _check_dtype(dtype: Any, what: str) -> None:
-    if dtype.kind not in "iuf":
-        remedy = _REMEDIES.get(dtype.kind, "Convert it with pd.to_numeric or astype(float).")
-        raise TypeError(f"The {what} has dtype {dtype}, not real numbers. {remedy}")
+def _from_columns(columns: dict[str, Any], what: str) -> np.ndarray:
+    arrays = [_in_memory(column, what, (name,)) for name, column in columns.items()]
+    if nested := [name for name, array in zip(columns, arrays, strict=True) if array.ndim != 1]:
+        raise TypeError(f"Column {nested[0]!r} holds arrays. Give each variable its own column.")
+    if len(arrays) == 1:
+        return arrays[0][:, None]
+    return (np.ma if any(map(np.ma.isMaskedArray, arrays)) else np).column_stack(arrays)
 
 
 def _from_dask(data: Any, what: str) -> Any:
@@ -95,7 +108,7 @@ def _from_dask(data: Any, what: str) -> Any:
     if data.dtype == object:
         data = data.map_blocks(_from_objects, what, dtype=np.float64, meta=np.empty(0))
     if data.ndim == 2 and np.isnan(data.shape[1]):
-        data = _with_known_length(data)
+        data = with_known_length(data)
     return data.rechunk({1: -1}) if data.ndim == 2 and data.numblocks[1] > 1 else data
 
 
@@ -121,8 +134,8 @@ def _from_objects(array: np.ndarray, what: str, names: tuple[str, ...] | None = 
             first = next(i for i, item in enumerate(array.flat) if type(item) is kind)
             where = f" in column {names[first % len(names)]!r}" if names else ""
             raise TypeError(
-                f"The {what} has dtype object and holds {kind.__name__} values{where}, not real "
-                "numbers. Keep the numeric columns only, or convert with pd.to_numeric."
+                f"The {what} must be real numbers, not {kind.__name__} values{where} of dtype "
+                "object. Keep the numeric columns only, or convert with pd.to_numeric."
             )
     present = np.reshape([type(item) not in missing for item in array.flat], array.shape)
     if kinds <= {int} | missing:

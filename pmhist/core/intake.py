@@ -7,7 +7,7 @@ import numpy as np
 
 from pmhist.core.arrays import Array
 from pmhist.core.blocks import fold_blocks
-from pmhist.core.coerce import align_weights, as_real_array
+from pmhist.core.pairing import as_weighted_array
 from pmhist.core.sample import Sample
 from pmhist.core.survey import Survey
 
@@ -22,15 +22,7 @@ def as_rows(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise") 
         return data
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f"nan_policy must be 'raise' or 'omit', not {nan_policy!r}.")
-    values, names = as_real_array(data)
-    if values.ndim not in (1, 2) or 0 in values.shape[1:]:
-        raise ValueError(
-            f"The sample has shape {values.shape}. Pass observations in rows: (n,) or (n, d)."
-        )
-    if values.shape[1:] == (1,):
-        values = values[:, 0]
-    if weights is not None:
-        values, weights = align_weights(values, as_real_array(weights, "weights")[0])
+    values, weights, names = as_weighted_array(data, weights)
     survey = fold_blocks(Survey.of, operator.add, values, weights)
     if survey.infinite:
         raise ValueError(
@@ -59,8 +51,11 @@ def as_sample(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise"
             f"The sample has shape {shape}: more columns than rows. Observations go in rows; "
             "did you mean its transpose, sample.T?"
         )
-    if weights is not None and shape[0] and not sample.size:
-        raise ValueError("The weights are all zero. Give at least 2 rows a positive weight.")
+    # Missing and masked rows are the only others that do not count.
+    has_zero_weights = weights is not None and shape[0] > sample.size + sample.survey.missing
+    if sample.size < 2 and has_zero_weights and not np.ma.is_masked(sample.source):
+        but = " but one" * sample.size
+        raise ValueError(f"The weights are all zero{but}. Give at least 2 rows a positive weight.")
     if sample.size < 2:
         raise ValueError(f"The sample has {sample.size} usable row(s); at least 2 are needed.")
     if sample.survey.weight < 2:

@@ -158,4 +158,6 @@ def _take(
     if rows == len(block):
         return [reader.clean(block[own], None if block_weights is None else block_weights[own])]
     values, weights = reader.clean(block, block_weights)
+    # A Dask shuffle reorders a chunk at each pass, so a block's number of clean rows can change.
+    own = own[own < len(values)]
     return [(values[own], None if weights is None else weights[own])]

@@ -10,7 +10,7 @@ import xarray as xr
 from scipy import stats
 
 import pmhist
-from pmhist.core import progress
+from pmhist.core import blocks, progress
 from pmhist.selection import binned
 from pmhist.selection.multivariate import select as joint_select
 
@@ -80,9 +80,35 @@ def test_weights_in_any_chunks():
         (ROWS, da.from_array(WEIGHTS, 7000)),
         (positive, da.from_array(WEIGHTS, 7000)),
         (frame.x, frame.w),
+        (frame.x, dd.from_pandas(pd.Series(WEIGHTS), npartitions=5)),
     ]:
         assert_same(pmhist.ash(rows, weights=weights), expected)
     assert np.isnan(positive.size)
+
+
+@pytest.mark.parametrize(
+    "rearrange",
+    [
+        lambda frame: frame.set_index("key"),
+        lambda frame: frame.sort_values("key"),
+        lambda frame: frame.shuffle("key"),
+        lambda frame: frame.merge(frame[["key"]].drop_duplicates(split_out=4), broadcast=False),
+    ],
+    ids=["set_index", "sort_values", "shuffle", "merge"],
+)
+def test_weights_keep_their_rows_through_a_shuffle(rearrange):
+    x = PAIRS[:600, 0]
+    frame = pd.DataFrame({"x": x, "w": np.exp(x), "key": np.arange(600) % 7})
+    expected = pmhist.histogram(x, 0.5, weights=np.exp(x))
+    lazy = rearrange(dd.from_pandas(frame, npartitions=6))
+    for weights in lazy.w, lazy.map_partitions(lambda part: part.w):
+        assert_same(pmhist.histogram(lazy.x, 0.5, weights=weights), expected)
+
+
+def test_arrays_from_separate_runs_of_a_shuffle_are_warned_of():
+    lazy = dd.from_pandas(pd.DataFrame({"x": PAIRS[:50, 0], "w": 1.0}), npartitions=2).shuffle("x")
+    with pytest.warns(UserWarning, match="separate runs"):
+        pmhist.histogram(lazy.x.values, 1, weights=lazy.w.values)
 
 
 def test_several_columns(monkeypatch):
@@ -133,6 +159,13 @@ def test_a_sample_that_changes_between_passes_is_refused():
     lazy = dask.delayed(lambda: ROWS[: next(lengths)])()
     with pytest.raises(ValueError, match="changed between two passes"):
         pmhist.histogram(da.from_delayed(lazy, (np.nan,), float), 1)
+
+
+def test_a_chunk_may_change_its_order_between_passes(monkeypatch):
+    monkeypatch.setattr(blocks, "_BLOCK_SIZE", 10_000)
+    rows, rng = np.r_[ROWS, np.full(20_000, np.nan)], np.random.default_rng(0)
+    lazy = da.from_delayed(dask.delayed(lambda: rng.permutation(rows))(), rows.shape, float)
+    assert pmhist.l1_distance(pmhist.fit(lazy, nan_policy="omit"), stats.t(5)) < 0.03
 
 
 def test_the_users_own_callbacks_and_the_bar_both_run(monkeypatch, capsys):

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
@@ -25,6 +26,15 @@ ESTIMATORS = {
         pmhist.select(sample, references=[stats.norm(0, 40)], cells=[2, 6], **options).density
     ),
 }
+
+
+class AstropyMasked(np.ndarray):
+    """Like ``astropy.utils.masked.Masked``: a plain array's subclass with a mask beside it."""
+
+    mask = np.arange(220) >= 200
+    unmasked = property(np.asarray)
+
+
 HELD = [
     list(WHOLE),
     WHOLE[:, None],
@@ -35,6 +45,9 @@ HELD = [
     pd.DataFrame({"x": WHOLE}, dtype="Float64"),
     pl.Series(WHOLE),
     pl.DataFrame({"x": WHOLE}),
+    pa.table({"x": WHOLE}),
+    pd.DataFrame({"logpdf": WHOLE}),
+    np.r_[WHOLE, np.full(20, -999.0)].view(AstropyMasked),
     xr.DataArray(WHOLE),
     xr.DataArray(WHOLE.reshape(4, 50), dims=("chain", "draw")),
     xr.DataArray(WHOLE.reshape(50, 4), dims=("draw", "chain")),
@@ -53,6 +66,10 @@ REFUSED = [
     (WHOLE > 0, TypeError, "bool.*astype"),
     (["1", "2"], TypeError, "U1.*to_numeric"),
     (pd.Series(["1", "2"]), TypeError, "str.*to_numeric"),
+    (pl.DataFrame({"x": WHOLE, "up": WHOLE > 0}), TypeError, "bool in column 'up'"),
+    (pl.DataFrame({"x": WHOLE, "day": pl.Series(range(200)).cast(pl.Date)}), TypeError, "'day'"),
+    (pa.table({"x": WHOLE, "up": WHOLE > 0}), TypeError, "bool in column 'up'"),
+    (pl.LazyFrame({"x": WHOLE}), TypeError, "collect"),
     (WHOLE + 1j, TypeError, "complex.*real"),
     (np.arange(5).astype("datetime64[D]"), TypeError, "datetime64.*timedelta64"),
     (np.uint64(2**63) + RNG.integers(0, 500, 1000, dtype="u8"), ValueError, "precision"),
@@ -100,11 +117,23 @@ def test_bad_weights_are_refused(estimator):
         (np.r_[ones, -1], "negative"),
         (np.r_[ones, np.nan], "NaN"),
         (np.zeros(200), "all zero"),
+        (np.r_[0 * ones, 1], "all zero but one"),
         (ones, "length"),
         (np.r_[ones, 1e3], "outweighs"),
     ]:
         with pytest.raises(ValueError, match=message):
             estimator(WHOLE, weights=weights)
+    with pytest.raises(TypeError, match=r"weights must be real.*bool.*weights\.astype"):
+        estimator(WHOLE, weights=WHOLE > 0)
+    with pytest.raises(ValueError, match="0 usable"):
+        estimator([np.nan, np.nan], weights=[1, 1], nan_policy="omit")
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
+def test_a_table_gives_its_column_names_and_rows(table):
+    density = pmhist.histogram(table({"a": WHOLE, "b": np.arange(200)}))
+    assert density.names == ("a", "b")
+    assert density.was_estimated_from(np.c_[WHOLE, np.arange(200)])
 
 
 def test_arguments_are_left_alone_and_not_kept(estimator):
