@@ -37,7 +37,8 @@ def generator_for(rows: Summary, rng: Seed = 0) -> np.random.Generator:
     """
     gaps = np.diff(rows.values)
     pattern = np.append(gaps[1:] > _WIDER * gaps[:-1], _units(rows)).astype("<i8")
-    return np.random.default_rng([np.random.default_rng(rng).integers(2**63), zlib.crc32(pattern)])
+    seed = int(np.random.default_rng(rng).integers(2**63))
+    return np.random.default_rng([seed, zlib.crc32(pattern.tobytes())])
 
 
 def random_splits(rows: Summary, size: int, splits: int, rng: Seed) -> list[Array]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pmhist.density.storage.checks import check_record
 from pmhist.density.storage.foreign import ForeignReference
 from pmhist.references.foreign import ForeignLaw
 from pmhist.references.scipy import ScipyMixture
@@ -80,4 +81,5 @@ def decode(value: Any, read_array: Callable[[int], np.ndarray]) -> Any:
         return float(value["float"])
     cls = resolve_name(f"pmhist.{RECORDS[value['record']]}")
     made = cls(**{name: decode(item, read_array) for name, item in value["fields"].items()})
+    check_record(value["record"], made)
     return made.rebuild() if isinstance(made, ForeignReference) else made
