@@ -1,4 +1,4 @@
-"""`select` against a dense matrix product over all pairs, and its memory on 2,000 candidates."""
+"""`select` against a dense matrix product over all pairs, and its cost on wide searches."""
 
 import resource
 import subprocess
@@ -40,18 +40,18 @@ def dense_scores(cells):
     return np.max([np.abs(indicators @ errors).max(axis=0) for indicators in sets], axis=0)
 
 
-def many_candidates():
-    references = [stats.beta(a, b) for a in (1, 1.5, 2, 2.5, 3) for b in np.linspace(1, 3, 8)]
-    start = time.perf_counter()
-    select(range(2, 52), references)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print_table(
-        ["candidates", "seconds", "peak MB"], [[2000, time.perf_counter() - start, megabytes]]
-    )
+def wide_searches():
+    betas = [stats.beta(a, b) for a in (1, 1.5, 2, 2.5, 3) for b in np.linspace(1, 3, 8)]
+    select([2, 3])
+    for references, most in ([stats.triang(0.5)], 300), ([stats.triang(0.5)], 1000), (betas, 51):
+        start = time.process_time()
+        select(range(2, most + 1), references)
+        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        yield [len(references), f"2 to {most:,}", time.process_time() - start, megabytes]
 
 
 if __name__ == "__main__" and sys.argv[1:]:
-    many_candidates()
+    print_table(["references", "cells", "CPU seconds", "peak MB so far"], wide_searches())
 elif __name__ == "__main__":
     cells = range(2, 31)
     select(cells)
@@ -65,4 +65,4 @@ elif __name__ == "__main__":
          [("dense product", dense), ("select", winner), ("select and .table", table)]],
     )  # fmt: skip
     print(f"Largest error of a score on the dense grid: {gap:.1e}\n", flush=True)
-    subprocess.run([sys.executable, "-m", __spec__.name, "memory"], check=True)
+    subprocess.run([sys.executable, "-m", __spec__.name, "wide"], check=True)
