@@ -45,6 +45,8 @@ def interpolate(
         coefficients = _through(t[: DEGREE + 1], y[: DEGREE + 1])
         probed = np.polynomial.polynomial.polyval(t[DEGREE + 1 :], coefficients, tensor=False)
         error = np.abs(probed - y[DEGREE + 1 :]).max(axis=0)
+        # Where the nodes crowd together so do the probes, and nothing checks the rest of the piece.
+        error[np.diff(t[: DEGREE + 1], axis=0).max(axis=0) > 0.5] = np.inf
         allowed = tolerance(x, y)
         good = (error <= allowed) & np.isfinite(error)
         if parent_error is not None:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import linalg, special, stats
 
 from pmhist.core.multivariate.cells import CellCounts
+from pmhist.core.multivariate.maps import Warp
 from pmhist.core.multivariate.noise import RandomNoise, SobolNoise
 from pmhist.core.multivariate.reference import Components, elliptical
 from tests.joint_laws import COV, LAWS, MAPS, MEAN
@@ -34,6 +35,12 @@ def test_maps_invert_and_report_their_jacobian(name):
     np.testing.assert_allclose(step.backward(y, np), x, atol=1e-9)
     slopes = [(step.forward(x + 1e-7 * e[:, None], np)[0] - y) / 1e-7 for e in np.eye(2)]
     np.testing.assert_allclose(np.linalg.slogdet(np.transpose(slopes))[1], log_jacobian, atol=1e-4)
+
+
+def test_a_warp_inverts_a_piece_whose_slopes_dwarf_its_chord():
+    warp = Warp(1, np.zeros(1, int), (np.array([[0, 1], [0, 1], [1, 1e18]]),), "")
+    # The piece is all but flat, and then jumps at its end.
+    np.testing.assert_allclose(warp.backward(np.linspace(0.1, 0.9, 9)[None], np), 1)
 
 
 @pytest.mark.parametrize("df", [None, 3.0])

@@ -27,7 +27,9 @@ def _position(s: Any, beyond: Any, run: Any, rise: Any, left: Any, right: Any) -
     """The run at the fraction ``s + beyond`` of a piece's rise, with s in [0, 1]."""
     chord = rise / run
     b = left - s * (left + right - 2 * chord)
-    t = 2 * chord * s / (b + abs(b * b + 4 * (chord - b) * chord * s) ** 0.5)
+    # Each sign of b has its own form of the quadratic's root, in which nothing cancels.
+    q = abs(b) + abs(b * b + 4 * (chord - b) * chord * s) ** 0.5
+    t = (b >= 0) * (2 * chord * s / q) + (b < 0) * (q / (2 * (chord + abs(b))))
     return run * t + rise * beyond / (left * (1 - s) + right * s)
 
 
