@@ -15,11 +15,13 @@ from pmhist.estimators.shifted import SMOOTH_OFFSETS, shifted_density
 from pmhist.estimators.width import given_or_selected_width
 from pmhist.references.adapt import as_law
 
+DEFAULT_SHIFTS = 100
+
 
 def rash(
     sample: Any,
     width: Any = None,
-    shifts: int = 100,
+    shifts: int | None = None,
     *,
     shift: Any = None,
     smooth: bool = False,
@@ -36,8 +38,9 @@ def rash(
     width : float or sequence of float, optional
         The cell width, for all axes or for each; by default chosen by least-squares
         cross-validation.
-    shifts : int
-        The number of histograms. One gives the paper's single random histogram.
+    shifts : int, optional
+        The number of histograms: by default 100, or as many as can be stored for several columns.
+        One gives the paper's single random histogram.
     shift : distribution, optional
         The distribution of the offsets, in the sample's units; uniform on one width by default.
         Each axis draws its own.
@@ -66,12 +69,12 @@ def rash(
     True
     """
     rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
-    shifts = as_count(shifts, "shifts", MOST_SHIFTS)
+    count = as_count(DEFAULT_SHIFTS if shifts is None else shifts, "shifts", MOST_SHIFTS)
     if isinstance(shift, Real):
         raise TypeError(f"shift is a distribution of offsets. Did you mean shifts={shift}?")
     if smooth and shift is not None:
         raise ValueError("smooth=True is the limit over uniform shifts. Leave out shift or smooth.")
-    draw = partial(random_offsets, shift, shifts=shifts, rng=np.random.default_rng(rng))
+    draw = partial(random_offsets, shift, shifts=count, rng=np.random.default_rng(rng))
     if rows.is_multivariate:
         return multivariate.rash(rows, width, shifts, draw, smooth)
     width = given_or_selected_width(width, rows)

@@ -40,7 +40,7 @@ def ash(sample: Sample, width: Any, shifts: Any, origin: Any, smooth: bool) -> M
     dim = len(widths)
     if shifts is None:
         # As many as fit on every axis, or else two on each of the first axes.
-        grids = max(_grids_that_fit(sample, widths, DEFAULT_GRIDS), 1)
+        grids = _grids_that_fit(sample, widths, DEFAULT_GRIDS)
         shifts = np.maximum(
             int(grids ** (1 / dim) + 1e-9), 1 + (np.arange(dim) < int(np.log2(grids)))
         )
@@ -55,14 +55,18 @@ def ash(sample: Sample, width: Any, shifts: Any, origin: Any, smooth: bool) -> M
 
 
 def rash(
-    sample: Sample, width: Any, shifts: int, draw: Callable[[float], Array], smooth: bool
+    sample: Sample, width: Any, shifts: int | None, draw: Callable[[float], Array], smooth: bool
 ) -> MultivariateDensity:
     """`pmhist.rash` for several columns; ``draw`` gives one axis's offsets, in widths."""
     if smooth:
         return _smooth_form("RASH", sample, width, None)
-    as_count(shifts, "shifts", MOST_GRIDS)
+    if shifts is not None:
+        as_count(shifts, "shifts", MOST_GRIDS)
     widths = _widths(sample, width)
-    return _estimate("RASH", sample, widths, None, np.transpose([draw(w) for w in widths]))
+    offsets = np.transpose([draw(w) for w in widths])
+    if shifts is None:
+        offsets = offsets[: _grids_that_fit(sample, widths, len(offsets))]
+    return _estimate("RASH", sample, widths, None, offsets)
 
 
 def _smooth_form(kind: str, sample: Sample, width: Any, origin: Any) -> MultivariateDensity:
@@ -93,7 +97,7 @@ def _grids_that_fit(sample: Sample, width: Array, wanted: int) -> int:
     if wanted == 1 or wanted * sample.size * (len(width) + 1) <= MOST_STORED:
         return wanted
     one = sample.fold(partial(_count, Grids(np.array([sample.low]), width, smooth=False)))
-    return min(wanted, int(0.9 * MOST_STORED / one.coordinates.size))
+    return min(wanted, max(int(0.9 * MOST_STORED / one.coordinates.size), 1))
 
 
 def _estimate(
