@@ -4,7 +4,7 @@ import numpy as np
 
 from pmhist.core.multivariate.grids import GridLaw, Grids
 from pmhist.core.multivariate.maps import Bend, Standardise, Unbound, Warp
-from pmhist.core.multivariate.reference import Components, Reference, elliptical
+from pmhist.core.multivariate.reference import Components, FlooredReference, Reference, elliptical
 from pmhist.core.multivariate.reweighted import Partition, ReweightedJoint
 
 MEAN, COV = np.array([0.5, -0.5]), np.array([[2.0, 0.8], [0.8, 1.0]])
@@ -39,7 +39,9 @@ def gridded(origins, smooth):
 
 
 LAWS = {"student": elliptical(MEAN, COV, 5.0), "chain": Reference(tuple(MAPS.values()), PAIR)}
+LAWS["floored"] = FlooredReference((MAPS["bend"],), PAIR, elliptical(-MEAN, COV), 0.2)
 LAWS |= {
+    "floored cells": reweighted(LAWS["floored"], (3, 2), True),
     "steps": reweighted(elliptical(MEAN, COV), (3, 4), False),
     "smooth mixture": reweighted(Reference((), PAIR), (2, 5), True),
     "smooth Student": reweighted(LAWS["student"], (3, 3), True),

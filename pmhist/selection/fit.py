@@ -88,7 +88,7 @@ def fit(
     if data.is_multivariate:
         if resolution is not None:
             raise ValueError("resolution is for one column. Round the columns to their steps.")
-        return multivariate.fit(data, bounds, references, criterion, bool(smooth), rng, fit)
+        return multivariate.fit(data, bounds, references, criterion, bool(smooth), rng)
     limits = line_bounds(bounds, data)
     refuse_frequency_table(data)
     rows = summarise(data)

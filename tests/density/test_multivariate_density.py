@@ -5,13 +5,17 @@ import pytest
 from scipy import stats
 
 import pmhist
+from pmhist.core.multivariate.maps import Warp
+from pmhist.core.multivariate.marginal import Marginal
 from pmhist.density.base import Given
 from tests.joint_laws import COV, LAWS, MEAN
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["a", "$b_{", "c"])
 
 
-@pytest.mark.parametrize("name", ["chain", "steps", "smooth mixture", "grids", "smooth grid"])
+@pytest.mark.parametrize(
+    "name", ["chain", "floored", "steps", "smooth mixture", "grids", "smooth grid"]
+)
 def test_moments_and_marginals_match_quadrature(name):
     density = pmhist.MultivariateDensity(Given(LAWS[name]))
     axis = np.arange(-12, 12, 0.025) + 0.0125
@@ -25,6 +29,14 @@ def test_moments_and_marginals_match_quadrature(name):
         assert np.abs(marginal.pdf(axis) * 0.025 - expected).sum() < 0.02
         np.testing.assert_allclose(marginal.cdf(axis + 0.0125), expected.cumsum(), atol=0.002)
         np.testing.assert_allclose(marginal.cdf(marginal.ppf([0.01, 0.6])), [0.01, 0.6])
+
+
+def test_quantiles_of_a_marginal_cross_a_gap():
+    scores = [-3.1034, -3.09, -3.0894, 1]
+    knots = np.array([[-3.1529, -3.151, -1.45, 0], scores, [8.6, 1e-3, 7e-4, 1]])
+    law = Marginal((Warp(1, np.zeros(1, int), (knots,), ""),), (-np.inf, np.inf))
+    q = stats.norm.cdf(np.linspace(-3.11, -3.07, 2001))
+    np.testing.assert_allclose(law.tables.quantile(q), law.ppf(q), atol=1e-4)
 
 
 def test_the_moments_of_a_student_are_exact():

@@ -242,7 +242,7 @@ def test_foreign_files_are_refused(path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version": 1', b'"version": 2', r"version 2, newer.*Upgrade"),
+        (b'"version": 2', b'"version": 3', r"version 3, newer.*Upgrade"),
         (b"pmhist density", b"other", "not a pmhist"),
         (b"modified tally", b"pathlib:Path", "damaged"),
         (b'"name": "norm"', b'"name": "describe"', "does not reproduce"),

@@ -48,7 +48,9 @@ class Marginal(Law):
         positions, distinct = np.unique(y[chosen], return_index=True)
         scores = ndtri(levels[chosen[distinct]])
         slopes = PchipInterpolator(positions, scores)(positions, 1)
-        slopes[[0, -1]] = (np.diff(scores) / np.diff(positions))[[0, -1]]
+        # The last few draws may be far apart, so a tail is no wider than its chord to the median.
+        chords = np.diff(scores) / np.diff(positions), scores / np.where(positions, positions, 1)
+        slopes[[0, -1]] = np.maximum(*(chord[[0, -1]] for chord in chords))
         warp = Warp(1, np.zeros(1, int), (np.stack([positions, scores, slopes]),), "")
         units = Standardise(np.array([center]), np.array([last - first]))
         return cls((*maps, units, warp), (low, high))

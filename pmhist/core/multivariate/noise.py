@@ -12,6 +12,8 @@ from pmhist.core.arrays import Array
 class Noise(Protocol):
     """Independent variates, one column for each point to be drawn."""
 
+    rng: Any
+
     def uniform(self, rows: int) -> Any: ...
 
     def normal(self, rows: int) -> Any: ...

@@ -13,7 +13,7 @@ from pmhist.core.multivariate import kernels
 from pmhist.core.multivariate.kernels import plain
 from pmhist.core.multivariate.law import JointLaw, blocks
 from pmhist.core.multivariate.maps import Map, Unbound, back_through, through
-from pmhist.core.multivariate.noise import Noise
+from pmhist.core.multivariate.noise import Noise, RandomNoise
 from pmhist.core.multivariate.special import (
     choose,
     log_sum,
@@ -152,9 +152,9 @@ class Reference(JointLaw):
     def log_density(self, x: Any, xp: ModuleType) -> Any:
         if xp is np:
             y, log_jacobian = through(self.maps, x, np)
-            return self.components.log_density(y) + log_jacobian
+            return self.over_floor(self.components.log_density(y) + log_jacobian, x, xp)
         _, log_terms, log_jacobian = self.decompose(x, xp)
-        return self.total(log_terms, xp) + log_jacobian
+        return self.over_floor(self.total(log_terms, xp) + log_jacobian, x, xp)
 
     def place(self, component: Any, z: Any, xp: ModuleType) -> Any:
         """Carry standard points of the given components back to the data's space."""
@@ -172,7 +172,41 @@ class Reference(JointLaw):
         z, df = noise.normal(self.dim), self.components.df
         if df is not None:
             z = z / xp.sqrt(noise.chisquare(df) / df)
-        return self.place(component, z, xp)
+        return self.or_floor(self.place(component, z, xp), noise, xp)
+
+    def over_floor(self, log_density: Any, x: Any, xp: ModuleType) -> Any:
+        """The whole log-density at ``x``, given that of the maps and components."""
+        return log_density
+
+    def or_floor(self, points: Any, noise: Noise, xp: ModuleType) -> Any:
+        """Draws of the whole law, given those of the maps and components."""
+        return points
+
+
+@dataclass(frozen=True, eq=False)
+class FlooredReference(Reference):
+    """A defensive mixture: ``share`` of the mass follows ``floor``, which has the same support.
+
+    However wrong the maps and components are at a point, its log-density is at most
+    ``-log(share)`` below the floor's. Cells reweight the components and leave the floor alone.
+    """
+
+    floor: Reference
+    share: float
+
+    def over_floor(self, log_density: Any, x: Any, xp: ModuleType) -> Any:
+        log_floor = self.floor.log_density(x, xp) + np.log(self.share)
+        if xp is np:
+            # Far out the maps may overflow, where they have no mass.
+            log_density = np.fmax(log_density, -np.inf)
+        return log_sum(xp.stack([log_density + np.log1p(-self.share), log_floor]), xp)
+
+    def or_floor(self, points: Any, noise: Noise, xp: ModuleType) -> Any:
+        rare = noise.uniform(1)[0] < self.share
+        if xp is not np:
+            return xp.where(rare, self.floor.draw(noise, xp), points)
+        points[:, rare] = self.floor.draw(RandomNoise(int(rare.sum()), noise.rng), np)
+        return points
 
 
 def elliptical(mean: Array, cov: Array, df: float | None = None) -> Reference:

@@ -120,7 +120,8 @@ class ReweightedJoint(JointLaw):
         z, log_terms, log_jacobian = reference.decompose(x, xp)
         counts = self.counts.read(self.partition.taps(z, xp), xp)
         log_weights = xp.log1p(counts) - np.log1p(self.totals / self.cell_count)[:, None]
-        return reference.total(log_terms + log_weights, xp) + log_jacobian
+        log_density = reference.total(log_terms + log_weights, xp) + log_jacobian
+        return reference.over_floor(log_density, x, xp)
 
     def leave_one_out(self, x: Array, weights: Array) -> Array:
         """The log-density at each counted point, with that point taken out of the counts."""
@@ -132,7 +133,8 @@ class ReweightedJoint(JointLaw):
             heights = self.counts.read(axes, np) - own + 1
             heights /= (self.totals[:, None] - row) / self.cell_count + 1
             values.append(np.log((shares * heights).sum(axis=0)))
-        return reference.logpdf(x) + np.concatenate(values)
+        log_density = Reference(reference.maps, reference.components).logpdf(x)
+        return reference.over_floor(log_density + np.concatenate(values), x, np)
 
     def draw(self, noise: Noise, xp: ModuleType) -> Any:
         # The ones added to every cell amount to a draw from the reference itself.
@@ -150,9 +152,9 @@ class ReweightedJoint(JointLaw):
             ]
             reflected = xp.minimum(xp.abs(inside), 2 - inside)
             rows[axis] = xp.where(pick < len(unit), u[axis], reflected)
-        return partition.reference.place(
-            component, partition.reference.components.from_uniform(rows, xp), xp
-        )
+        reference = partition.reference
+        points = reference.place(component, reference.components.from_uniform(rows, xp), xp)
+        return reference.or_floor(points, noise, xp)
 
 
 def _self_overlap(taps: Taps) -> Array | float:

@@ -6,7 +6,7 @@ from pmhist.core.arrays import Array, Seed
 from pmhist.core.multivariate.law import JointLaw
 from pmhist.core.multivariate.maps import Standardise, back_through
 from pmhist.core.multivariate.noise import SobolNoise
-from pmhist.core.multivariate.reference import Reference
+from pmhist.core.multivariate.reference import FlooredReference, Reference
 
 POINTS = 2**17
 
@@ -19,6 +19,13 @@ def quasi_draws(law: JointLaw, size: int = POINTS, rng: Seed = 0) -> Array:
 
 def moments(law: JointLaw) -> tuple[Array, Array]:
     """The mean and covariance: in closed form for a plain mixture, with NaN where none exists."""
+    if isinstance(law, FlooredReference):
+        (mean, cov), (other, wide) = (
+            moments(Reference(law.maps, law.components)),
+            moments(law.floor),
+        )
+        gap, share = other - mean, law.share
+        return mean + share * gap, (1 - share) * (cov + share * np.outer(gap, gap)) + share * wide
     if not (isinstance(law, Reference) and all(isinstance(m, Standardise) for m in law.maps)):
         x = quasi_draws(law)
         return x.mean(axis=1), np.cov(x, bias=True)

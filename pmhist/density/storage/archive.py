@@ -19,7 +19,7 @@ from pmhist.density.storage.foreign import UnreadableError
 from pmhist.density.storage.records import decode, encode
 
 FORMAT = "pmhist density"
-VERSION = 1
+VERSION = 2
 _MANIFEST = "manifest.json"
 # A file may take so much memory, plus so many times its own size. Real counts deflate far less.
 _FREE_BYTES, _MOST_INFLATION = 2**25, 100

@@ -76,6 +76,12 @@ _RULES: dict[str, Callable[[Any], Any]] = {
         and r.tap_count <= MOST_TAPS
     ),
     "joint reference": lambda r: _maps_fit(r.maps, r.dim),
+    "floored reference": lambda r: (
+        _maps_fit(r.maps, r.dim)
+        and isinstance(r.floor, Reference)
+        and r.floor.dim == r.dim
+        and 0 < r.share < 1
+    ),
     "components": lambda r: r.df is None or _holds(r.df, "positive", {}),
     "warp": lambda r: (
         _below(r.rows, r.dim)

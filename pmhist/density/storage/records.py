@@ -37,6 +37,7 @@ RECORDS = {
     "grids": "core.multivariate.grids:Grids",
     "partition": "core.multivariate.reweighted:Partition",
     "joint reference": "core.multivariate.reference:Reference",
+    "floored reference": "core.multivariate.reference:FlooredReference",
     "components": "core.multivariate.reference:Components",
     "standardise": "core.multivariate.maps:Standardise",
     "unbound": "core.multivariate.maps:Unbound",

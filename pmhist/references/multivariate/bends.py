@@ -77,8 +77,8 @@ def fit_bend(y: Array, weights: Array, funnel: bool) -> tuple[Bend, float]:
     Taken one at a time, such slight funnels would be missed, or mistaken for curves.
     """
     d = len(y)
-    reach = 1.5 * np.stack([y.min(axis=1), y.max(axis=1)])
-    reach = np.stack([np.minimum(reach[0], -6), np.maximum(reach[1], 6)])
+    # Powers say nothing true beyond the rows that they were fitted to.
+    reach = np.stack([y.min(axis=1), y.max(axis=1)])
     penalty = 0.5 * np.log(weights.sum()) + 2 * np.log(d)
     stride = max(int(weights.sum()) // ORDER_ROWS, 1)
     order = _order(y[:, ::stride].copy(), weights[::stride], penalty).tolist()

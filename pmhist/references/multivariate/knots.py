@@ -3,9 +3,18 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import ndtri
 
 from pmhist.core.arrays import Array
 from pmhist.core.multivariate.rational import Splines
+
+
+def seen_scores(size: float) -> Array:
+    """Normal scores out to those of the extremes among ``size`` rows.
+
+    A curve that is followed no further goes on as a line, so it does not magnify tails unseen.
+    """
+    return np.linspace(1, -1, 41) * ndtri(0.5 / size)
 
 
 def spline_knots(exact: Callable[[Array], Array], start: Array, tolerance: float = 2e-3) -> Array:

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
 from pmhist.core.arrays import Array
+from pmhist.core.law import Law
 from pmhist.core.multivariate.maps import Map, Standardise, Unbound, Warp, through
 from pmhist.references.multivariate.bends import fit_bend, fit_turn
-from pmhist.references.multivariate.knots import spline_knots
+from pmhist.references.multivariate.knots import seen_scores, spline_knots
 from pmhist.references.multivariate.skews import fit_skews
 
 # In more dimensions only the quickest routes are tried.
@@ -20,22 +20,30 @@ MOST_SEARCHED = 20
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """A chain of maps, the sample's image under it, and what the chain has earned and cost.
+    """A chain of maps, a sample ``x``, its image ``y``, and what the chain has earned and cost.
 
     The weights add up to the effective sample size.
     """
 
     maps: tuple[Map, ...]
+    x: Array
     y: Array
     weights: Array
     log_jacobian: float = 0.0
     parameters: float = 0.0
+
+    @classmethod
+    def at(cls, x: Array, weights: Array) -> "Route":
+        """The route of no maps."""
+        x = np.ascontiguousarray(x)
+        return cls((), x, x, weights)
 
     def then(self, step: Map, parameters: float = 0.0) -> "Route":
         y, log_jacobian = step.forward(self.y, np)
         total = self.log_jacobian + np.sum(self.weights * log_jacobian)
         return Route(
             (*self.maps, step),
+            self.x,
             np.ascontiguousarray(y),
             self.weights,
             total,
@@ -64,17 +72,19 @@ class Route:
 
 # The steps that lead from a sample's own scale to the end of a route.
 type Plan = tuple[Callable[[Route], Route], ...]
+# From a column, its weights and its bounds to its law.
+type ColumnFit = Callable[[Array, Array, tuple[float, float]], Law]
 
 
-def sample_plans(low: Array, high: Array, fit_column: Callable[..., Any]) -> list[Plan]:
-    """The routes for data, plainest first; ``fit_column`` is the univariate `fit`."""
+def sample_plans(low: Array, high: Array, fit_column: ColumnFit) -> list[Plan]:
+    """The routes for data, plainest first."""
     copula = partial(_copula, low=low, high=high, fit_column=fit_column)
-    return [*_branches(partial(_plain, low=low, high=high)), (copula,), (copula, Route.bent)]
+    return [*_branches(partial(plain_route, low=low, high=high)), (copula,), (copula, Route.bent)]
 
 
 def posterior_plans(low: Array, high: Array) -> list[Plan]:
     """The routes for posterior draws, in which a scale parameter so often makes a funnel."""
-    plain, funnels = partial(_plain, low=low, high=high), partial(Route.bent, funnel=True)
+    plain, funnels = partial(plain_route, low=low, high=high), partial(Route.bent, funnel=True)
     if len(low) > MOST_SEARCHED:
         return [(plain,), (plain, Route.skewed), (plain, funnels)]
     return [*_branches(plain), (plain, funnels), (plain, Route.skewed, funnels)]
@@ -87,7 +97,7 @@ def _branches(plain: Callable[[Route], Route]) -> list[Plan]:
     ]
 
 
-def _plain(start: Route, low: Array, high: Array) -> Route:
+def plain_route(start: Route, low: Array, high: Array) -> Route:
     """Standardise the sample, bending a bounded axis only as much as its rows call for.
 
     A log or a probit would skew a column that is normal and far from its bound, so such a column
@@ -108,14 +118,14 @@ def _plain(start: Route, low: Array, high: Array) -> Route:
     return route.standardised()
 
 
-def _copula(start: Route, low: Array, high: Array, fit_column: Callable[..., Any]) -> Route:
+def _copula(start: Route, low: Array, high: Array, fit_column: ColumnFit) -> Route:
     """Send each column to its normal scores; a multinormal there is the Gaussian copula."""
     x, route = start.y, start.unbounded(low, high).standardised()
     units = route.maps[-1]
     assert isinstance(units, Standardise)
 
     def knots(row: int) -> Array:
-        law = fit_column(x[row], weights=start.weights, bounds=(low[row], high[row])).law
+        law = fit_column(x[row], start.weights, (low[row], high[row]))
         maps: tuple[Map, ...] = (Standardise(units.center[[row]], units.scale[[row]]),)
         if np.isfinite([low[row], high[row]]).any():
             maps = (Unbound(low[[row]], high[[row]]), *maps)
@@ -127,7 +137,7 @@ def _copula(start: Route, low: Array, high: Array, fit_column: Callable[..., Any
             log_normal = -0.5 * (score**2 + np.log(2 * np.pi))
             return np.stack([y[0], score, np.exp(law.logpdf(points) - log_normal - log_slope)])
 
-        return spline_knots(exact, np.linspace(-5, 5, 41))
+        return spline_knots(exact, seen_scores(start.weights.sum()))
 
     scores = tuple(map(knots, range(len(x))))
     return route.then(Warp(len(x), np.arange(len(x)), scores, "margins"), 4 * len(x))

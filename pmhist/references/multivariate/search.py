@@ -12,6 +12,7 @@ from pmhist.core.multivariate.reference import Reference
 from pmhist.references.multivariate.em import PENALTY, MixtureFit, improve
 from pmhist.references.multivariate.mixture import average, scattered, split, thinned
 from pmhist.references.multivariate.route import Plan, Route
+from pmhist.references.multivariate.tails import fenced
 
 # Components times coordinates, in one mixture and in an average of several. They bound the time to
 # fit and to evaluate.
@@ -39,7 +40,8 @@ class Lane:
 
     @property
     def reference(self) -> Reference:
-        return Reference(self.route.maps, self.best.components)
+        route = self.route
+        return fenced(Reference(route.maps, self.best.components), route.x, route.weights)
 
     @property
     def penalty(self) -> float:
@@ -74,7 +76,10 @@ def search(x: Array, weights: Array, plans: Sequence[Plan], rng: np.random.Gener
     The first plan is the plainest. Mixtures are grown on it and on the two most promising others.
     """
     size = weights.sum()
-    scouts = rng.random(len(weights)) < (1 if size < 2 * SCOUT_ROWS else SCOUT_ROWS / size)
+    # With a stream of their own, the number of rows does not change the mixtures' random choices.
+    scouts = rng.spawn(1)[0].random(len(weights)) < (
+        1 if size < 2 * SCOUT_ROWS else SCOUT_ROWS / size
+    )
     # With few rows a coordinate, a chain of maps would only fit noise.
     plans = plans if size >= 3 * len(x) + 20 else plans[:1]
     routes = _follow(plans, x[:, scouts], weights[scouts])
@@ -89,10 +94,7 @@ def search(x: Array, weights: Array, plans: Sequence[Plan], rng: np.random.Gener
 
 def _follow(plans: Sequence[Plan], x: Array, weights: Array) -> dict[Route, Plan]:
     """The distinct routes, each with a plan that leads there. Shared steps are taken once."""
-    start, take = (
-        Route((), np.ascontiguousarray(x), weights),
-        cache(lambda route, step: step(route)),
-    )
+    start, take = Route.at(x, weights), cache(lambda route, step: step(route))
     return {reduce(take, plan, start): plan for plan in plans}
 
 

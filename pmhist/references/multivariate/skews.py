@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from pmhist.core.arrays import Array
 from pmhist.core.multivariate.maps import Warp
-from pmhist.references.multivariate.knots import spline_knots
+from pmhist.references.multivariate.knots import seen_scores, spline_knots
 
 
 def _grouped(y: Array, weights: Array) -> tuple[Array, Array]:
@@ -109,6 +109,7 @@ def fit_skews(y: Array, weights: Array) -> tuple[Warp, int] | None:
     curves = {row: c for row, column in enumerate(y) if (c := _best_curve(column, weights, price))}
     if not curves:
         return None
-    knots = tuple(spline_knots(curve.exact, np.linspace(-5, 5, 41)) for curve in curves.values())
+    scores = seen_scores(weights.sum())
+    knots = tuple(spline_knots(curve.exact, scores) for curve in curves.values())
     parameters = sum(curve.parameters for curve in curves.values())
     return Warp(len(y), np.array(list(curves)), knots, "skews"), parameters

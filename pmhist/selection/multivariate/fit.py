@@ -1,20 +1,25 @@
 """`fit` in several dimensions: build references, shortlist by likelihood, then judge."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from pmhist.core.arrays import Seed
+from pmhist.core.arrays import Array, Seed
+from pmhist.core.intake import as_sample
+from pmhist.core.law import Law
+from pmhist.core.multivariate.reference import FlooredReference, Reference
 from pmhist.core.multivariate.reweighted import Partition
 from pmhist.core.sample import Sample
-from pmhist.density.base import Density
+from pmhist.core.summary import summarise
+from pmhist.core.ties.reading import read_ties
 from pmhist.density.multivariate import MultivariateDensity
 from pmhist.estimators.multivariate.arguments import as_points
 from pmhist.estimators.multivariate.modified import JointModifiedTally
-from pmhist.references.multivariate.cleaning import covering, dither, merge_repeats, wild_rows
+from pmhist.references.multivariate.cleaning import dither, merge_repeats, wild_rows
+from pmhist.references.multivariate.floor import fit_floor
 from pmhist.references.multivariate.route import sample_plans
 from pmhist.references.multivariate.search import search
+from pmhist.references.multivariate.thin import keeping_thin
 from pmhist.selection.bounds import column_bounds
 from pmhist.selection.entrants import distinct_names
 from pmhist.selection.multivariate.candidates import Candidate
@@ -22,6 +27,7 @@ from pmhist.selection.multivariate.criteria import score
 from pmhist.selection.multivariate.partitions import best_cells
 from pmhist.selection.multivariate.point_masses import warn_of_point_masses
 from pmhist.selection.multivariate.select import covering_references, scoreboard
+from pmhist.selection.shortlist import choose
 
 # References and cells are chosen on about so many rows; every row is then counted.
 PILOT_ROWS = 50_000
@@ -37,24 +43,24 @@ def fit(
     criterion: str,
     smooth: bool,
     rng: Seed,
-    fit_column: Callable[..., Density],
 ) -> MultivariateDensity:
-    """`pmhist.fit` for several columns; ``fit_column`` is the same function, for one."""
+    """`pmhist.fit` for several columns."""
     low, high = column_bounds(bounds, sample)
     generator = np.random.default_rng(rng)
     x, weights = as_points(*sample.rows(about=PILOT_ROWS))
     warn_of_point_masses(x, sample.names)
     x, weights = merge_repeats(x, weights)
-    x = dither(x, low, high, generator)
+    x = keeping_thin(x, dither(x, low, high, generator), low, high)
     set_aside: list[tuple[str, str]] = []
+    entries: list[tuple[str, Reference, float]] = []
     if references is None:
         wild = wild_rows(x, low, high)
-        outliers, share = x[:, wild], weights[wild].sum() / weights.sum()
+        floor, share = fit_floor(x, weights, wild, low, high)
         x, weights = x.compress(~wild, axis=1), weights[~wild]
-        entries = [
-            (lane.reference.label, covering(lane.reference, outliers, share), lane.penalty)
-            for lane in search(x, weights, sample_plans(low, high, fit_column), generator)
-        ]
+        for lane in search(x, weights, sample_plans(low, high, _margin), generator):
+            law = lane.reference
+            law = FlooredReference(law.maps, law.components, floor, share)
+            entries.append((law.label, law, lane.penalty))
     else:
         kept, set_aside = covering_references(references, sample, x, weights)
         entries = [(name, law, refit * law.dim * (law.dim + 3) / 2) for name, law, refit in kept]
@@ -89,3 +95,9 @@ def fit(
     _, winner, _ = entries[near[board.winner]]
     partition = Partition(winner, board.cells[board.winner], smooth)
     return MultivariateDensity.of(JointModifiedTally.of(partition, sample), sample, board)
+
+
+def _margin(column: Array, weights: Array, bounds: tuple[float, float]) -> Law:
+    """The default univariate fit. Its checks are for what users pass, not for dithered rows."""
+    ties = read_ties(summarise(as_sample(column, weights=weights)), bounds)
+    return choose(ties, None, "yatracos", True, 0, [])[0].law

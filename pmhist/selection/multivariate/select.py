@@ -55,10 +55,15 @@ def select(
         )
         for own in tuples
     ]
-    if not 0 < len(candidates) <= MOST_CANDIDATES:
+    if not candidates:
         raise ValueError(
-            f"There must be from 1 to the limit of {MOST_CANDIDATES} candidates in several "
-            f"dimensions; references, cells and estimators make {len(candidates)} or more."
+            "There are no candidates. Pass references and cells, or estimators; or let "
+            "pmhist.fit choose them."
+        )
+    if len(candidates) > MOST_CANDIDATES:
+        raise ValueError(
+            f"References, cells and estimators make {len(candidates)} candidates or more, past "
+            f"the limit of {MOST_CANDIDATES} in several dimensions. Try fewer."
         )
 
     generator, count = np.random.default_rng(rng), len(weights)

@@ -1,0 +1,88 @@
+"""A fit of several columns is neither wilder nor bolder than its sample."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+
+import pmhist
+from tests.benchmarks.sequential_priors import posterior_of, prior_draws
+
+
+def sizes(rng, n=400):
+    """Skewed columns that grow together, as the pupils, teachers and computers of districts do."""
+    size = np.exp(1.3 * rng.normal(size=n))
+    return size[:, None] * np.exp([0.01, 0.1, 0.4] * rng.standard_t(3, (n, 3)).clip(-6, 6))
+
+
+def powers(rng, n=80):
+    x = rng.gamma(1.0, size=n)
+    return np.c_[x, x**2, x**3, np.exp(x)] * np.exp(0.05 * rng.normal(size=(n, 4)))
+
+
+def with_wild_rows(rng):
+    x = np.exp(0.2 * rng.normal(size=(1000, 2)))
+    x[:6, 0] = 1e3, 2e3, 3e3, 4e3, 5e3, 1e7
+    return x
+
+
+SAMPLES = {
+    "sizes": sizes,
+    "powers": powers,
+    "few": lambda rng: np.exp(3 * rng.normal(size=(24, 2))),
+    "wild": with_wild_rows,
+}
+
+
+def assert_near(mean, sd, x):
+    assert (np.abs(mean - x.mean(axis=0)) < 0.5 * x.std(axis=0)).all()
+    assert (sd < 1.6 * x.std(axis=0)).all()
+
+
+@pytest.mark.parametrize("bounds", [None, (0, None)])
+@pytest.mark.parametrize("name", SAMPLES)
+def test_moments_marginals_and_draws_stay_near_the_samples(name, bounds):
+    x = SAMPLES[name](np.random.default_rng(0))
+    density = pmhist.fit(x, bounds=bounds)
+    draws = density.rvs(100_000, 0)
+    assert_near(density.mean(), np.sqrt(np.diag(density.cov())), x)
+    assert_near(draws.mean(axis=0), draws.std(axis=0), x)
+    assert_near(*np.transpose([(m.mean(), m.std()) for m in density.marginals]), x)
+
+
+def test_a_prior_stays_near_its_draws():
+    x = powers(np.random.default_rng(0), 400) - 1
+    with pm.Model():
+        (draws,) = prior_draws([pmhist.prior_from(posterior_of(x=x), "x")["x"]], 50_000)
+    assert_near(draws.mean(axis=0), draws.std(axis=0), x)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_new_row_is_never_much_less_likely_than_under_a_normal(seed):
+    rng = np.random.default_rng(seed)
+    x, new = powers(rng, 45), powers(rng, 500) * rng.uniform(0.7, 1.3, (500, 4))
+    normal = stats.multivariate_normal(x.mean(axis=0), np.cov(x.T))
+    # One row's share of the mass, and the most by which a Student falls short of a normal.
+    assert (pmhist.fit(x).logpdf(new) - normal.logpdf(new)).min() > -np.log(46) - 0.6
+
+
+def test_the_moments_of_a_plain_fit_are_those_of_its_draws():
+    density = pmhist.fit(np.random.default_rng(0).normal(size=(8, 2)) * [1, 5] + [3, 0])
+    draws = density.rvs(1_000_000, 0)
+    np.testing.assert_allclose(density.mean(), draws.mean(axis=0), atol=0.02)
+    np.testing.assert_allclose(density.cov(), np.cov(draws.T), rtol=0.01, atol=0.02)
+
+
+def test_a_column_computed_from_rounded_ones_is_not_blurred():
+    rng = np.random.default_rng(0)
+    atoms = rng.poisson([6, 14], (600, 2))
+    x = np.c_[atoms, atoms @ [12.011, 1.008] + 0.02 * rng.normal(size=600)]
+    normal = stats.multivariate_normal(x[:300].mean(axis=0), np.cov(x[:300].T))
+    assert np.mean(pmhist.fit(x[:300]).logpdf(x[300:]) - normal.logpdf(x[300:])) > -0.3
+
+
+def test_whole_weights_on_a_rounded_column_are_no_frequency_table():
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.poisson(3, 1000), rng.normal(size=1000)]
+    density = pmhist.fit(x, weights=rng.integers(1, 4, 1000))
+    np.testing.assert_allclose(density.mean(), [3, 0], atol=0.2)
