@@ -78,8 +78,13 @@ def sweep(tables):
 
 def counts(results):
     for key, (limit, meaning) in LIMITS.items():
-        worst = results.groupby("frame")[key].max().dropna()
-        yield meaning, f"{(worst > limit).sum()} of {len(worst)}", worst.median(), worst.max()
+        groups = {meaning: results}
+        if key == "moved":
+            is_mixture = results.groupby("frame").fit.transform("first").str.contains("mixture")
+            groups |= {"of those, mixtures": results[is_mixture], "others": results[~is_mixture]}
+        for title, group in groups.items():
+            worst = group.groupby("frame")[key].max().dropna()
+            yield title, f"{(worst > limit).sum()} of {len(worst)}", worst.median(), worst.max()
 
 
 def worst_fits(results):

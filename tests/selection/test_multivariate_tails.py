@@ -66,6 +66,13 @@ def test_a_new_row_is_never_much_less_likely_than_under_a_normal(seed):
     assert (pmhist.fit(x).logpdf(new) - normal.logpdf(new)).min() > -np.log(46) - 0.6
 
 
+def test_a_few_rows_get_a_skew_but_no_bends():
+    rng = np.random.default_rng(0)
+    skewed = pmhist.fit(np.exp(1.5 * rng.normal(size=(22, 2))))
+    assert (skewed.rvs(4000, 0) < 0).mean() < 0.1
+    assert not any("bends" in pmhist.fit(x).law.label for x in rng.random((20, 32, 2)))
+
+
 def test_the_moments_of_a_plain_fit_are_those_of_its_draws():
     density = pmhist.fit(np.random.default_rng(0).normal(size=(8, 2)) * [1, 5] + [3, 0])
     draws = density.rvs(1_000_000, 0)

@@ -34,7 +34,7 @@ def _best_cut(z: Array, shares: Array, rng: np.random.Generator) -> tuple[float,
     skew = z @ (p * squares)
     directions = np.vstack([fourth, skew, np.eye(d), rng.normal(size=(4, d))])
     variances = (directions @ ((z * p) @ z.T) * directions).sum(axis=1, keepdims=True)
-    t = directions / np.sqrt(variances + 1e-300) @ z
+    t = directions / np.sqrt(np.abs(variances) + 1e-300) @ z
     square = t * t
     kurtosis = (square * square) @ p - 3
     evidence = ((square * t) @ p) ** 2 / 6 + np.minimum(kurtosis, 0) ** 2 / 6

@@ -16,6 +16,9 @@ from pmhist.references.multivariate.skews import fit_skews
 
 # In more dimensions only the quickest routes are tried.
 MOST_SEARCHED = 20
+# The effective rows that a step needs: so many, and so many more a coordinate. On fewer, it lowered
+# the likelihood of rows held out of real frames.
+LEAST_ROWS = {"skew": (10, 1), "bend": (35, 3), "turn": (70, 3)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,14 +63,22 @@ class Route:
         return self.then(Standardise(center, scale))
 
     def skewed(self) -> "Route":
-        fitted = fit_skews(self.y, self.weights)
+        fitted = self._supports("skew") and fit_skews(self.y, self.weights)
         return self.then(*fitted) if fitted else self
 
     def bent(self, funnel: bool = False) -> "Route":
+        if not self._supports("bend"):
+            return self
         return self.then(*fit_bend(self.y, self.weights, funnel)).skewed()
 
     def turned(self) -> "Route":
+        if not self._supports("turn"):
+            return self
         return self.then(fit_turn(self.y, self.weights), len(self.y)).standardised()
+
+    def _supports(self, step: str) -> bool:
+        rows, each = LEAST_ROWS[step]
+        return bool(self.weights.sum() >= rows + each * len(self.y))
 
 
 # The steps that lead from a sample's own scale to the end of a route.

@@ -73,15 +73,16 @@ class Lane:
 def search(x: Array, weights: Array, plans: Sequence[Plan], rng: np.random.Generator) -> list[Lane]:
     """References along the plans' routes, the best by penalised likelihood first.
 
-    The first plan is the plainest. Mixtures are grown on it and on the two most promising others.
+    The first plan is the plainest, and the second adds skews. Mixtures are grown on the first and
+    on the two most promising others.
     """
     size = weights.sum()
     # With a stream of their own, the number of rows does not change the mixtures' random choices.
     scouts = rng.spawn(1)[0].random(len(weights)) < (
         1 if size < 2 * SCOUT_ROWS else SCOUT_ROWS / size
     )
-    # With few rows a coordinate, a chain of maps would only fit noise.
-    plans = plans if size >= 3 * len(x) + 20 else plans[:1]
+    # With few rows a coordinate, any map but a skew would only fit noise.
+    plans = plans if size >= 3 * len(x) + 20 else plans[:2]
     routes = _follow(plans, x[:, scouts], weights[scouts])
     plain, *others = (Lane.of(plan, route, route.weights[None]) for route, plan in routes.items())
     others.sort(key=attrgetter("score"), reverse=True)
