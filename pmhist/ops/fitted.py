@@ -42,8 +42,17 @@ def logpdf(density: Any, x: Any) -> Tensor:
     if isinstance(getattr(density, "law", None), JointLaw):
         return joint_logpdf(density.law, x)
     law, x = as_law(density), as_float(x)
-    logs = lookup(_lanes(law, "logpdf"), x)
+    logs = lookup(_lanes(law, "logpdf"), _off_rounded_bounds(law, x))
     return stepwise(logs, x) if law.has_steps else logs
+
+
+def _off_rounded_bounds(law: Law, x: Tensor) -> Tensor:
+    """A row on a bound such as 0.7 lies outside it in float32, and is moved back in."""
+    for end, inward in zip(law.support, (np.inf, -np.inf), strict=True):
+        rounded = np.dtype(x.dtype).type(end)
+        if not law.support[0] <= float(rounded) <= law.support[1]:
+            x = pt.switch(pt.eq(x, rounded), x + (np.nextafter(rounded, inward) - rounded), x)
+    return x
 
 
 def logcdf(density: Any, x: Any) -> Tensor:

@@ -5,15 +5,21 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from pytensor.graph.basic import Apply
 from pytensor.link.jax.dispatch import jax_funcify
 
+from pmhist.ops.cubics import Lanes
 from pmhist.ops.lookup import Lookup
 from pmhist.ops.steps import NO_GRADIENT, Stepwise
 
 
 @jax_funcify.register(Lookup)
-def _lookup(op: Lookup, **kwargs: Any) -> Callable[..., Any]:
-    def evaluate(x: Any, rows: Any, cubics: Any, edges: Any, *_: Any) -> tuple[Any, Any]:
+def _lookup(op: Lookup, node: Apply, **kwargs: Any) -> Callable[..., Any]:
+    lanes = Lanes(*(table.data for table in node.inputs[1:]))
+    rows, edges = (lanes.rows, lanes.edges) if jax.config.jax_enable_x64 else _in_single(lanes)
+
+    def evaluate(x: Any, *table: Any) -> tuple[Any, Any]:
         x = jnp.asarray(x)
         piece = jnp.searchsorted(edges[:-1], x, method="scan_unrolled")
         origin, rate, *coefficients = jnp.moveaxis(jnp.asarray(rows)[piece], -1, 0)
@@ -25,6 +31,19 @@ def _lookup(op: Lookup, **kwargs: Any) -> Callable[..., Any]:
         return jax.jvp(polynomial, (x,), (jnp.ones_like(x),))
 
     return evaluate
+
+
+@np.errstate(over="ignore")
+def _in_single(lanes: Lanes) -> tuple[Any, Any]:
+    """The rows and edges in float32, with every float32 still in its own piece.
+
+    A piece includes its upper edge, so edges round down, past the subnormals that JAX reads as 0.
+    """
+    limits, edges = np.finfo(np.float32), lanes.edges.astype(np.float32)
+    edges = np.where(edges > lanes.edges, np.nextafter(edges, -np.inf), edges)
+    edges[(edges < 0) & (edges > -limits.tiny)] = -limits.tiny
+    rows = np.where(np.isinf(lanes.rows), lanes.rows, lanes.rows.clip(limits.min, limits.max))
+    return rows.astype(np.float32), edges
 
 
 @jax_funcify.register(Stepwise)

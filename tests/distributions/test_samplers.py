@@ -152,5 +152,13 @@ for name in ("Fitted", "Reweighted"):
     exact = [case(name).oracle.logpdf(Y - mu).sum() - (mu - 1) ** 2 / 8 for mu in (0.499, 0.501)]
     assert value.dtype == gradient.dtype == "float32"
     assert_allclose(gradient, np.diff(exact) / 0.002, rtol=1e-3)
+
+import pmhist
+from scipy import stats
+for low, high in (0, 1), (0.7, 1.1):
+    x = pt.fvector()
+    logpdf = pmhist.ops.logpdf(stats.uniform(low, high - low), x)
+    values = logpdf.eval({x: np.float32([low, high, low - 1e-6, high + 1e-6])}, mode="JAX")
+    assert_allclose(values, [-np.log(high - low)] * 2 + [-np.inf] * 2, atol=1e-6)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
