@@ -51,8 +51,12 @@ class Family:
         """The ends of the support, ``None`` where it has none. They set the default transform."""
         return None, None
 
-    def transform(self) -> Transform | None:
-        """A default transform of its own, for a support that `bounds` cannot describe."""
+    def transform(self, size: Tensor | None) -> Transform | None:
+        """A default transform of its own, in place of the one for `bounds`.
+
+        ``size`` is the batch shape of the variable to be sampled. If it is None, the transform
+        must do no more than remove the bounds.
+        """
         return None
 
     @property
@@ -119,6 +123,9 @@ class LocationScale(Family):
             None if end is None else loc + scale * end for end in self.standard.bounds(*rest)
         )
         return low, high
+
+    def transform(self, size: Tensor | None) -> Transform | None:
+        return self.standard.transform(size)
 
     @property
     def has_separate_peaks(self) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.exceptions import UndefinedMomentException
+from pymc.logprob.transforms import Transform
 from pymc.pytensorf import rvs_in_graph
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
@@ -23,6 +24,7 @@ from pmhist.distributions.family import Bounds, Family, LocationScale, open_unit
 from pmhist.distributions.multivariate import JointFamily
 from pmhist.distributions.peaks import outline
 from pmhist.distributions.stand_ins import StandIn
+from pmhist.distributions.transforms import transform_for
 from pmhist.ops.fitted import draw
 from pmhist.ops.lookup import as_float
 from pmhist.references.adapt import as_law
@@ -80,6 +82,9 @@ class FittedFamily(Family):
     def bounds(self, *params: Tensor) -> Bounds:
         low, high = (as_float(float(end)) if np.isfinite(end) else None for end in self.law.support)
         return low, high
+
+    def transform(self, size: Tensor | None) -> Transform | None:
+        return transform_for(self.law, size)
 
     @property
     def has_separate_peaks(self) -> bool:

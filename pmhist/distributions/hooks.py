@@ -67,9 +67,15 @@ class FamilyRV(SymbolicRandomVariable):
         return self.family.bounds(*params)
 
 
-def default_transform(rv: Tensor) -> Transform | None:
-    """The transform that PyMC would give any random variable in a model."""
-    return _default_transform(rv.owner.op, rv)
+def support_transform(rv: Tensor) -> Transform | None:
+    """The transform that PyMC would give any random variable to keep it in its support."""
+    op = rv.owner.op
+    return _transform(op, rv, None) if isinstance(op, FamilyRV) else _default_transform(op, rv)
+
+
+def _transform(op: FamilyRV, rv: Tensor, size: Tensor | None) -> Transform | None:
+    bounded = any(end is not None for end in op.bounds(*rv.owner.inputs))
+    return op.family.transform(size) or (Interval(bounds_fn=op.bounds) if bounded else None)
 
 
 @contextmanager
@@ -125,18 +131,21 @@ def _family_support_point(op: FamilyRV, rv: Tensor, *inputs: Tensor) -> Tensor:
 
 @_default_transform.register(FamilyRV)
 def _family_transform(op: FamilyRV, rv: Tensor) -> Transform | None:
-    low, high = op.bounds(*rv.owner.inputs)
-    return op.family.transform() if low is None and high is None else Interval(bounds_fn=op.bounds)
+    # One with no name is a component of `pm.Mixture`, which asks only for its support.
+    return _transform(op, rv, op.size_param(rv.owner) if rv.name else None)
 
 
 @_vectorize_node.register(FamilyRV)
 def _vectorize(op: FamilyRV, node: Apply, rng: Variable, size: Tensor, *params: Tensor) -> Apply:
     """Put the parameters' new leading axes in front of the old size."""
     aligned, old_params = [], op.dist_params(node)
+    ndims = [old.ndim for old in (*old_params, op.size_param(node))]
+    batch = implicit_size_from_params(*params, size, ndims_params=ndims)
+    # A size that was read off a parameter has been repeated for each new element.
+    size = size[(0,) * (size.ndim - 1)]
     for old, new, core in zip(old_params, params, op.ndims_params, strict=True):
         added, missing = new.ndim - old.ndim, len(tuple(size)) - (old.ndim - core)
         aligned.append(pt.expand_dims(new, tuple(range(added, added + missing))) if added else new)
-    batch = implicit_size_from_params(*params, ndims_params=[old.ndim for old in old_params])
     return op.rebuild_rv(*aligned, size=(*batch, *size), rng=rng).owner
 
 

@@ -13,38 +13,12 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.core.arrays import Array
 from pmhist.core.multivariate.law import JointLaw
-from pmhist.core.multivariate.maps import Unbound
 from pmhist.core.multivariate.summaries import moments, typical_point
 from pmhist.distributions.family import Family
 from pmhist.distributions.peaks import outline
 from pmhist.distributions.stand_ins import JointStandIn
+from pmhist.distributions.transforms import transform_for
 from pmhist.ops.multivariate import SymbolicNoise, joint_logpdf
-
-
-class BoxTransform(Transform):
-    """Unbounds the coordinates that have bounds; PyMC's `Interval` takes scalar variables only."""
-
-    name = "box"
-    ndim_supp = 1
-
-    def __init__(self, link: Unbound) -> None:
-        self.link = link
-
-    def _points(self, value: Tensor) -> Tensor:
-        return value.reshape((-1, len(self.link.low))).T
-
-    def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        *_, loc, scale = inputs
-        z = (value - loc) / scale
-        return self.link.forward(self._points(z), pt)[0].T.reshape(z.shape)
-
-    def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        *_, loc, scale = inputs
-        return loc + scale * self.link.backward(self._points(value), pt).T.reshape(value.shape)
-
-    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        log_slope = self.link.log_slope(self._points(value))
-        return pt.log(inputs[-1]).sum(axis=-1) - log_slope.reshape(tuple(value.shape)[:-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +58,8 @@ class JointFamily(Family):
         loc, scale = params
         return loc + scale * self._point
 
-    def transform(self) -> Transform | None:
-        link = Unbound(*self.law.support)
-        return BoxTransform(link) if link.rows.size else None
+    def transform(self, size: Tensor | None) -> Transform | None:
+        return transform_for(self.law, size)
 
     @property
     def has_separate_peaks(self) -> bool:

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from graphlib import TopologicalSorter
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.util import UNSET
 from pytensor.tensor import TensorVariable as Tensor
+from scipy import linalg
 
 from pmhist.core.arrays import Array, Seed
 from pmhist.core.multivariate.maps import back_through
@@ -19,13 +22,18 @@ from pmhist.distributions.prior_support import (
     Support,
     declared_support,
     evident_bounds,
-    evident_support,
+    evident_transform,
 )
 from pmhist.references.multivariate.cleaning import dither, merge_repeats
 from pmhist.references.multivariate.route import posterior_plans
 from pmhist.references.multivariate.search import search
 
 MOST_ROWS = 10_000
+# Two equal normals have a valley worth closing if their gap, squared, is this many times the sum
+# of their variances.
+_LEAST_SEPARATION = 4
+# Axes that are closer to parallel would leave the sampler a narrow ridge.
+_LEAST_VOLUME = 0.05
 
 
 def prior_from(
@@ -83,8 +91,9 @@ def prior_from(
     declared = {key: declared_support(model, key, names) if model else None for key in names}
     supports, free, limits = {}, {}, []
     for key in names:
-        known = declared[key] or evident_support(draws[key])
-        supports[key] = known or Support(None)
+        transform = evident_transform(draws[key])
+        supports[key] = declared[key] or Support.of(transform, pt.as_tensor(draws[key][0]))
+        known = declared[key] or transform
         free[key] = supports[key].forward(key, draws)
         infinite = np.full(free[key][0].size, np.inf)
         limits.append((-infinite, infinite) if known else evident_bounds(draws[key]))
@@ -96,7 +105,7 @@ def prior_from(
     pieces = {
         key: vector[end - free[key][0].size : end] for key, end in zip(names, ends, strict=True)
     }
-    parents = {key: [parent.name for parent in supports[key].parents] for key in names}
+    parents = {key: list(supports[key].parents) for key in names}
     variables: dict[str, Tensor] = {}
     for key in TopologicalSorter(parents).static_order():
         value = supports[key].backward(pieces[key].reshape(free[key].shape[1:]), variables)
@@ -123,12 +132,36 @@ def _sampled(name: str, reference: Reference) -> Tensor:
     """A vector with the reference's law, made from a free variable that is easy to sample."""
     parts = reference.components
     center, cov = parts.moments()
-    offsets, root = parts.means - center, np.linalg.cholesky(cov)
-    whiten = np.linalg.inv(root)
+    offsets, whiten = parts.means - center, np.linalg.inv(np.linalg.cholesky(cov))
+    if len(across := _across_valleys(parts)):
+        whiten = np.vstack([across, linalg.null_space(across @ cov @ whiten.T).T @ whiten])
     standard = Components(parts.weights, offsets @ whiten.T, whiten @ parts.roots, parts.df)
     family = JointFamily(Reference((), standard))
-    z = pm.modelcontext(None).register_rv(FamilyRV.rv_op(*family.arguments(0, 1)), name)
+    z = FamilyRV.rv_op(*family.arguments(0, 1))
+    z = pm.modelcontext(None).register_rv(z, name, default_transform=UNSET if len(across) else None)
+    root = np.linalg.inv(whiten)
     return back_through(reference.maps, (center + pt.dot(root, z))[:, None], pt)[:, 0]
+
+
+def _across_valleys(parts: Components) -> Array:
+    """Directions of unit variance that between them separate all components that lie apart.
+
+    They become axes of the free vector, whose transform closes the valleys along its axes only.
+    """
+    covs, total = parts.roots @ parts.roots.transpose(0, 2, 1), parts.moments()[1]
+    pairs = [
+        (parts.means[i] - parts.means[j], covs[i] + covs[j])
+        for i, j in combinations(range(len(covs)), 2)
+    ]
+    chosen = np.empty((0, len(total)))
+    # Near pairs first: the direction between far ones may run diagonally past others.
+    for gap, cov in sorted(pairs, key=lambda pair: pair[0] @ np.linalg.solve(pair[1], pair[0])):
+        best = np.linalg.solve(cov, gap)  # Fisher's discriminant.
+        rows = np.vstack([chosen, best / np.sqrt(best @ total @ best)])
+        *earlier, own = (rows @ gap) ** 2 > _LEAST_SEPARATION * ((rows @ cov) * rows).sum(axis=1)
+        if own and not any(earlier) and np.linalg.det(rows @ total @ rows.T) > _LEAST_VOLUME:
+            chosen = rows
+    return chosen
 
 
 def _adopt_dims(model: pm.Model, variable: Any) -> tuple[str, ...] | None:

@@ -1,46 +1,86 @@
 """Where a posterior variable may lie: from its old model, or else read off its draws."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
-from pytensor.graph import graph_replace, vectorize_graph
+from pytensor.compile import SharedVariable
+from pytensor.graph import clone_replace, graph_replace, rewrite_graph, vectorize_graph
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable as Tensor
+from pytensor.xtensor import as_xtensor
+from pytensor.xtensor.type import XTensorVariable
 
 from pmhist.core.arrays import Array
-from pmhist.distributions.hooks import default_transform
+from pmhist.distributions.hooks import support_transform
+from pmhist.distributions.transforms import MapTransform
 
 
 @dataclass(frozen=True)
 class Support:
-    """A PyMC transform, the inputs that it reads, and the model variables among their ancestors."""
+    """Graphs to and from the unconstrained space, which keep no tie to the model they came from.
 
-    transform: Transform | None
-    inputs: tuple[Variable, ...] = ()
-    parents: tuple[Variable, ...] = ()
+    ``freed`` is a function of ``value``, and ``restored`` of ``free``. Both may read ``parents``,
+    which stand for other variables by name.
+    """
+
+    value: Tensor
+    freed: Tensor
+    free: Tensor
+    restored: Tensor
+    parents: Mapping[str, Tensor]
+
+    @classmethod
+    def of(
+        cls,
+        transform: Transform | None,
+        like: Variable,
+        inputs: Sequence[Variable] = (),
+        others: Collection[Variable] = (),
+    ) -> "Support":
+        """From the transform of a variable, its inputs, and the variables that those may read."""
+        value, own = _placeholder(like)
+        if transform is None:
+            return cls(value, value, value, value, {})
+        freed = transform.forward(own, *inputs)
+        free, own_free = _placeholder(freed)
+        restored = transform.backward(own_free, *inputs)
+        if isinstance(like, XTensorVariable):
+            freed, restored = freed.values, restored.transpose(*like.dims).values
+        parents, swaps = {}, {}
+        for old in ancestors([freed, restored], blockers=others):
+            if old in others:
+                parents[old.name], swaps[old] = _placeholder(old)
+            elif isinstance(old, SharedVariable):
+                swaps[old] = old.type.make_constant(old.get_value())
+        # The copy keeps the rewrite off the old model's own nodes.
+        graphs = clone_replace([freed, restored], swaps)
+        freed, restored = rewrite_graph(graphs, include=["lower_xtensor"])
+        return cls(value, freed, free, restored, parents)
 
     def forward(self, name: str, draws: Mapping[str, Array]) -> Array:
         """The unconstrained values of a variable's draws."""
-        if self.transform is None:
-            return draws[name]
-        value = pt.tensor(shape=draws[name].shape[1:])
-        known = {value: draws[name]} | {parent: draws[parent.name] for parent in self.parents}
-        free = self.transform.forward(value, *self.inputs)
-        batch = vectorize_graph(free, {old: pt.as_tensor(new) for old, new in known.items()})
+        known = {old: draws[key] for key, old in {name: self.value, **self.parents}.items()}
+        batch = vectorize_graph(self.freed, {old: pt.as_tensor(new) for old, new in known.items()})
         with np.errstate(all="ignore"):
             return batch.eval(mode="FAST_COMPILE")
 
     def backward(self, free: Tensor, variables: Mapping[str, Tensor]) -> Tensor:
         """The constrained value, given the new model's versions of the parents."""
-        if self.transform is None:
-            return free
-        value = self.transform.backward(free, *self.inputs)
-        return graph_replace(value, {old: variables[old.name] for old in self.parents})
+        swaps = {old: variables[key] for key, old in self.parents.items()} | {self.free: free}
+        return graph_replace(
+            self.restored, {old: new.astype(old.dtype) for old, new in swaps.items()}, strict=False
+        )
+
+
+def _placeholder(like: Variable) -> tuple[Tensor, Variable]:
+    """A plain tensor, and the same with the named dimensions of ``like`` if it has any."""
+    plain = pt.tensor(shape=like.type.shape, dtype=like.dtype)
+    return plain, as_xtensor(plain, like.dims) if isinstance(like, XTensorVariable) else plain
 
 
 def declared_support(model: pm.Model, name: str, names: list[str]) -> Support | None:
@@ -50,28 +90,25 @@ def declared_support(model: pm.Model, name: str, names: list[str]) -> Support | 
     variable = model[name]
     support: Support | None
     if variable in model.free_RVs:
-        transform = model.rvs_to_transforms[variable] or default_transform(variable)
-        support = Support(transform, tuple(variable.owner.inputs))
-        if transform is not None:
-            value = transform.backward(model.rvs_to_values[variable].type(), *support.inputs)
-            stops = [*model.basic_RVs, *(model[other] for other in names if other in model)]
-            parents = tuple(v for v in ancestors([value], blockers=stops) if v in stops)
-            support = Support(transform, support.inputs, parents)
+        transform = model.rvs_to_transforms[variable]
+        if transform is None or isinstance(transform, MapTransform):
+            transform = support_transform(variable)
+        others = {*model.basic_RVs, *(model[other] for other in names if other in model)}
+        support = Support.of(transform, variable, variable.owner.inputs, others)
     else:
         support = getattr(variable.tag, "pmhist_support", None)
-    usable = support is not None and all(parent.name in names for parent in support.parents)
-    return support if usable else None
+    return support if support and set(support.parents) <= set(names) else None
 
 
-def evident_support(draws: Array) -> Support | None:
-    """A simplex or a zero sum along the last axis, if every draw obeys one."""
+def evident_transform(draws: Array) -> Transform | None:
+    """That of a simplex or a zero sum along the last axis, if every draw obeys one."""
     if draws.ndim < 2 or draws.shape[-1] < 2:
         return None
     totals = draws.sum(axis=-1)
     if (draws >= 0).all() and np.allclose(totals, 1, rtol=0, atol=1e-6):
-        return Support(pm.distributions.transforms.simplex)
+        return pm.distributions.transforms.simplex
     if (np.abs(totals) <= 1e-6 * np.abs(draws).max()).all():
-        return Support(pm.distributions.transforms.ZeroSumTransform([-1]))
+        return pm.distributions.transforms.ZeroSumTransform([-1])
     return None
 
 

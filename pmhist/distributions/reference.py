@@ -22,8 +22,9 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type_other import NoneConst, NoneTypeT
 
 from pmhist.distributions.family import Bounds, Family
-from pmhist.distributions.hooks import FamilyRV, default_transform
+from pmhist.distributions.hooks import FamilyRV, support_transform
 from pmhist.ops.weight import bisect
+from pmhist.references.pymc import refuse_point_masses
 
 # PyMC derives their logccdf from the logcdf, which rounds to zero in the upper tail.
 _SYMMETRIC = (pm.StudentT, pm.Cauchy, pm.Laplace, pm.Logistic)
@@ -51,6 +52,7 @@ def as_family(dist: Tensor) -> tuple[Family, list[Tensor]]:
         raise ValueError(f"The reference must be continuous and scalar, and {name} is not.")
     if isinstance(op, FamilyRV):
         return op.family, list(op.dist_params(dist.owner))
+    refuse_point_masses(dist)
     try:
         pm.logcdf(dist, dist.type(), warn_rvs=False)
     except NotImplementedError:
@@ -155,7 +157,7 @@ class _Borrowed(Family):
 
     def bounds(self, *params: Tensor) -> Bounds:
         dist = self.recipe.build(iter(params))
-        transform = default_transform(dist)
+        transform = support_transform(dist)
         if isinstance(transform, IntervalTransform):
             return transform.args_fn(*dist.owner.inputs)
         return (None, None) if transform is None else _FIXED_BOUNDS[transform.name]

@@ -16,6 +16,7 @@ from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.family import Bounds, Family, LocationScale, open_unit
 from pmhist.distributions.fitted import Fitted
 from pmhist.distributions.reference import as_family
+from pmhist.ops.lookup import as_float
 from pmhist.ops.weight import Weight, log_weight
 
 _SIMPLEX = "weights >= 0, sum(weights) == 1"
@@ -166,7 +167,7 @@ class Reweighted(FamilyDistribution):
         if not isinstance(reference, Variable):
             reference = Fitted.dist(reference)
         family, params = as_family(reference)
-        weights, loc, scale = map(pt.as_tensor, (weights, loc, scale))
+        weights, loc, scale = pt.as_tensor(weights), as_float(loc), as_float(scale)
         if weights.ndim == 0:
             raise ValueError("weights must have one entry a cell along their last axis.")
         if kwargs.get("shape") is None and kwargs.get("size") is None:

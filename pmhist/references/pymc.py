@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.scalar as ps
 import pytensor.tensor as pt
+from pymc.distributions.custom import CustomSymbolicDistRV
 from pymc.logprob.utils import ParameterValueError
 from pymc.printing import str_for_dist
+from pymc.pytensorf import rvs_in_graph
 from pytensor.compile import SharedVariable
 from pytensor.graph.traversal import ancestors
 
@@ -22,6 +25,8 @@ from pmhist.references.foreign import ForeignLaw
 _USE_REWEIGHTED = "Give it constant parameters, or use pmhist.Reweighted inside a model."
 # A compiled PyTensor function has one workspace, and blocks of rows are counted in threads.
 _ONE_AT_A_TIME = threading.RLock()
+# Operations that gather a range of draws at one value.
+_FLAT = ps.Clip, ps.Maximum, ps.Minimum, ps.Floor, ps.Ceil, ps.RoundHalfToEven
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +107,34 @@ class PymcLaw(ForeignLaw):
         return sign * np.inf if underflowed and (sign < 0 or ended) else float(inside)
 
 
+def refuse_point_masses(variable: Any) -> None:
+    """PyMC's logp gives a point mass as if it were a density, which would not integrate to one."""
+    if _has_point_mass(variable):
+        raise ValueError(
+            "The reference has a point mass, from censoring, rounding or a hurdle, so it has no "
+            "density to reweight. Pass its continuous part, and put pm.Censored or pm.Mixture "
+            "around the result."
+        )
+
+
+def _has_point_mass(variable: Any) -> bool:
+    op = getattr(variable.owner, "op", None)
+    if isinstance(op, CustomSymbolicDistRV):
+        return any(
+            _has_point_mass(inner)
+            or (
+                isinstance(getattr(inner.owner.op, "scalar_op", None), _FLAT)
+                and rvs_in_graph(inner)
+            )
+            for inner in ancestors([op.inner_outputs[variable.index]])
+            if inner.owner
+        )
+    if not isinstance(op, pm.SymbolicRandomVariable):
+        return False
+    components = (each for each in variable.owner.inputs if each.name is None)
+    return isinstance(op, pm.Censored | pm.DiracDelta) or any(map(_has_point_mass, components))
+
+
 def from_pymc(variable: Any) -> PymcLaw:
     """Check and wrap one continuous scalar PyMC distribution."""
     if variable.owner is None or not hasattr(variable.owner.op, "ndim_supp"):
@@ -113,6 +146,7 @@ def from_pymc(variable: Any) -> PymcLaw:
         )
     if variable.ndim:
         raise ValueError("The reference has a shape. Pass one distribution with scalar parameters.")
+    refuse_point_masses(variable)
     law = PymcLaw(variable)
     try:
         graph = pm.logcdf(variable, pt.dscalar())

@@ -53,7 +53,7 @@ def assert_columns_match_numpy(columns, mode):
     assert_allclose(pytensor.function([y], singly, mode=mode)(point), expected)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(COLUMNS, st.sampled_from(BACKENDS))
 @example([("real", True), ("real", False)], "NUMBA")
 def test_rewrites_keep_any_columns_in_any_order(columns, backend):

@@ -116,6 +116,14 @@ def test_vectorize_graph(each):
     assert np.unique(draws % 1).size == 6
 
 
+def test_vectorize_graph_where_the_size_follows_a_parameter(each):
+    slope, x = pt.scalar(), pytensor.shared(np.arange(3.0))
+    batched = pytensor.graph.vectorize_graph(each.dist(loc=slope * x), {slope: pt.arange(2) * 1e3})
+    draws = pm.draw(batched, random_seed=0)
+    assert_allclose(draws, [[0, 0, 0], [0, 1e3, 2e3]], atol=30)
+    assert np.unique(draws % 1).size == 6
+
+
 def test_one_variable_as_two_parameters(each):
     both = pt.scalar("both")
     logp = pm.logp(each.dist(loc=both, scale=both), 3.0).eval({both: 2.0})

@@ -77,13 +77,14 @@ def test_pymc_references():
 
 
 def test_a_bounded_prior_gets_a_transform():
-    with pm.Model(coords={"axis": ["a", "b"]}) as model:
-        Fitted("x", density_of(LAWS["chain"]), dims="axis")
+    # So many copies that their peaks are left as they are.
+    with pm.Model(coords={"copy": range(6), "axis": ["a", "b"]}) as model:
+        Fitted("x", density_of(LAWS["chain"]), dims=("copy", "axis"))
     logp, transform = model.compile_logp(mode=FAST), model.rvs_to_transforms[model["x"]]
     # The density of the free value (u, v), where x = (-2 + 5 * Phi(u), 3 - exp(-v)).
     x = [-2 + 5 * stats.norm.cdf(0.3), 3 - np.exp(1.2)]
     expected = density_of(LAWS["chain"]).logpdf(x) + np.log(5 * stats.norm.pdf(0.3)) + 1.2
-    assert logp({"x_box__": [0.3, -1.2]}) == pytest.approx(expected)
+    assert logp({"x_box__": [[0.3, -1.2]] * 6}) == pytest.approx(6 * expected)
     np.testing.assert_allclose(
         transform.forward(pt.as_tensor(x), 0, 1).eval(mode=FAST), [0.3, -1.2]
     )

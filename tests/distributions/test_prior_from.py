@@ -1,5 +1,6 @@
 import numpy as np
 import pymc as pm
+import pymc.dims as pmd
 import pytest
 import xarray as xr
 from scipy import signal, stats
@@ -85,6 +86,28 @@ def test_a_bound_that_is_a_parameter_survives_two_updates(rng):
         assert ((draws["x"] > 0) & (draws["x"] < draws["top"])).all()
     # The old model says that mu is real, though all its draws are positive.
     assert pm.draw(pm.do(model, {"x_joint": np.full(3, -30.0)})["mu"], mode=FAST) < 0
+
+
+def test_a_bound_that_is_data_is_frozen(rng):
+    with pm.Model() as old:
+        pm.Uniform("u", 0, pm.Data("top", 2.0))
+    with pm.Model():
+        prior = prior_from(posterior_of(u=rng.uniform(0, 2, 1000)), "u", model=old)
+    old.set_data("top", 100.0)
+    assert 1.9 < draw(prior)["u"].max() < 2
+
+
+def test_variables_with_named_dimensions(rng):
+    with pm.Model(coords={"group": range(3)}) as old:
+        pmd.HalfNormal("s", dims="group")
+        pmd.Dirichlet("w", pmd.as_xtensor(np.ones(3), dims=("group",)), core_dims="group")
+    draws = {"s": rng.gamma([1, 2, 3], size=(1000, 3)), "w": rng.dirichlet([1, 2, 3], 1000)}
+    with pm.Model():
+        new = draw(prior_from(posterior_of(**draws), list(draws), model=old))
+    assert new["s"].min() > 0
+    np.testing.assert_allclose(new["w"].sum(axis=1), 1)
+    for name, values in draws.items():
+        assert np.max(stats.ks_2samp(new[name], values).statistic) < 0.06
 
 
 def test_a_sticky_chain_gives_a_smooth_prior(rng):

@@ -164,3 +164,29 @@ def test_bad_arguments():
         Reweighted.dist(pm.Normal.dist(), 1.0)
     with pm.Model(), pytest.raises(ValueError, match="registered"):
         Reweighted("y", pm.Normal("x"), WEIGHTS)
+
+
+def test_small_integers_do_not_overflow_the_bounds():
+    reference = pm.Truncated.dist(pm.Exponential.dist(1), np.int8(0), np.int8(100))
+    with pm.Model() as model:
+        x = pmhist.Reweighted("x", reference, [0.5, 0.5], loc=np.int8(0), scale=np.int8(3))
+    [value] = model.replace_rvs_by_values([x])
+    assert_allclose(value.eval({"x_interval__": 40.0}, mode=PYTHON), 300)
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda: pm.Censored.dist(pm.Normal.dist(), -2, 2),
+        lambda: pm.Mixture.dist(
+            [0.5, 0.5], [pm.Censored.dist(pm.Normal.dist(), 0), pm.Normal.dist()]
+        ),
+        lambda: pm.HurdleGamma.dist(0.7, alpha=2, beta=1),
+        lambda: pm.CustomDist.dist(dist=lambda size: pt.clip(pm.Normal.dist(size=size), -1, 1)),
+    ],
+)
+def test_a_reference_with_a_point_mass_is_refused(reference):
+    with pytest.raises(ValueError, match="point mass"):
+        pmhist.Reweighted.dist(reference(), [0.5, 0.5])
+    with pytest.raises(ValueError, match="point mass"):
+        pmhist.modified_histogram([0.1, 0.5, 0.7], reference(), 2)
