@@ -58,10 +58,8 @@ def replace_rows(x: Any, rows: Any, new: Any, dim: int, xp: ModuleType) -> Any:
     """A copy of ``x``, which has ``dim`` rows, with ``new`` in place of the given ones."""
     if len(rows) in (0, dim):
         return new if len(rows) else x
-    if xp is not np:
-        # A gather would do, but PyTensor 3.4 turns descending indices into a reversed slice,
-        # and then reads the wrong end of it when a single row is asked for.
-        return x[rows].set(new)
-    x = x.astype(np.float64)
-    x[rows] = new
-    return x
+    # Joining and then reordering would do, but PyTensor 3.4 turns descending indices into a
+    # reversed slice, and reads the wrong end of that when a single row is asked for.
+    source = np.zeros(dim, np.intp)
+    source[rows] = np.arange(len(rows))
+    return xp.where(np.isin(np.arange(dim), rows)[:, None], new[source], x)
