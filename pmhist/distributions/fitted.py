@@ -9,7 +9,6 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.exceptions import UndefinedMomentException
-from pymc.logprob.transforms import Transform
 from pymc.pytensorf import rvs_in_graph
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
@@ -20,11 +19,9 @@ from pmhist.core.moments import mean_and_std
 from pmhist.core.multivariate.law import JointLaw
 from pmhist.density.base import Density
 from pmhist.distributions.base import FamilyDistribution, current, known_shape
-from pmhist.distributions.family import Bounds, Family, LocationScale, open_unit
+from pmhist.distributions.family import Bounds, LocationScale, open_unit
+from pmhist.distributions.law_family import LawFamily
 from pmhist.distributions.multivariate import JointFamily
-from pmhist.distributions.peaks import outline
-from pmhist.distributions.stand_ins import StandIn
-from pmhist.distributions.transforms import transform_for
 from pmhist.ops.fitted import draw
 from pmhist.ops.lookup import as_float
 from pmhist.references.adapt import as_law
@@ -37,7 +34,7 @@ class DataUsedTwiceWarning(UserWarning):
 
 
 @dataclass(frozen=True, eq=False)
-class FittedFamily(Family):
+class FittedFamily(LawFamily):
     """The formulas of a fixed law, which has no parameters; ``density`` is for diagnostics."""
 
     law: Law
@@ -82,16 +79,6 @@ class FittedFamily(Family):
     def bounds(self, *params: Tensor) -> Bounds:
         low, high = (as_float(float(end)) if np.isfinite(end) else None for end in self.law.support)
         return low, high
-
-    def transform(self, size: Tensor | None) -> Transform | None:
-        return transform_for(self.law, size)
-
-    @property
-    def has_separate_peaks(self) -> bool:
-        return outline(self.law).has_separate_peaks
-
-    def stand_in(self, freedom: float) -> Family:
-        return StandIn(outline(self.law), freedom)
 
 
 class Fitted(FamilyDistribution):

@@ -7,22 +7,18 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_icdf_parameters, check_parameters
-from pymc.logprob.transforms import Transform
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.core.arrays import Array
 from pmhist.core.multivariate.law import JointLaw
 from pmhist.core.multivariate.summaries import moments, typical_point
-from pmhist.distributions.family import Family
-from pmhist.distributions.peaks import outline
-from pmhist.distributions.stand_ins import JointStandIn
-from pmhist.distributions.transforms import transform_for
+from pmhist.distributions.law_family import LawFamily
 from pmhist.ops.multivariate import SymbolicNoise, joint_logpdf
 
 
 @dataclass(frozen=True, eq=False)
-class JointFamily(Family):
+class JointFamily(LawFamily):
     """``loc + scale * z`` for a vector ``z`` of a joint law, with a location and scale per axis."""
 
     law: JointLaw
@@ -57,16 +53,6 @@ class JointFamily(Family):
     def support_point(self, *params: Tensor) -> Tensor:
         loc, scale = params
         return loc + scale * self._point
-
-    def transform(self, size: Tensor | None) -> Transform | None:
-        return transform_for(self.law, size)
-
-    @property
-    def has_separate_peaks(self) -> bool:
-        return outline(self.law).has_separate_peaks
-
-    def stand_in(self, freedom: float) -> Family:
-        return JointStandIn(outline(self.law), freedom)
 
     def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
         loc, scale = params
