@@ -1,6 +1,7 @@
 """One small two-dimensional example of every kind of map and joint law."""
 
 import numpy as np
+from scipy import stats
 
 from pmhist.core.multivariate.grids import GridLaw, Grids
 from pmhist.core.multivariate.maps import Bend, Standardise, Unbound, Warp
@@ -39,9 +40,21 @@ def gridded(origins, smooth):
 
 
 LAWS = {"student": elliptical(MEAN, COV, 5.0), "chain": Reference(tuple(MAPS.values()), PAIR)}
-LAWS["floored"] = FlooredReference((MAPS["bend"],), PAIR, elliptical(-MEAN, COV), 0.2)
+# The floor is cut at the bounds of the chain.
+INSIDE = stats.multivariate_normal(-MEAN, COV).cdf([3, 3], lower_limit=[-2, -np.inf])
+LAWS["floored"] = FlooredReference(
+    LAWS["chain"].maps,
+    PAIR,
+    elliptical(-MEAN, COV),
+    0.2,
+    INSIDE,
+    np.array([[-1.99, -np.inf], [3, 3]]),
+)
+PAIR_ON_STUDENT = FlooredReference(
+    (), PAIR, LAWS["student"], 0.2, 1.0, np.array(LAWS["student"].support)
+)
 LAWS |= {
-    "floored cells": reweighted(LAWS["floored"], (3, 2), True),
+    "floored cells": reweighted(PAIR_ON_STUDENT, (3, 2), True),
     "steps": reweighted(elliptical(MEAN, COV), (3, 4), False),
     "smooth mixture": reweighted(Reference((), PAIR), (2, 5), True),
     "smooth Student": reweighted(LAWS["student"], (3, 3), True),

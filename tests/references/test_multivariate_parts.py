@@ -12,7 +12,7 @@ from pmhist.references.multivariate.floor import fit_floor
 from pmhist.references.multivariate.knots import seen_scores, spline_knots
 from pmhist.references.multivariate.mixture import average, scattered, split, thinned
 from pmhist.references.multivariate.regression import DF, ONE, Regression
-from pmhist.references.multivariate.route import Route, plain_route, posterior_plans
+from pmhist.references.multivariate.route import Route, posterior_plans
 from pmhist.references.multivariate.search import search
 from pmhist.references.multivariate.skews import fit_skews
 from pmhist.references.multivariate.tails import fenced
@@ -149,7 +149,8 @@ def test_knots_follow_a_curve_to_their_tolerance():
 
 def test_a_bound_bends_only_the_column_that_comes_near_it(rng):
     x = np.stack([np.exp(rng.normal(size=N)), 5 + rng.normal(size=N)])
-    route = plain_route(Route.at(x, WEIGHTS), np.zeros(2), np.full(2, np.inf))
+    (plain,) = posterior_plans(np.zeros(2), LINE[1])[0]
+    route = plain(Route.at(x, WEIGHTS))
     assert np.corrcoef(route.y[0], np.log(x[0]))[0, 1] > 1 - 1e-6
     assert np.corrcoef(route.y[1], x[1])[0, 1] > 1 - 1e-6
     assert route.log_jacobian == pytest.approx(through(route.maps, x, np)[1].sum())
@@ -192,11 +193,12 @@ def test_a_fence_bounds_the_variance_and_leaves_the_bulk(rng, df, bounded):
 
 def test_the_floor_is_one_row_of_a_student_and_reaches_wild_rows(rng):
     x, wild = np.array([[2.0, 0], [1, 3]]) @ rng.normal(size=(2, N)), np.zeros(N, bool)
-    floor, share = fit_floor(x, WEIGHTS, wild, *LINE)
+    floor, share, inside = fit_floor(x, WEIGHTS, wild, np.array([1, -np.inf]), LINE[1])
     student = stats.multivariate_t(x.mean(axis=1), np.cov(x, bias=True), 5)
     np.testing.assert_allclose(floor.logpdf(50 * x), student.logpdf(50 * x.T))
     assert share == pytest.approx(1 / (N + 1))
+    assert inside == pytest.approx(stats.t.sf(1, 5, x[0].mean(), x[0].std()), abs=0.002)
     x[0, 0], wild[0] = 1e12, True
-    floor, share = fit_floor(x, WEIGHTS, wild, *LINE)
+    floor, share, _ = fit_floor(x, WEIGHTS, wild, *LINE)
     assert floor.logpdf(x[:, :1]) > -np.log(1e12) - 10
     assert share == pytest.approx(2 / (N + 1))

@@ -57,13 +57,28 @@ def test_a_prior_stays_near_its_draws():
     assert_near(draws.mean(axis=0), draws.std(axis=0), x)
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_a_new_row_is_never_much_less_likely_than_under_a_normal(seed):
+@pytest.mark.parametrize("bounds", [None, (0, None)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_new_row_is_never_much_less_likely_than_under_a_normal(seed, bounds):
     rng = np.random.default_rng(seed)
     x, new = powers(rng, 45), powers(rng, 500) * rng.uniform(0.7, 1.3, (500, 4))
     normal = stats.multivariate_normal(x.mean(axis=0), np.cov(x.T))
     # One row's share of the mass, and the most by which a Student falls short of a normal.
-    assert (pmhist.fit(x).logpdf(new) - normal.logpdf(new)).min() > -np.log(46) - 0.6
+    gains = pmhist.fit(x, bounds=bounds).logpdf(new) - normal.logpdf(new)
+    assert gains.min() > -np.log(46) - 0.6
+
+
+@pytest.mark.parametrize("df", [3, 100])
+def test_a_row_on_a_bound_is_neither_impossible_nor_certain(df):
+    x = np.exp(stats.multivariate_t([0, 0], 0.3, df).rvs(1000, random_state=0))
+    assert -25 < pmhist.fit(x, bounds=(0, None)).logpdf([0, 1]) < 0
+
+
+def test_rows_rounded_to_a_bound_get_the_density_next_to_it():
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.exponential(size=3000).round(1), rng.normal(size=3000)]
+    density = pmhist.fit(x, bounds=[(0, None), None])
+    assert density.pdf([0, 0]) == pytest.approx(stats.norm.pdf(0), rel=0.25)
 
 
 def test_a_few_rows_get_a_skew_but_no_bends():

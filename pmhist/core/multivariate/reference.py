@@ -1,5 +1,6 @@
 """The multivariate reference: a chain of invertible maps, then an elliptical mixture."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import lgamma
@@ -150,11 +151,14 @@ class Reference(JointLaw):
         return log_terms[0] if len(self.components.weights) == 1 else log_sum(log_terms, xp)
 
     def log_density(self, x: Any, xp: ModuleType) -> Any:
+        return self.over_floor(self._log_body, x, xp)
+
+    def _log_body(self, x: Any, xp: ModuleType) -> Any:
         if xp is np:
             y, log_jacobian = through(self.maps, x, np)
-            return self.over_floor(self.components.log_density(y) + log_jacobian, x, xp)
+            return self.components.log_density(y) + log_jacobian
         _, log_terms, log_jacobian = self.decompose(x, xp)
-        return self.over_floor(self.total(log_terms, xp) + log_jacobian, x, xp)
+        return self.total(log_terms, xp) + log_jacobian
 
     def place(self, component: Any, z: Any, xp: ModuleType) -> Any:
         """Carry standard points of the given components back to the data's space."""
@@ -174,9 +178,9 @@ class Reference(JointLaw):
             z = z / xp.sqrt(noise.chisquare(df) / df)
         return self.or_floor(self.place(component, z, xp), noise, xp)
 
-    def over_floor(self, log_density: Any, x: Any, xp: ModuleType) -> Any:
-        """The whole log-density at ``x``, given that of the maps and components."""
-        return log_density
+    def over_floor(self, log_body: Callable[..., Any], x: Any, xp: ModuleType) -> Any:
+        """The whole log-density at ``x``, given the function for the maps and components."""
+        return log_body(x, xp)
 
     def or_floor(self, points: Any, noise: Noise, xp: ModuleType) -> Any:
         """Draws of the whole law, given those of the maps and components."""
@@ -185,28 +189,55 @@ class Reference(JointLaw):
 
 @dataclass(frozen=True, eq=False)
 class FlooredReference(Reference):
-    """A defensive mixture: ``share`` of the mass follows ``floor``, which has the same support.
+    """A defensive mixture: a draw follows ``floor`` with the chance ``share``, if it can.
 
-    However wrong the maps and components are at a point, its log-density is at most
-    ``-log(share)`` below the floor's. Cells reweight the components and leave the floor alone.
+    The part ``inside`` of the floor lies within the support. However wrong the maps and components
+    are at a point there, its log-density is at most ``-log(share)`` below the floor's. Cells
+    reweight the components and leave the floor alone.
+
+    On a bound itself the maps give zero or infinity. There the density is that at the bound's
+    ``stand_ins``, which has a row for each side; or the floor's alone, if that is the bound again.
     """
 
     floor: Reference
     share: float
+    inside: float
+    stand_ins: Array
 
-    def over_floor(self, log_density: Any, x: Any, xp: ModuleType) -> Any:
-        log_floor = self.floor.log_density(x, xp) + np.log(self.share)
+    def over_floor(self, log_body: Callable[..., Any], x: Any, xp: ModuleType) -> Any:
+        for bound, stand_in in zip(self.support, self.stand_ins, strict=True):
+            if (bound != stand_in).any():
+                x = xp.where(xp.abs(x - bound[:, None]) <= 0, stand_in[:, None], x)
+        body = log_body(x, xp) + np.log1p(-self.share * self.inside)
+        floor = self.floor.log_density(x, xp) + np.log(self.share)
         if xp is np:
             # Far out the maps may overflow, where they have no mass.
-            log_density = np.fmax(log_density, -np.inf)
-        return log_sum(xp.stack([log_density + np.log1p(-self.share), log_floor]), xp)
+            body = np.fmax(body, -np.inf)
+        if not self.is_bounded:
+            return log_sum(xp.stack([body, floor]), xp)
+        margin = self._margin(x, xp)
+        both = log_sum(xp.stack([xp.where(margin > 0, body, -np.inf), floor]), xp)
+        return xp.where(margin < 0, -np.inf, both)
 
     def or_floor(self, points: Any, noise: Noise, xp: ModuleType) -> Any:
         rare = noise.uniform(1)[0] < self.share
         if xp is not np:
-            return xp.where(rare, self.floor.draw(noise, xp), points)
-        points[:, rare] = self.floor.draw(RandomNoise(int(rare.sum()), noise.rng), np)
+            return xp.where(rare, self._or_else(self.floor.draw(noise, xp), points, xp), points)
+        draws = self.floor.draw(RandomNoise(int(rare.sum()), noise.rng), np)
+        points[:, rare] = self._or_else(draws, points[:, rare], np)
         return points
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(np.isfinite(self.support).any())
+
+    def _margin(self, x: Any, xp: ModuleType) -> Any:
+        """Each point's distance from the nearest bound; negative beyond it."""
+        low, high = self.support
+        return xp.minimum(x - low[:, None], high[:, None] - x).min(axis=0)
+
+    def _or_else(self, draws: Any, others: Any, xp: ModuleType) -> Any:
+        return xp.where(self._margin(draws, xp) > 0, draws, others)
 
 
 def elliptical(mean: Array, cov: Array, df: float | None = None) -> Reference:

@@ -116,12 +116,14 @@ class ReweightedJoint(JointLaw):
         return np.bincount(self.counts.coordinates[0], self.counts.counts, components)
 
     def log_density(self, x: Any, xp: ModuleType) -> Any:
+        return self.partition.reference.over_floor(self._log_body, x, xp)
+
+    def _log_body(self, x: Any, xp: ModuleType) -> Any:
         reference = self.partition.reference
         z, log_terms, log_jacobian = reference.decompose(x, xp)
         counts = self.counts.read(self.partition.taps(z, xp), xp)
         log_weights = xp.log1p(counts) - np.log1p(self.totals / self.cell_count)[:, None]
-        log_density = reference.total(log_terms + log_weights, xp) + log_jacobian
-        return reference.over_floor(log_density, x, xp)
+        return reference.total(log_terms + log_weights, xp) + log_jacobian
 
     def leave_one_out(self, x: Array, weights: Array) -> Array:
         """The log-density at each counted point, with that point taken out of the counts."""
@@ -133,8 +135,8 @@ class ReweightedJoint(JointLaw):
             heights = self.counts.read(axes, np) - own + 1
             heights /= (self.totals[:, None] - row) / self.cell_count + 1
             values.append(np.log((shares * heights).sum(axis=0)))
-        log_density = Reference(reference.maps, reference.components).logpdf(x)
-        return reference.over_floor(log_density + np.concatenate(values), x, np)
+        body = Reference(reference.maps, reference.components).logpdf(x) + np.concatenate(values)
+        return reference.over_floor(lambda *_: body, x, np)
 
     def draw(self, noise: Noise, xp: ModuleType) -> Any:
         # The ones added to every cell amount to a draw from the reference itself.

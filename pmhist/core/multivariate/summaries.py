@@ -19,7 +19,7 @@ def quasi_draws(law: JointLaw, size: int = POINTS, rng: Seed = 0) -> Array:
 
 def moments(law: JointLaw) -> tuple[Array, Array]:
     """The mean and covariance: in closed form for a plain mixture, with NaN where none exists."""
-    if isinstance(law, FlooredReference):
+    if isinstance(law, FlooredReference) and not law.is_bounded:
         (mean, cov), (other, wide) = (
             moments(Reference(law.maps, law.components)),
             moments(law.floor),

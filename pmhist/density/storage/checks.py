@@ -81,6 +81,8 @@ _RULES: dict[str, Callable[[Any], Any]] = {
         and isinstance(r.floor, Reference)
         and r.floor.dim == r.dim
         and 0 < r.share < 1
+        and 0 <= r.inside <= 1
+        and _holds(r.stand_ins, f"real 2 {r.dim}", {})
     ),
     "components": lambda r: r.df is None or _holds(r.df, "positive", {}),
     "warp": lambda r: (

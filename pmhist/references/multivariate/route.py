@@ -90,12 +90,12 @@ type ColumnFit = Callable[[Array, Array, tuple[float, float]], Law]
 def sample_plans(low: Array, high: Array, fit_column: ColumnFit) -> list[Plan]:
     """The routes for data, plainest first."""
     copula = partial(_copula, low=low, high=high, fit_column=fit_column)
-    return [*_branches(partial(plain_route, low=low, high=high)), (copula,), (copula, Route.bent)]
+    return [*_branches(partial(_plain, low=low, high=high)), (copula,), (copula, Route.bent)]
 
 
 def posterior_plans(low: Array, high: Array) -> list[Plan]:
     """The routes for posterior draws, in which a scale parameter so often makes a funnel."""
-    plain, funnels = partial(plain_route, low=low, high=high), partial(Route.bent, funnel=True)
+    plain, funnels = partial(_plain, low=low, high=high), partial(Route.bent, funnel=True)
     if len(low) > MOST_SEARCHED:
         return [(plain,), (plain, Route.skewed), (plain, funnels)]
     return [*_branches(plain), (plain, funnels), (plain, Route.skewed, funnels)]
@@ -108,7 +108,7 @@ def _branches(plain: Callable[[Route], Route]) -> list[Plan]:
     ]
 
 
-def plain_route(start: Route, low: Array, high: Array) -> Route:
+def _plain(start: Route, low: Array, high: Array) -> Route:
     """Standardise the sample, bending a bounded axis only as much as its rows call for.
 
     A log or a probit would skew a column that is normal and far from its bound, so such a column

@@ -24,7 +24,7 @@ POWERS, ALLOWANCES = np.array([2, 4]), np.array([0.5, 20.0])
 STEP = 0.25
 # Where a fence may stand, as multiples of the distance from the mean to the farthest row.
 PLACES = 8 * 0.85 ** np.arange(40)
-RADII, DIRECTIONS = 64, 64
+RADII = 64
 
 
 def fenced(reference: Reference, x: Array, weights: Array, share: float = 1.0) -> Reference:
@@ -90,15 +90,17 @@ def _probes(reference: Reference) -> tuple[Array, Array]:
         squares = special.chdtri(d, levels)
     else:
         squares = parts.df * (1 / special.betaincinv(parts.df / 2, d / 2, levels) - 1)
-    uniform, directions = _spokes(d)
-    z = directions * np.sqrt(squares).repeat(DIRECTIONS)
+    # A mixture has more corners in which mass can hide.
+    each = 64 if len(parts.weights) == 1 else 256
+    uniform, directions = _spokes(d, RADII * each)
+    z = directions * np.sqrt(squares).repeat(each)
     points = reference.place(choose(parts.weights, uniform, np), z, np)
-    return points, np.diff(edges).repeat(DIRECTIONS) / DIRECTIONS
+    return points, np.diff(edges).repeat(each) / each
 
 
-@lru_cache(maxsize=1)
-def _spokes(d: int) -> tuple[Array, Array]:
+@lru_cache(maxsize=2)
+def _spokes(d: int, count: int) -> tuple[Array, Array]:
     """Evenly spread pairs of a uniform number and a unit vector."""
-    uniform = SobolNoise(RADII * DIRECTIONS, np.random.default_rng(0)).uniform(d + 1)
+    uniform = SobolNoise(count, np.random.default_rng(0)).uniform(d + 1)
     z = special.ndtri(uniform[1:])
     return uniform[0], z / np.linalg.norm(z, axis=0)

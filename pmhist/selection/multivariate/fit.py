@@ -16,7 +16,7 @@ from pmhist.density.multivariate import MultivariateDensity
 from pmhist.estimators.multivariate.arguments import as_points
 from pmhist.estimators.multivariate.modified import JointModifiedTally
 from pmhist.references.multivariate.cleaning import dither, merge_repeats, wild_rows
-from pmhist.references.multivariate.floor import fit_floor
+from pmhist.references.multivariate.floor import fit_floor, stand_ins
 from pmhist.references.multivariate.route import sample_plans
 from pmhist.references.multivariate.search import search
 from pmhist.references.multivariate.thin import keeping_thin
@@ -50,16 +50,16 @@ def fit(
     x, weights = as_points(*sample.rows(about=PILOT_ROWS))
     warn_of_point_masses(x, sample.names)
     x, weights = merge_repeats(x, weights)
-    x = keeping_thin(x, dither(x, low, high, generator), low, high)
+    recorded, x = x, keeping_thin(x, dither(x, low, high, generator), low, high)
     set_aside: list[tuple[str, str]] = []
     entries: list[tuple[str, Reference, float]] = []
     if references is None:
         wild = wild_rows(x, low, high)
-        floor, share = fit_floor(x, weights, wild, low, high)
+        floor = *fit_floor(x, weights, wild, low, high), stand_ins(recorded, x, low, high)
         x, weights = x.compress(~wild, axis=1), weights[~wild]
         for lane in search(x, weights, sample_plans(low, high, _margin), generator):
             law = lane.reference
-            law = FlooredReference(law.maps, law.components, floor, share)
+            law = FlooredReference(law.maps, law.components, *floor)
             entries.append((law.label, law, lane.penalty))
     else:
         kept, set_aside = covering_references(references, sample, x, weights)
