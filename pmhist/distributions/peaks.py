@@ -10,10 +10,10 @@ from pytensor.tensor import TensorVariable as Tensor
 from pmhist.core.arrays import Array
 from pmhist.core.law import Law
 from pmhist.core.multivariate.law import JointLaw
-from pmhist.core.multivariate.reference import Reference, elliptical
 from pmhist.core.multivariate.summaries import quasi_draws
 
 _LEVELS = np.arange(0.5, 100) / 100
+_EM_STEPS = 50
 # A valley traps chains only if the lower of its two peaks is higher than this many times its floor.
 _LEAST_DEPTH = 1.5
 # The walls stand this many spreads inside the bounds, and are stiff enough that no row is left
@@ -50,24 +50,29 @@ class Outline:
         banks = np.minimum(heights[first], heights[second])
         return bool(np.any(banks - floors > np.log(_LEAST_DEPTH)))
 
-    def student(self, freedom: float) -> Reference:
-        """The Student's t that best explains the points, by EM."""
-        weights = np.ones(self.points.shape[1])
-        for _ in range(50):
-            centre = np.average(self.points, axis=1, weights=weights)
-            scatter = np.atleast_2d(np.cov(self.points, aweights=weights, bias=True))
-            offsets = self.points - centre[:, None]
+    def student(self, freedom: float) -> tuple[Array, Array]:
+        """The centre and the root of the scatter of the t that best explains the points, by EM."""
+        points, weights = self.points / self._spread[:, None], np.ones(self.points.shape[1])
+        for _ in range(_EM_STEPS):
+            centre = np.average(points, axis=1, weights=weights)
+            scatter = np.atleast_2d(np.cov(points, aweights=weights, bias=True))
+            offsets = points - centre[:, None]
             weights = 1 / (freedom + (offsets * np.linalg.solve(scatter, offsets)).sum(axis=0))
-        return elliptical(centre, scatter, freedom)
+        return self._spread * centre, self._spread[:, None] * np.linalg.cholesky(scatter)
 
     def walls(self, z: Tensor) -> Tensor:
         """A penalty on each coordinate that lies out of bounds, finite so that it has a slope."""
         low, high = self.law.support
         if np.isinf(low).all() and np.isinf(high).all():
             return pt.zeros_like(z)
-        spread = self.points.std(axis=1).reshape(np.shape(low))
+        spread = self._spread.reshape(np.shape(low))
         beyond = pt.maximum(pt.maximum(low - z, z - high) / spread + _MARGIN, 0)
         return _STIFFNESS * z.size * beyond**2
+
+    @cached_property
+    def _spread(self) -> Array:
+        """The mean deviation, since a square may overflow."""
+        return np.abs(self.points - self.points.mean(axis=1, keepdims=True)).mean(axis=1)
 
     def _logpdf(self, points: Array) -> Array:
         return self.law.logpdf(points if isinstance(self.law, JointLaw) else points[0])

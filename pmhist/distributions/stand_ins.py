@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
+from pmhist.core.multivariate.reference import Components, Reference
 from pmhist.distributions.family import Family
 from pmhist.distributions.peaks import Outline
 from pmhist.ops.multivariate import joint_logpdf
@@ -19,12 +21,11 @@ class StandIn(Family):
 
     def __init__(self, outline: Outline, freedom: float) -> None:
         self.outline, self.freedom = outline, freedom
-        student = outline.student(freedom).components
-        self.centre, self.spread = student.means.item(), student.roots.item()
+        self.centre, self.spread = (part.item() for part in outline.student(freedom))
 
     def logp(self, value: Tensor, *params: Tensor) -> Tensor:
-        student = pm.StudentT.dist(self.freedom, mu=self.centre, sigma=self.spread)
-        return pm.logp(student, value) - self.outline.walls(value)
+        logp = pm.logp(pm.StudentT.dist(self.freedom), (value - self.centre) / self.spread)
+        return logp - np.log(self.spread) - self.outline.walls(value)
 
     def logcdf(self, value: Tensor, *params: Tensor) -> Tensor:
         return pm.logcdf(pm.Normal.dist(), self._score(value))
@@ -49,5 +50,7 @@ class JointStandIn(Family):
     def logp(self, value: Tensor, *params: Tensor) -> Tensor:
         loc, scale = params
         z = (value - loc) / scale
-        logp = joint_logpdf(self.outline.student(self.freedom), z)
+        centre, root = self.outline.student(self.freedom)
+        student = Components(np.ones(1), centre[None], root[None], self.freedom)
+        logp = joint_logpdf(Reference((), student), z)
         return logp - (self.outline.walls(z) + pt.log(scale)).sum(axis=-1)

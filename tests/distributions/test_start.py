@@ -118,7 +118,8 @@ def reweighted():
 def awkward_units():
     x = np.column_stack([1e6 * X, 1e-6 * X**2])
     loc = pm.Flat("a") + x @ pm.Flat("b", shape=2)
-    Fitted("y", peaked(), loc=loc, scale=pm.HalfFlat("s"), observed=Y + 3 * X**2)
+    density, scale = pmhist.fit(1e-100 * ERRORS), 1e100 * pm.HalfFlat("s")
+    Fitted("y", density, loc=loc, scale=scale, observed=Y + 3 * X**2)
 
 
 @pytest.mark.parametrize(
