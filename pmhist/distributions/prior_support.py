@@ -79,7 +79,8 @@ class Support:
 
 def _placeholder(like: Variable) -> tuple[Tensor, Variable]:
     """A plain tensor, and the same with the named dimensions of ``like`` if it has any."""
-    plain = pt.tensor(shape=like.type.shape, dtype=like.dtype)
+    # Its lengths are free, since the draws may be a selection of the variable's elements.
+    plain = pt.tensor(shape=[1 if n == 1 else None for n in like.type.shape], dtype=like.dtype)
     return plain, as_xtensor(plain, like.dims) if isinstance(like, XTensorVariable) else plain
 
 

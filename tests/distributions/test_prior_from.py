@@ -97,6 +97,15 @@ def test_a_bound_that_is_data_is_frozen(rng):
     assert 1.9 < draw(prior)["u"].max() < 2
 
 
+def test_a_selection_of_a_variables_elements_keeps_its_support(rng):
+    with pm.Model() as old:
+        pm.HalfNormal("s", shape=3)
+    with pm.Model():
+        new = draw(prior_from(posterior_of(s=rng.exponential(size=(1000, 2))), "s", model=old))
+    assert new["s"].shape == (2000, 2)
+    assert new["s"].min() > 0
+
+
 def test_variables_with_named_dimensions(rng):
     with pm.Model(coords={"group": range(3)}) as old:
         pmd.HalfNormal("s", dims="group")
