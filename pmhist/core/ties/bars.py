@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # The rarest values, with this share of the rows together, decide nothing about the others.
 _STRAYS = 0.03
 # So many neighbours each way show what a usual gap is.
-_NEARBY = 6
+_NEARBY = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +80,25 @@ class Bars:
         """The low and the high end of each bar, which for a tie are its value."""
         return np.where(self.is_tie, self.values, [self.lows, self.highs])
 
-    def rival(self, at: int) -> float:
-        """The tallest bar beside this one, or with no more than strays between."""
-        margin = _STRAYS * self.rows.sum()
-        sides = np.s_[at + 1 :], np.s_[at - 1 :: -1] if at else np.s_[:0]
-        reached = (np.searchsorted(np.cumsum(self.rows[side]), margin) + 1 for side in sides)
-        return max(
-            self.heights[side][:k].max(initial=0) for side, k in zip(sides, reached, strict=True)
-        )
+    def rivals(self, at: Indices) -> Array:
+        """The tallest bar near each of these. It counts for less, the more rows lie between."""
+        running, shares = np.cumsum(self.rows), np.linspace(1e-9, 0.08, 33)
+        offsets = np.outer([-1, 1], shares * running[-1])[:, None]
+        ranks = np.stack([running[at] - self.rows[at], running[at]])[:, :, None] + offsets
+        near = np.searchsorted(running, ranks).clip(max=running.size - 1)
+        heights = self.heights[near] * ((0 < ranks) & (ranks < running[-1]))
+        heights = heights * np.interp(shares, [0.02, 0.08], [1, 0])
+        near, heights = np.concatenate(near, axis=1), np.concatenate(heights, axis=1)
+        # One small bar on its own may be an imputed value.
+        first = near[np.arange(at.size), heights.argmax(axis=1)]
+        is_real = np.interp(self.heights[first] / running[-1], [_STRAYS / 2, _STRAYS], [0, 1])
+        return (heights * np.where(near == first[:, None], is_real[:, None], 1)).max(axis=1)
+
+    @cached_property
+    def common_values(self) -> float:
+        """How many bars it takes to hold 95% of the rows."""
+        running = np.cumsum(np.sort(self.rows)[::-1])
+        return float(np.interp(0.95 * running[-1], running, np.arange(running.size) + 1))
 
     @cached_property
     def stray_height(self) -> float:

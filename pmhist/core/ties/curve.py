@@ -107,7 +107,8 @@ def _blurred(x: Array, below: Array, rows: float, reach: float) -> tuple[Array, 
     lower, middle, upper = np.interp(ranks + np.array([[-rows], [0], [rows]]), below, x)
     # Beside a hole in the sample, the window on the near side sets the width.
     radii = np.minimum((upper - lower) / 2, 3 * np.minimum(middle - lower, upper - middle))
-    radii = np.minimum(radii, reach)
+    # A window whose width changed abruptly would leave a dent.
+    radii = np.convolve(np.pad(np.minimum(radii, reach), 6, "edge"), np.hanning(13) / 6, "valid")
     nodes = np.union1d(x, np.clip(np.r_[middle - radii, middle + radii], x[0], x[-1]))
     x, below = nodes, np.interp(nodes, x, below)
     radii = np.minimum(np.interp(x, middle, radii), np.minimum(x - x[0], x[-1] - x))

@@ -12,23 +12,26 @@ import numpy as np
 
 from pmhist.core.arrays import Array, Indices, inline, kernel
 
+# Gaps within this share of each other are one step.
+SAME_STEP = 0.01
 # The greatest ratio of two gaps that are even. Those of log 1, log 2 and log 3 differ by 1.71.
 _UNEVEN = 1.75
 # Square roots of equal Poisson counts differ by 0.71, so this much is no sign of a coarser step.
 _CHANCE = 1.2
-# Values that each hold this share of the rows are counts or ratings, whose shares are real.
-_CATEGORY = 0.05, 0.1
+# Peers that each hold this share of the rows are more than strays or an imputed value.
+_COMMON = 0.015, 0.03
 # Each layer ends at least so many times as high as the one below, which bounds the work.
 _GROWTH = 1.2
 
 
 @kernel
-def cut_layers(ends: Array, heights: Array, tied: Indices, rows: float) -> Array:
+def cut_layers(ends: Array, heights: Array, tied: Indices, rows: float, few: float) -> Array:
     """The layers of each tied value from the bottom up, which may stop short of its height.
 
     ``ends`` has a row for the low ends of the bars and one for the high. A row of the result has
     the value's index, the layer's thickness, its steps to the left and the right, and the height
-    of the shorter of the two peers that showed them.
+    of the shorter of the two peers that showed them. The share ``few`` of a bar stays at the first
+    step that common values show.
     """
     most = 0
     for own in tied:
@@ -37,7 +40,7 @@ def cut_layers(ends: Array, heights: Array, tied: Indices, rows: float) -> Array
     peers = np.empty(4, np.intp)
     for own in tied:
         peers[0], peers[1], peers[2], peers[3] = own - 1, own - 2, own + 1, own + 2
-        height, left, floor, below = heights[own], heights[own], 0.0, 0.0
+        height, left, floor, below, kept = heights[own], heights[own], 0.0, 0.0, 0.0
         while left > 0 and floor < height:
             shortest = _move_to_taller(heights, peers, floor)
             before, after, one, other = _even_gaps(ends, own, peers)
@@ -45,12 +48,16 @@ def cut_layers(ends: Array, heights: Array, tied: Indices, rows: float) -> Array
                 floor = shortest
                 continue
             level = min(heights[one], heights[other])
+            fine = layers[made - 1, 2] if below else 0.0
+            if below and abs(layers[made - 1, 3] - fine) < SAME_STEP * fine:
+                stays = left * _shoulders(ends, heights, own, fine, min(before, after))
+                layers[made - 1, 1] += stays
+                left -= stays
             taken = left * min((level - below) / (height - below), 1.0)
-            kept = (level / rows - _CATEGORY[0]) / (_CATEGORY[1] - _CATEGORY[0])
-            if math.sqrt(height) - math.sqrt(level) < _CHANCE or kept >= 1:
+            keep = few * min(max((level / rows - _COMMON[0]) / (_COMMON[1] - _COMMON[0]), 0.0), 1.0)
+            taken, kept = taken + (left - taken) * (keep - kept) / (1 - kept), keep
+            if math.sqrt(height) - math.sqrt(level) < _CHANCE or keep == 1:
                 taken = left
-            elif kept > 0:
-                taken += kept * (left - taken)
             layers[made, 0], layers[made, 1], layers[made, 4] = own, taken, level
             layers[made, 2], layers[made, 3] = before, after
             left, below, floor = left - taken, level, max(_GROWTH * level, level + 0.99)
@@ -92,6 +99,29 @@ def _even_gaps(ends: Array, own: int, peers: Indices) -> tuple[float, float, int
             if max(near, far) < _UNEVEN * min(near, far) and span < least:
                 best, least = (near, far if is_between else near, one, other), span
     return best
+
+
+@kernel
+def _shoulders(ends: Array, heights: Array, own: int, fine: float, coarse: float) -> float:
+    """From 0 to 1, how surely a bar is part of a real peak, and no favourite of a coarser step.
+
+    A favourite leaves the bars one fine step away no taller than those halfway to the next.
+    """
+    adjacent = halfway = 0.0
+    for way in (-1, 1):
+        tallest = 0.0
+        for k in range(own + way, -1 if way < 0 else heights.size, way):
+            distance = _gap(ends, own, k)
+            if distance > 0.69 * coarse:
+                break
+            if abs(distance - fine) < SAME_STEP * fine:
+                adjacent += heights[k]
+            if distance > 0.31 * coarse:
+                tallest = max(tallest, heights[k])
+        halfway += tallest
+    # They must be taller than chance explains, and not be dwarfed by the bar itself.
+    surely = 2 * (math.sqrt(adjacent) - math.sqrt(1.2 * halfway + 4))
+    return min(max(min(surely, 10 * adjacent / heights[own] - 1), 0.0), 1.0)
 
 
 @inline

@@ -12,13 +12,11 @@ from scipy.special import ndtr, ndtri
 from pmhist.core.arrays import Array, Indices
 from pmhist.core.ties.bars import Bars
 from pmhist.core.ties.curve import Curve, Spans, spread_out
-from pmhist.core.ties.layers import cut_layers
+from pmhist.core.ties.layers import SAME_STEP, cut_layers
 
 if TYPE_CHECKING:
     from pmhist.core.summary import Summary
 
-# Gaps within this share of each other are one step.
-_SAME = 0.01
 # The most lattices that may interleave, as in the residuals of rounded data about group means.
 _MOST_LATTICES = 24
 
@@ -107,14 +105,14 @@ def read_ties(summary: "Summary", bounds: tuple[float, float] = (-np.inf, np.inf
     reach = np.mean(quantiles[325:425] - quantiles[75:175]) / 4
     spans = _spans(bars, layers, ranks, reach, walls)
     steps = _main_steps(layers)
-    is_clean = (np.abs(layers.steps - steps[layers.bars]) <= _SAME * steps[layers.bars]).all(axis=0)
+    is_clean = (np.abs(layers.steps - steps[layers.bars]) <= SAME_STEP * steps[layers.bars]).all(axis=0)
     clean = np.bincount(layers.bars, layers.rows * is_clean) * bars.is_tie
     # One even step tiles the line. Uneven or mixed ones leave ripples, several ties long.
     messy = np.minimum(4 * (kept - clean), kept) * bars.is_tie
     lattices, copies = _lattices_and_copies(bars, kept)
     blur = max(8, 3 * lattices) * (messy @ np.maximum(messy - 1, 0)) / total / kept.sum()
     dispersion = max(copies, _heavy_weights(bars), 1.0)
-    curve = Curve(bars.origin, *spread_out(spans, walls, blur, reach), dispersion)
+    curve = Curve(bars.origin, *spread_out(spans, walls, min(blur, 0.125), reach), dispersion)
     step, fullest = _commonest_step(steps, clean, kept.sum())
     return Ties(curve, masses, bounds, step, bars.origin + bars.values[fullest], copies)
 
@@ -134,7 +132,9 @@ def _layers_and_spikes(bars: Bars, walls: Array) -> tuple[_Layers, Array]:
     The top of a bar, above all its peers, takes the step of the last layer that was not a stray's.
     """
     heights, rows, size = bars.heights, bars.rows, bars.rows.size
-    cut = cut_layers(bars.ends, heights, np.flatnonzero(bars.is_tie), rows.sum()).T
+    # Up to a dozen common values are counts or ratings, whose uneven shares are real.
+    few = _ramp(bars.common_values, 15, 11)
+    cut = cut_layers(bars.ends, heights, np.flatnonzero(bars.is_tie), rows.sum(), few).T
     owners, thickness, steps, levels = cut[0].astype(np.intp), cut[1], cut[2:4], cut[4]
     gaps = bars.gaps() * ((np.maximum(rows, bars.counts) > 1.2) | np.isin(bars.lows, walls))
     is_firm = (levels > bars.stray_height) | (heights[owners] <= bars.stray_height)
@@ -142,8 +142,9 @@ def _layers_and_spikes(bars: Bars, walls: Array) -> tuple[_Layers, Array]:
 
     # A point mass has 5% of the rows, ten times a neighbour's and four times those of any peers.
     spiked = np.zeros(size)
-    for k in np.flatnonzero(bars.is_tie & (rows > 0.04 * rows.sum()) & (size > 1)).tolist():
-        rival, level = bars.rival(k), levels[owners == k].max(initial=0)
+    large = np.flatnonzero(bars.is_tie & (rows > 0.04 * rows.sum()) & (size > 1))
+    for k, rival in zip(large, bars.rivals(large), strict=True):
+        level = levels[owners == k].max(initial=0)
         is_large = _ramp((rows[k] - rival) / rows.sum(), 0.04, 0.05)
         towers = _ramp(rows[k] / max(10 * rival, 4 * level), 1, 2)
         spiked[k] = is_large * towers * (1 - rival / rows[k])
@@ -161,7 +162,9 @@ def _spans(bars: Bars, layers: _Layers, ranks: Array, reach: float, walls: Array
     lone = np.flatnonzero(bars.is_tie & (layers.rows[-values.size :] > 0))
     tops = lone - values.size
     ends = np.interp(ranks[lone] + np.outer([-2.5, 2.5], layers.rows[tops]), ranks, values)
-    radii = np.minimum(ends[1] - ends[0], reach) / 2
+    # Beside values with 2% of the rows each, the step is too coarse to make a needle.
+    is_fine = np.clip(2 - 100 * bars.rivals(lone) / bars.rows.sum(), 0, 1)
+    radii = is_fine * np.minimum(ends[1] - ends[0], reach) / 2
     lows[tops] = np.minimum(lows[tops], np.maximum(values[lone] - radii, values[0]))
     highs[tops] = np.maximum(highs[tops], np.minimum(values[lone] + radii, values[-1]))
     floor = max(walls[0], -bars.origin if bars.lows[0] > -bars.origin else -np.inf)
@@ -189,35 +192,34 @@ def _commonest_step(steps: Array, rows: Array, total: float) -> tuple[float, int
     if rows.sum() < 8:
         return 0.0, 0
     step = np.quantile(steps, 0.5, weights=rows, method="inverted_cdf")
-    rows = rows * (np.abs(steps - step) < _SAME * step)
+    rows = rows * (np.abs(steps - step) < SAME_STEP * step)
     return float(step * (rows.sum() >= total / 3)), int(rows.argmax())
 
 
-def _lattices_and_copies(bars: Bars, kept: Array) -> tuple[int, float]:
+def _lattices_and_copies(bars: Bars, kept: Array) -> tuple[float, float]:
     """How many lattices interleave; and the copies of a typical row, if no lattice explains ties.
 
     Gaps recur on lattices, and adjacent ones are alike on a transformed one. Resampling shows
     neither, and repeats a good share of many values.
     """
     is_exact = bars.lows == bars.highs
-    tied = np.flatnonzero(is_exact & bars.is_tie & (bars.heights > bars.stray_height))
-    if tied.size < _MOST_LATTICES + 3:
+    tied = np.flatnonzero(is_exact & (bars.heights > bars.stray_height))
+    if tied.size < _MOST_LATTICES + 3 or not bars.is_tie[tied[1:-1]].any():
         return 1, 1.0
-    gaps, repeats = np.diff(bars.values[tied]), kept[tied]
+    gaps, repeats = np.diff(bars.values[tied]), np.minimum(bars.rows[tied], 0.002 * kept.sum() + 10)
     runs = sliding_window_view(gaps, _MOST_LATTICES + 1)
     recur = np.abs(runs[:, 1:] - runs[:, :1]) < 1e-3 * runs[:, :1]
     by_lag = np.average(recur, axis=0, weights=repeats[: len(runs)])
-    lattices = 1 + np.argmax(by_lag >= 0.8 * by_lag.max()) * (by_lag.max() > 0.2)
+    lattices = (1 + np.argmax(by_lag >= 0.8 * by_lag.max())) * _ramp(by_lag.max() - np.median(by_lag), 0.1, 0.2)
     alike = np.average(np.abs(np.diff(gaps)) < 0.1 * gaps[1:], weights=repeats[1:-1])
     typical = np.minimum(kept[is_exact], 6 * np.median(kept[is_exact]))
     copies = np.average(typical, weights=typical)
     evidence = (
-        _ramp(recur.any(axis=1).mean(), 0.45, 0.2)
-        * _ramp(alike, 0.3, 0.15)
+        _ramp(max(by_lag.max(), alike), 0.4, 0.2)
         * _ramp(np.mean(typical > 1), 0.2, 0.35)
         * _ramp(typical.sum() / copies, 20, 50)
     )
-    return int(lattices), float(copies**evidence)
+    return float(lattices), float(copies**evidence)
 
 
 def _heavy_weights(bars: Bars) -> float:
