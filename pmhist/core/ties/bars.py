@@ -48,10 +48,11 @@ class Bars:
         firsts = np.flatnonzero(np.append(True, ~is_noise))
         is_bin = np.logical_or.reduceat(highs - lows > 8 * noise, firsts)
         origin = middle if abs(middle) > 1e6 * (upper - lower) else 0.0
+        fullest = values[np.lexsort((-rows, np.append(0, np.cumsum(~is_noise))))[firsts]]
         return cls(
             origin,
-            lows[firsts] - origin,
-            np.where(is_bin, np.maximum.reduceat(highs, firsts), lows[firsts]) - origin,
+            np.where(is_bin, lows[firsts], fullest) - origin,
+            np.where(is_bin, np.maximum.reduceat(highs, firsts), fullest) - origin,
             np.add.reduceat(counts, firsts),
             np.add.reduceat(rows, firsts),
         )

@@ -9,8 +9,6 @@ from pmhist.core.arrays import Array, subdivide
 
 # A span is cut into slices of about this share of the rows, so that its density can slope.
 _SLICE, _MOST_SLICES = 0.001, 16
-# Two moving averages whose taps never coincide, which together are nearly a triangular kernel.
-_TAPS = np.linspace(-0.5, 0.5, 9), np.linspace(-0.41, 0.41, 8)
 
 
 class Spans(NamedTuple):
@@ -112,6 +110,16 @@ def _blurred(x: Array, below: Array, rows: float, reach: float) -> tuple[Array, 
     nodes = np.union1d(x, np.clip(np.r_[middle - radii, middle + radii], x[0], x[-1]))
     x, below = nodes, np.interp(nodes, x, below)
     radii = np.minimum(np.interp(x, middle, radii), np.minimum(x - x[0], x[-1] - x))
-    for taps in _TAPS:
-        below = np.interp(x + np.outer(taps, radii), x, below).mean(axis=0)
-    return x, np.maximum.accumulate(below)
+    # Two moving averages make a triangular kernel.
+    shares = _moving_average(x, _moving_average(x, below / below[-1], radii / 2), radii / 2)
+    return x, below[-1] * np.maximum.accumulate(shares)
+
+
+def _moving_average(x: Array, y: Array, radii: Array) -> Array:
+    """Of a rising broken line. Its integral starts in the middle, where no wild node can blur it."""
+    areas, middle = np.diff(x) * (y[1:] + y[:-1]) / 2, np.searchsorted(y, 0.5)
+    integral = np.r_[-np.cumsum(areas[:middle][::-1])[::-1], 0, np.cumsum(areas[middle:])]
+    ends = x + np.outer([-1, 1], radii)
+    at, heights = np.maximum(np.searchsorted(x, ends) - 1, 0), np.interp(ends, x, y)
+    upto = integral[at] + (ends - x[at]) * (y[at] + heights) / 2
+    return np.fmin(np.fmax((upto[1] - upto[0]) / (ends[1] - ends[0]), heights[0]), heights[1])

@@ -89,7 +89,9 @@ def read_ties(summary: "Summary", bounds: tuple[float, float] = (-np.inf, np.inf
     """Spread each tied row over the interval that it was rounded from, less any point mass."""
     bars = Bars.of(summary.occupied())
     walls, total = np.subtract(bounds, bars.origin), bars.rows.sum()
-    layers, spiked = _layers_and_spikes(bars, walls)
+    # Up to a dozen common values are counts or ratings, whose uneven shares are real.
+    few = _ramp(bars.common_values, 15, 11)
+    layers, spiked = _layers_and_spikes(bars, walls, few)
     at, kept = np.flatnonzero(spiked), bars.rows * (1 - spiked)
     masses = PointMasses(
         bars.origin + bars.values[at],
@@ -112,7 +114,7 @@ def read_ties(summary: "Summary", bounds: tuple[float, float] = (-np.inf, np.inf
     lattices, copies = _lattices_and_copies(bars, kept)
     blur = max(8, 3 * lattices) * (messy @ np.maximum(messy - 1, 0)) / total / kept.sum()
     dispersion = max(copies, _heavy_weights(bars), 1.0)
-    curve = Curve(bars.origin, *spread_out(spans, walls, min(blur, 0.125), reach), dispersion)
+    curve = Curve(bars.origin, *spread_out(spans, walls, min(blur, 0.125) * (1 - few), reach), dispersion)
     step, fullest = _commonest_step(steps, clean, kept.sum())
     return Ties(curve, masses, bounds, step, bars.origin + bars.values[fullest], copies)
 
@@ -126,19 +128,20 @@ def _ramp(x: float | np.floating, start: float, stop: float) -> float:
     return float(np.clip((x - start) / (stop - start), 0, 1))
 
 
-def _layers_and_spikes(bars: Bars, walls: Array) -> tuple[_Layers, Array]:
+def _layers_and_spikes(bars: Bars, walls: Array, few: float) -> tuple[_Layers, Array]:
     """The layers, and the share of each bar that is a point mass instead.
 
-    The top of a bar, above all its peers, takes the step of the last layer that was not a stray's.
+    The top of a bar, above all its peers, takes a mean of the steps of its thickest layers.
     """
     heights, rows, size = bars.heights, bars.rows, bars.rows.size
-    # Up to a dozen common values are counts or ratings, whose uneven shares are real.
-    few = _ramp(bars.common_values, 15, 11)
     cut = cut_layers(bars.ends, heights, np.flatnonzero(bars.is_tie), rows.sum(), few).T
     owners, thickness, steps, levels = cut[0].astype(np.intp), cut[1], cut[2:4], cut[4]
     gaps = bars.gaps() * ((np.maximum(rows, bars.counts) > 1.2) | np.isin(bars.lows, walls))
     is_firm = (levels > bars.stray_height) | (heights[owners] <= bars.stray_height)
-    gaps[:, owners[is_firm]] = steps[:, is_firm]
+    votes = is_firm * thickness**2
+    ballots = np.bincount(owners, votes, size)
+    means = np.exp([np.bincount(owners, votes * np.log(side), size) for side in steps] / ballots)
+    gaps = np.where(ballots > 0, means, gaps)
 
     # A point mass has 5% of the rows, ten times a neighbour's and four times those of any peers.
     spiked = np.zeros(size)
@@ -212,7 +215,7 @@ def _lattices_and_copies(bars: Bars, kept: Array) -> tuple[float, float]:
     by_lag = np.average(recur, axis=0, weights=repeats[: len(runs)])
     lattices = (1 + np.argmax(by_lag >= 0.8 * by_lag.max())) * _ramp(by_lag.max() - np.median(by_lag), 0.1, 0.2)
     alike = np.average(np.abs(np.diff(gaps)) < 0.1 * gaps[1:], weights=repeats[1:-1])
-    typical = np.minimum(kept[is_exact], 6 * np.median(kept[is_exact]))
+    typical = np.minimum(kept[tied], 6 * np.median(kept[tied]))
     copies = np.average(typical, weights=typical)
     evidence = (
         _ramp(max(by_lag.max(), alike), 0.4, 0.2)
