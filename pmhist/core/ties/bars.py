@@ -96,10 +96,9 @@ class Bars:
         return (heights * np.where(near == first[:, None], is_real[:, None], 1)).max(axis=1)
 
     @cached_property
-    def common_values(self) -> float:
-        """How many bars it takes to hold 95% of the rows."""
-        running = np.cumsum(np.sort(self.rows)[::-1])
-        return float(np.interp(0.95 * running[-1], running, np.arange(running.size) + 1))
+    def are_few(self) -> float:
+        """How surely these are counts or ratings, with real shares: a dozen common values or less."""
+        return ramp(np.minimum(self.rows / (0.025 * self.rows.sum()), 1).sum(), 18, 12)
 
     @cached_property
     def stray_height(self) -> float:
@@ -118,6 +117,11 @@ class Bars:
             usual = np.median(_nearby(np.diff(values), own - (own > 0)), axis=(0, 2))
             gaps[:, solid[own]] = np.minimum(_gaps_beside(values, values)[:, own], 3 * usual)
         return gaps
+
+
+def ramp(x: float | np.floating, start: float, stop: float) -> float:
+    """From none to all. A sharp threshold would let one row change the whole estimate."""
+    return float(np.clip((x - start) / (stop - start), 0, 1))
 
 
 def _nearby(gaps: Array, at: Indices) -> Array:

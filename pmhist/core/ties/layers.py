@@ -7,10 +7,12 @@ covers logarithms of counts and deflated wages too.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from pmhist.core.arrays import Array, Indices, inline, kernel
+from pmhist.core.ties.bars import Bars
 
 # Gaps within this share of each other are one step.
 SAME_STEP = 0.01
@@ -24,8 +26,46 @@ _COMMON = 0.015, 0.03
 _GROWTH = 1.2
 
 
+class Layers(NamedTuple):
+    """The bar that each layer is part of, its rows, its steps on both sides, and its peers' height.
+
+    The last layers are the tops of all the bars, in order: what is left above any peers.
+    """
+
+    bars: Indices
+    rows: Array
+    steps: Array
+    levels: Array
+
+    @classmethod
+    def of(cls, bars: Bars, walls: Array) -> "Layers":
+        """A lone row gets no step, unless it is heavy or lies on one of the ``walls``."""
+        rows, size, tied = bars.rows, bars.rows.size, np.flatnonzero(bars.is_tie)
+        cut = _cut(bars.ends, bars.heights, tied, rows.sum(), bars.are_few).T
+        owners, thickness, steps, levels = cut[0].astype(np.intp), cut[1], cut[2:4], cut[4]
+        # A top takes a mean of the steps of the thickest layers under it, or failing those its gaps.
+        gaps = bars.gaps() * ((np.maximum(rows, bars.counts) > 1.2) | np.isin(bars.lows, walls))
+        is_firm = (levels > bars.stray_height) | (bars.heights[owners] <= bars.stray_height)
+        votes = is_firm * thickness**2
+        total = np.bincount(owners, votes, size)
+        means = np.exp([np.bincount(owners, votes * np.log(side), size) for side in steps] / total)
+        return cls(
+            np.append(owners, np.arange(size)),
+            np.append(thickness, np.maximum(rows - np.bincount(owners, thickness, size), 0)),
+            np.hstack([steps, np.where(total > 0, means, gaps)]),
+            np.append(levels, np.zeros(size)),
+        )
+
+    def main_steps(self) -> tuple[Array, Array]:
+        """The step of each bar's thickest layer, and the rows that have it on both sides."""
+        order = np.lexsort((self.rows, self.bars))
+        main = self.steps[0, order[np.cumsum(np.bincount(self.bars)) - 1]]
+        is_main = np.abs(self.steps - main[self.bars]) < SAME_STEP * main[self.bars]
+        return main, np.bincount(self.bars, self.rows * is_main.all(axis=0))
+
+
 @kernel
-def cut_layers(ends: Array, heights: Array, tied: Indices, rows: float, few: float) -> Array:
+def _cut(ends: Array, heights: Array, tied: Indices, rows: float, few: float) -> Array:
     """The layers of each tied value from the bottom up, which may stop short of its height.
 
     ``ends`` has a row for the low ends of the bars and one for the high. A row of the result has
@@ -94,9 +134,11 @@ def _even_gaps(ends: Array, own: int, peers: Indices) -> tuple[float, float, int
                 continue
             is_between = j < 2 <= k
             near, far = _gap(ends, own, one), _gap(ends, own if is_between else one, other)
-            # Of two rows equally close, the one that has the value in the middle wins.
-            span = max(near, far) * (1 if is_between else 1.3) * (1 + 1e-4 * (j + k))
-            if max(near, far) < _UNEVEN * min(near, far) and span < least:
+            # Of two rows about as close, the more even wins, or that with the value in the middle.
+            ratio = max(near, far) / min(near, far)
+            span = max(near, far) * math.sqrt(ratio) * (1 if is_between else 1.9)
+            span *= 1 + 1e-4 * (j + k)  # The tilt settles exact ties the same way in any units.
+            if ratio < _UNEVEN and span < least:
                 best, least = (near, far if is_between else near, one, other), span
     return best
 

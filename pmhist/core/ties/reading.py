@@ -6,19 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtr, ndtri
 
-from pmhist.core.arrays import Array, Indices
-from pmhist.core.ties.bars import Bars
+from pmhist.core.arrays import Array
+from pmhist.core.ties.bars import Bars, ramp
+from pmhist.core.ties.copies import lattices_and_copies
 from pmhist.core.ties.curve import Curve, Spans, spread_out
-from pmhist.core.ties.layers import SAME_STEP, cut_layers
+from pmhist.core.ties.layers import SAME_STEP, Layers
 
 if TYPE_CHECKING:
     from pmhist.core.summary import Summary
-
-# The most lattices that may interleave, as in the residuals of rounded data about group means.
-_MOST_LATTICES = 24
 
 
 class PointMasses(NamedTuple):
@@ -76,22 +73,13 @@ class Ties:
             )
 
 
-class _Layers(NamedTuple):
-    """The bar and the rows of each layer, and its step on both sides; then every bar's top."""
-
-    bars: Indices
-    rows: Array
-    steps: Array
-
-
 @np.errstate(all="ignore")
 def read_ties(summary: "Summary", bounds: tuple[float, float] = (-np.inf, np.inf)) -> Ties:
     """Spread each tied row over the interval that it was rounded from, less any point mass."""
     bars = Bars.of(summary.occupied())
-    walls, total = np.subtract(bounds, bars.origin), bars.rows.sum()
-    # Up to a dozen common values are counts or ratings, whose uneven shares are real.
-    few = _ramp(bars.common_values, 15, 11)
-    layers, spiked = _layers_and_spikes(bars, walls, few)
+    walls = np.subtract(bounds, bars.origin)
+    layers = Layers.of(bars, walls)
+    spiked = _spiked_shares(bars, layers)
     at, kept = np.flatnonzero(spiked), bars.rows * (1 - spiked)
     masses = PointMasses(
         bars.origin + bars.values[at],
@@ -99,23 +87,22 @@ def read_ties(summary: "Summary", bounds: tuple[float, float] = (-np.inf, np.inf
         (spiked * bars.counts)[at],
         np.array([_spike_width(bars, k) for k in at.tolist()]),
     )
+    layers = layers._replace(rows=layers.rows * (1 - spiked[layers.bars]))
+    steps, even = layers.main_steps()
+    lattices, copies = lattices_and_copies(bars, kept)
 
-    # Nothing but rounding moves a row further than a quarter of the interquartile range, which
-    # adds 2% to a normal's variance. Averaged quartiles do not jump from one tie to the next.
-    ranks = np.cumsum(kept) - kept / 2
+    # One even step tiles the line. Uneven or mixed ones leave ripples, several ties long.
+    uneven = np.minimum((4 - 3 * bars.are_few) * (kept - even), kept) * bars.is_tie
+    blur = max(8, 3 * lattices) * (uneven @ np.maximum(uneven - 1, 0)) / bars.rows.sum()
+    # Only its own step moves a row further than a quarter of the interquartile range, which adds
+    # 2% to a normal's variance. Averaged quartiles do not jump from one tie to the next.
     quantiles = bars.values[np.searchsorted(np.cumsum(kept), kept.sum() * _levels(500))]
     reach = np.mean(quantiles[325:425] - quantiles[75:175]) / 4
-    spans = _spans(bars, layers, ranks, reach, walls)
-    steps = _main_steps(layers)
-    is_clean = (np.abs(layers.steps - steps[layers.bars]) <= SAME_STEP * steps[layers.bars]).all(axis=0)
-    clean = np.bincount(layers.bars, layers.rows * is_clean) * bars.is_tie
-    # One even step tiles the line. Uneven or mixed ones leave ripples, several ties long.
-    messy = np.minimum(4 * (kept - clean), kept) * bars.is_tie
-    lattices, copies = _lattices_and_copies(bars, kept)
-    blur = max(8, 3 * lattices) * (messy @ np.maximum(messy - 1, 0)) / total / kept.sum()
-    dispersion = max(copies, _heavy_weights(bars), 1.0)
-    curve = Curve(bars.origin, *spread_out(spans, walls, min(blur, 0.125) * (1 - few), reach), dispersion)
-    step, fullest = _commonest_step(steps, clean, kept.sum())
+    spans = _spans(bars, layers, kept, reach, walls)
+    nodes = spread_out(spans, walls, min(blur / kept.sum(), 0.125), reach)
+
+    curve = Curve(bars.origin, *nodes, max(copies, _heavy_weights(bars), 1.0))
+    step, fullest = _commonest_step(steps, even * bars.is_tie, kept.sum())
     return Ties(curve, masses, bounds, step, bars.origin + bars.values[fullest], copies)
 
 
@@ -123,62 +110,35 @@ def _levels(size: int) -> Array:
     return (np.arange(size) + 0.5) / size
 
 
-def _ramp(x: float | np.floating, start: float, stop: float) -> float:
-    """From none to all. A sharp threshold would let one row change the whole estimate."""
-    return float(np.clip((x - start) / (stop - start), 0, 1))
-
-
-def _layers_and_spikes(bars: Bars, walls: Array, few: float) -> tuple[_Layers, Array]:
-    """The layers, and the share of each bar that is a point mass instead.
-
-    The top of a bar, above all its peers, takes a mean of the steps of its thickest layers.
-    """
-    heights, rows, size = bars.heights, bars.rows, bars.rows.size
-    cut = cut_layers(bars.ends, heights, np.flatnonzero(bars.is_tie), rows.sum(), few).T
-    owners, thickness, steps, levels = cut[0].astype(np.intp), cut[1], cut[2:4], cut[4]
-    gaps = bars.gaps() * ((np.maximum(rows, bars.counts) > 1.2) | np.isin(bars.lows, walls))
-    is_firm = (levels > bars.stray_height) | (heights[owners] <= bars.stray_height)
-    votes = is_firm * thickness**2
-    ballots = np.bincount(owners, votes, size)
-    means = np.exp([np.bincount(owners, votes * np.log(side), size) for side in steps] / ballots)
-    gaps = np.where(ballots > 0, means, gaps)
-
-    # A point mass has 5% of the rows, ten times a neighbour's and four times those of any peers.
-    spiked = np.zeros(size)
-    large = np.flatnonzero(bars.is_tie & (rows > 0.04 * rows.sum()) & (size > 1))
+def _spiked_shares(bars: Bars, layers: Layers) -> Array:
+    """A point mass has 5% of the rows, ten times a neighbour's and four times its peers'."""
+    rows, shares = bars.rows, np.zeros(bars.rows.size)
+    large = np.flatnonzero(bars.is_tie & (rows > 0.04 * rows.sum()))
     for k, rival in zip(large, bars.rivals(large), strict=True):
-        level = levels[owners == k].max(initial=0)
-        is_large = _ramp((rows[k] - rival) / rows.sum(), 0.04, 0.05)
-        towers = _ramp(rows[k] / max(10 * rival, 4 * level), 1, 2)
-        spiked[k] = is_large * towers * (1 - rival / rows[k])
-    everyone = np.append(owners, np.arange(size))
-    tops = np.maximum(rows - np.bincount(owners, thickness, size), 0)
-    left = np.append(thickness, tops) * (1 - spiked[everyone])
-    return _Layers(everyone, left, np.hstack([steps, gaps])), spiked
+        # Some rows stay behind, so that the value leaves no hole and the curve is never empty.
+        rival, level = max(rival, 1), layers.levels[layers.bars == k].max()
+        is_large = ramp((rows[k] - rival) / rows.sum(), 0.04, 0.05)
+        towers = ramp(rows[k] / max(10 * rival, 4 * level), 1, 2)
+        shares[k] = is_large * towers * (1 - rival / rows[k]) * (rows.size > 1)
+    return shares
 
 
-def _spans(bars: Bars, layers: _Layers, ranks: Array, reach: float, walls: Array) -> Spans:
+def _spans(bars: Bars, layers: Layers, kept: Array, reach: float, walls: Array) -> Spans:
     """Each layer reaches halfway to its peers, but not below zero in a positive column."""
-    values, owners = bars.values, layers.bars
+    values, owners, ranks = bars.values, layers.bars, np.cumsum(kept) - kept / 2
     lows, highs = bars.ends[:, owners] + layers.steps * [[-0.5], [0.5]]
-    # A favourite value without peers is spread until it adds a quarter to the density.
+    # A favourite value without peers is spread until it adds a quarter to the density. Beside
+    # values with 2% of the rows each, its own step is too coarse to make a needle.
     lone = np.flatnonzero(bars.is_tie & (layers.rows[-values.size :] > 0))
     tops = lone - values.size
     ends = np.interp(ranks[lone] + np.outer([-2.5, 2.5], layers.rows[tops]), ranks, values)
-    # Beside values with 2% of the rows each, the step is too coarse to make a needle.
-    is_fine = np.clip(2 - 100 * bars.rivals(lone) / bars.rows.sum(), 0, 1)
+    is_fine = np.interp(bars.rivals(lone) / bars.rows.sum(), [0.01, 0.02], [1, 0])
     radii = is_fine * np.minimum(ends[1] - ends[0], reach) / 2
     lows[tops] = np.minimum(lows[tops], np.maximum(values[lone] - radii, values[0]))
     highs[tops] = np.maximum(highs[tops], np.minimum(values[lone] + radii, values[-1]))
     floor = max(walls[0], -bars.origin if bars.lows[0] > -bars.origin else -np.inf)
     counts = layers.rows * (bars.counts / bars.rows)[owners]
     return Spans(np.maximum(lows, floor), np.minimum(highs, walls[1]), counts).take(counts > 0)
-
-
-def _main_steps(layers: _Layers) -> Array:
-    """The step of each bar's thickest layer."""
-    order = np.lexsort((layers.rows, layers.bars))
-    return layers.steps[0, order[np.cumsum(np.bincount(layers.bars)) - 1]]
 
 
 def _spike_width(bars: Bars, at: int) -> float:
@@ -197,32 +157,6 @@ def _commonest_step(steps: Array, rows: Array, total: float) -> tuple[float, int
     step = np.quantile(steps, 0.5, weights=rows, method="inverted_cdf")
     rows = rows * (np.abs(steps - step) < SAME_STEP * step)
     return float(step * (rows.sum() >= total / 3)), int(rows.argmax())
-
-
-def _lattices_and_copies(bars: Bars, kept: Array) -> tuple[float, float]:
-    """How many lattices interleave; and the copies of a typical row, if no lattice explains ties.
-
-    Gaps recur on lattices, and adjacent ones are alike on a transformed one. Resampling shows
-    neither, and repeats a good share of many values.
-    """
-    is_exact = bars.lows == bars.highs
-    tied = np.flatnonzero(is_exact & (bars.heights > bars.stray_height))
-    if tied.size < _MOST_LATTICES + 3 or not bars.is_tie[tied[1:-1]].any():
-        return 1, 1.0
-    gaps, repeats = np.diff(bars.values[tied]), np.minimum(bars.rows[tied], 0.002 * kept.sum() + 10)
-    runs = sliding_window_view(gaps, _MOST_LATTICES + 1)
-    recur = np.abs(runs[:, 1:] - runs[:, :1]) < 1e-3 * runs[:, :1]
-    by_lag = np.average(recur, axis=0, weights=repeats[: len(runs)])
-    lattices = (1 + np.argmax(by_lag >= 0.8 * by_lag.max())) * _ramp(by_lag.max() - np.median(by_lag), 0.1, 0.2)
-    alike = np.average(np.abs(np.diff(gaps)) < 0.1 * gaps[1:], weights=repeats[1:-1])
-    typical = np.minimum(kept[tied], 6 * np.median(kept[tied]))
-    copies = np.average(typical, weights=typical)
-    evidence = (
-        _ramp(max(by_lag.max(), alike), 0.4, 0.2)
-        * _ramp(np.mean(typical > 1), 0.2, 0.35)
-        * _ramp(typical.sum() / copies, 20, 50)
-    )
-    return float(lattices), float(copies**evidence)
 
 
 def _heavy_weights(bars: Bars) -> float:
