@@ -45,9 +45,11 @@ class Bars:
         # Single precision and cancellation are noisier, and split a tie into a tight cluster.
         if (tied := np.flatnonzero(np.maximum(rows[1:], rows[:-1]) > 1)).size:
             is_noise[tied] |= gaps[tied] < 2e-3 * _nearby(gaps, tied).max(axis=2).min(axis=0)
+        origin = middle if abs(middle) > 1e6 * (upper - lower) else 0.0
+        if summary.lows is None and not is_noise.any():
+            return cls(origin, values - origin, values - origin, counts, rows)
         firsts = np.flatnonzero(np.append(True, ~is_noise))
         is_bin = np.logical_or.reduceat(highs - lows > 8 * noise, firsts)
-        origin = middle if abs(middle) > 1e6 * (upper - lower) else 0.0
         fullest = values[np.lexsort((-rows, np.append(0, np.cumsum(~is_noise))))[firsts]]
         return cls(
             origin,
@@ -97,7 +99,7 @@ class Bars:
 
     @cached_property
     def are_few(self) -> float:
-        """How surely these are counts or ratings, with real shares: a dozen common values or less."""
+        """How surely these are counts or ratings, with real shares: a dozen common values."""
         return ramp(np.minimum(self.rows / (0.025 * self.rows.sum()), 1).sum(), 18, 12)
 
     @cached_property
@@ -107,10 +109,14 @@ class Bars:
         is_rare = np.cumsum(np.bincount(which, self.rows)) <= _STRAYS * self.rows.sum()
         return float(levels[is_rare & (levels < np.sort(self.heights)[-2:][0])].max(initial=0))
 
-    def gaps(self) -> Array:
-        """To the left and the right of each bar. Ties look past strays."""
-        gaps = _gaps_beside(self.lows, self.highs)
-        solid = np.flatnonzero(self.heights > self.stray_height)
+    def gaps(self, walls: Array) -> Array:
+        """To the left and the right of each bar. Ties look past strays.
+
+        A lone row needs no room, unless it is heavy or lies on one of the ``walls``.
+        """
+        is_spread = (np.maximum(self.rows, self.counts) > 1.2) | np.isin(self.lows, walls)
+        gaps = _gaps_beside(self.lows, self.highs) * is_spread
+        solid = np.flatnonzero(self.is_tie.any() and self.heights > self.stray_height)
         if solid.size > 1 and (own := np.flatnonzero(self.is_tie[solid])).size:
             values = self.values[solid]
             # A value far from all the others was not rounded from halfway to them.

@@ -49,7 +49,7 @@ def spread_out(spans: Spans, bounds: Array, blur: float, reach: float) -> tuple[
     """
     size, is_wide = spans.counts.sum(), spans.lows < spans.highs
     if not is_wide.any():
-        return _accumulate(spans)
+        return spans.lows.repeat(2), np.append(0, np.cumsum(spans.counts).repeat(2)[:-1])
     wide, lone = spans.take(is_wide), spans.take(~is_wide)
     x, below = _accumulate(wide)
     if (full := wide.counts > 4 * _SLICE * size).any():

@@ -39,12 +39,10 @@ class Layers(NamedTuple):
 
     @classmethod
     def of(cls, bars: Bars, walls: Array) -> "Layers":
-        """A lone row gets no step, unless it is heavy or lies on one of the ``walls``."""
         rows, size, tied = bars.rows, bars.rows.size, np.flatnonzero(bars.is_tie)
         cut = _cut(bars.ends, bars.heights, tied, rows.sum(), bars.are_few).T
         owners, thickness, steps, levels = cut[0].astype(np.intp), cut[1], cut[2:4], cut[4]
-        # A top takes a mean of the steps of the thickest layers under it, or failing those its gaps.
-        gaps = bars.gaps() * ((np.maximum(rows, bars.counts) > 1.2) | np.isin(bars.lows, walls))
+        # A top takes a mean of the steps of the thickest layers under it, or else its gaps.
         is_firm = (levels > bars.stray_height) | (bars.heights[owners] <= bars.stray_height)
         votes = is_firm * thickness**2
         total = np.bincount(owners, votes, size)
@@ -52,7 +50,7 @@ class Layers(NamedTuple):
         return cls(
             np.append(owners, np.arange(size)),
             np.append(thickness, np.maximum(rows - np.bincount(owners, thickness, size), 0)),
-            np.hstack([steps, np.where(total > 0, means, gaps)]),
+            np.hstack([steps, np.where(total > 0, means, bars.gaps(walls))]),
             np.append(levels, np.zeros(size)),
         )
 

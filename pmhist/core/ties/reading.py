@@ -78,6 +78,11 @@ def read_ties(summary: "Summary", bounds: tuple[float, float] = (-np.inf, np.inf
     """Spread each tied row over the interval that it was rounded from, less any point mass."""
     bars = Bars.of(summary.occupied())
     walls = np.subtract(bounds, bars.origin)
+    if not bars.is_tie.any():
+        lows, highs = (bars.ends + bars.gaps(walls) * [[-0.5], [0.5]]).clip(*walls)
+        nodes = spread_out(Spans(lows, highs, bars.counts), walls, 0, 0)
+        curve = Curve(bars.origin, *nodes, _heavy_weights(bars))
+        return Ties(curve, PointMasses(*np.empty((4, 0))), bounds, 0.0, 0.0, 1.0)
     layers = Layers.of(bars, walls)
     spiked = _spiked_shares(bars, layers)
     at, kept = np.flatnonzero(spiked), bars.rows * (1 - spiked)
@@ -101,7 +106,7 @@ def read_ties(summary: "Summary", bounds: tuple[float, float] = (-np.inf, np.inf
     spans = _spans(bars, layers, kept, reach, walls)
     nodes = spread_out(spans, walls, min(blur / kept.sum(), 0.125), reach)
 
-    curve = Curve(bars.origin, *nodes, max(copies, _heavy_weights(bars), 1.0))
+    curve = Curve(bars.origin, *nodes, max(copies, _heavy_weights(bars)))
     step, fullest = _commonest_step(steps, even * bars.is_tie, kept.sum())
     return Ties(curve, masses, bounds, step, bars.origin + bars.values[fullest], copies)
 
@@ -162,4 +167,5 @@ def _commonest_step(steps: Array, rows: Array, total: float) -> tuple[float, int
 def _heavy_weights(bars: Bars) -> float:
     """By how much to discount the counts, so that no single row passes for a peak."""
     each = bars.counts / bars.rows
-    return float(min(np.average(each, weights=bars.counts * each) / 1.25, bars.counts.sum() / 2))
+    typical = (bars.counts * each) @ each / (bars.counts @ each)
+    return float(max(min(typical / 1.25, bars.counts.sum() / 2), 1))
