@@ -17,13 +17,25 @@ from pmhist.references.builtin.smoother import _kalman
 from pmhist.references.logspline import LogSpline
 
 LINE = (-np.inf, np.inf)
+
+
+class SkewStudent(stats.rv_continuous):
+    """Fernandez and Steel's, with 6 degrees of freedom: the right half is four times as wide."""
+
+    def _cdf(self, x):
+        return np.where(x < 0, 0.4 * stats.t.cdf(2 * x, 6), 1 - 1.6 * stats.t.sf(x / 2, 6))
+
+    def _ppf(self, q):
+        return np.where(q < 0.2, stats.t.ppf(q / 0.4, 6) / 2, 2 * stats.t.isf((1 - q) / 1.6, 6))
+
+
 MEMBERS = {
     "logistic": stats.logistic(3, 2),
     "Laplace": stats.laplace(),
     "exponential power": stats.gennorm(4),
     "Cauchy": stats.cauchy(),
     "Student": stats.t(2.5),
-    "skew Student": stats.t(6),
+    "skew Student": SkewStudent(),
     "skew normal": stats.skewnorm(-4),
     "Gumbel": stats.gumbel_l(),
     "Frechet": stats.invweibull(2),

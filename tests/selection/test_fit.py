@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -16,7 +16,7 @@ from tests.benchmarks.yardstick.targets import TARGETS
 from tests.density.test_one_distribution import quadrature
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:The sample has a point mass")
-SHAPES = {name: shape for name, shape in (TARGETS | TUNING_SHAPES).items() if name != "matterhorn"}
+SHAPES = TARGETS | TUNING_SHAPES
 SMOOTH = [stats.norm(), stats.t(3), stats.skewnorm(4), stats.gumbel_r(), stats.logistic()]
 
 
@@ -48,6 +48,7 @@ def test_it_is_one_distribution(sample, bounded, smooth):
     assert_allclose(density.sf(density.isf(levels)), levels, atol=1e-7)
 
 
+@example(draw("matterhorn", 900), 0.3)
 @given(samples(), st.sampled_from([1e-12, 0.3, 1e200]))
 def test_scaling_the_sample_scales_the_fit(sample, factor):
     scaled = pmhist.fit(sample * factor).pdf(sample * factor) * factor

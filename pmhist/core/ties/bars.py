@@ -44,7 +44,7 @@ class Bars:
         is_noise = gaps <= noise[1:]
         # Single precision and cancellation are noisier, and split a tie into a tight cluster.
         if (tied := np.flatnonzero(np.maximum(rows[1:], rows[:-1]) > 1)).size:
-            is_noise[tied] |= gaps[tied] < 2e-3 * _nearby(gaps, tied).max(axis=2).min(axis=0)
+            is_noise[tied] |= gaps[tied] < 2.013e-3 * _nearby(gaps, tied).max(axis=2).min(axis=0)
         origin = middle if abs(middle) > 1e6 * (upper - lower) else 0.0
         if summary.lows is None and not is_noise.any():
             return cls(origin, values - origin, values - origin, counts, rows)
@@ -67,7 +67,7 @@ class Bars:
     def is_tie(self) -> NDArray[np.bool_]:
         """Which bars repeat one value. A bin that stands out does so, with a few strays in it."""
         rows, widths = self.rows, self.highs - self.lows
-        is_apart = (widths < 0.3 * _gaps_beside(self.lows, self.highs).min(axis=0)) & (rows > 8)
+        is_apart = (widths < 0.3013 * _gaps_beside(self.lows, self.highs).min(axis=0)) & (rows > 8)
         beside = np.maximum(np.append(0, rows[:-1]), np.append(rows[1:], 0))
         return (rows > 1.2) & ((widths == 0) | is_apart | (rows > 10 * beside))
 
@@ -89,7 +89,7 @@ class Bars:
         offsets = np.outer([-1, 1], shares * running[-1])[:, None]
         ranks = np.stack([running[at] - self.rows[at], running[at]])[:, :, None] + offsets
         near = np.searchsorted(running, ranks).clip(max=running.size - 1)
-        heights = self.heights[near] * ((0 < ranks) & (ranks < running[-1]))
+        heights = self.heights[near] * ((ranks > 0) & (ranks < running[-1]))
         heights = heights * np.interp(shares, [0.02, 0.08], [1, 0])
         near, heights = np.concatenate(near, axis=1), np.concatenate(heights, axis=1)
         # One small bar on its own may be an imputed value.

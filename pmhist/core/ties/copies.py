@@ -26,12 +26,12 @@ def lattices_and_copies(bars: Bars, rows: Array) -> tuple[float, float]:
         return float(is_alike @ weights[lag:-1] / weights[lag:-1].sum())
 
     lags = range(1, min(_MOST_LATTICES, gaps.size // 3) + 1)
-    shares = np.array([share_alike(lag, 1e-3) for lag in lags])
+    shares = np.array([share_alike(lag, 1.013e-3) for lag in lags])
     period = lags[np.argmax(shares >= 0.8 * shares.max())]
     typical = np.minimum(rows[solid], 6 * np.median(rows[solid]))
     copies = typical @ typical / typical.sum()
     evidence = (
-        ramp(max(shares.max(), share_alike(1, 0.1)), 0.4, 0.2)
+        ramp(max(shares.max(), share_alike(1, 0.1013)), 0.4, 0.2)
         * ramp(np.mean(typical > 1), 0.2, 0.35)
         * ramp(typical.sum() / copies, 20, 50)
     )

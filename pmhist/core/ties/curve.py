@@ -88,7 +88,9 @@ def _end_heights(lows: Array, highs: Array, x: Array, below: Array, bounds: Arra
     rounding leaves no staircase for a large sample to find.
     """
     edges = np.clip(lows + np.outer(np.arange(-2, 4), highs - lows), *bounds)
-    heights = np.diff(np.interp(edges, x, below), axis=0) / np.diff(edges, axis=0)
+    # What a bound leaves of a width may be only a rounding error, which must count as empty.
+    widths = np.maximum(np.diff(edges, axis=0), 1e-3 * (highs - lows))
+    heights = np.diff(np.interp(edges, x, below), axis=0) / widths
     rises = np.clip(np.nan_to_num(np.log(heights[1:] / heights[:-1])), -9, 9)
     # A hundredfold drop is an edge of the sample, towards which the density need not fall.
     meet = np.clip(5.5 - np.abs(rises), 0, 1)
@@ -116,7 +118,7 @@ def _blurred(x: Array, below: Array, rows: float, reach: float) -> tuple[Array, 
 
 
 def _moving_average(x: Array, y: Array, radii: Array) -> Array:
-    """Of a rising broken line. Its integral starts in the middle, where no wild node can blur it."""
+    """Of a rising broken line. Its integral starts in the middle, safe from wild nodes."""
     areas, middle = np.diff(x) * (y[1:] + y[:-1]) / 2, np.searchsorted(y, 0.5)
     integral = np.r_[-np.cumsum(areas[:middle][::-1])[::-1], 0, np.cumsum(areas[middle:])]
     ends = x + np.outer([-1, 1], radii)

@@ -14,10 +14,11 @@ import numpy as np
 from pmhist.core.arrays import Array, Indices, inline, kernel
 from pmhist.core.ties.bars import Bars
 
-# Gaps within this share of each other are one step.
-SAME_STEP = 0.01
+# Gaps within this share of each other are one step. Limits on ratios of gaps are odd numbers, which
+# no lattice meets exactly, or rounding errors would make the result depend on the units.
+SAME_STEP = 0.01013
 # The greatest ratio of two gaps that are even. Those of log 1, log 2 and log 3 differ by 1.71.
-_UNEVEN = 1.75
+_UNEVEN = 1.7537
 # Square roots of equal Poisson counts differ by 0.71, so this much is no sign of a coarser step.
 _CHANCE = 1.2
 # Peers that each hold this share of the rows are more than strays or an imputed value.
@@ -152,11 +153,11 @@ def _shoulders(ends: Array, heights: Array, own: int, fine: float, coarse: float
         tallest = 0.0
         for k in range(own + way, -1 if way < 0 else heights.size, way):
             distance = _gap(ends, own, k)
-            if distance > 0.69 * coarse:
+            if distance > 0.6913 * coarse:
                 break
             if abs(distance - fine) < SAME_STEP * fine:
                 adjacent += heights[k]
-            if distance > 0.31 * coarse:
+            if distance > 0.3087 * coarse:
                 tallest = max(tallest, heights[k])
         halfway += tallest
     # They must be taller than chance explains, and not be dwarfed by the bar itself.

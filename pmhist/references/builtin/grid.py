@@ -101,14 +101,15 @@ def lay_grid(curve: Curve, bounds: tuple[float, float]) -> Grid:
 
 
 def _densest(curve: Curve) -> tuple[float, float]:
-    """The middle and width of the shortest interval that holds a few per cent of the sample."""
+    """The median and width of the shortest interval that holds a few per cent of the sample."""
     window = min(0.04 + 6 / curve.size, 0.75) * curve.size
     starts = np.linspace(0.003, 0.998, 97) * (curve.size - window)
     lows, highs = curve.at_rank(starts), curve.at_rank(starts + window)
     # The tilt settles exact ties, as on a lattice, the same way in any units.
     best = np.argmin((highs - lows) * (1 + 1e-3 * starts / curve.size))
-    # The centre must stay the same number once the origin is added back.
-    centre = (curve.origin + (lows[best] / 2 + highs[best] / 2)) - curve.origin
+    # The median finds a pole in the interval, around which floats are then at their finest. It
+    # must stay the same number once the origin is added back.
+    centre = (curve.origin + float(curve.at_rank(starts[best] + window / 2))) - curve.origin
     span = curve.x[-1] - curve.x[0]
     return centre, max(highs[best] - lows[best], 1e-13 * abs(centre), 1e-303 * span)
 
