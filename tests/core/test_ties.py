@@ -80,10 +80,11 @@ def test_a_lone_favourite_is_spread(rng):
     assert density.pdf(np.linspace(54, 56, 201)).max() < 1.4 * TRUTH.pdf(55)
 
 
-def test_single_precision_does_not_split_ties(rng):
-    start = rng.integers(0, 9999, 5000) / 10
-    durations = np.float32(start + recorded(rng, 5000, [0.1])) - np.float32(start)
-    assert pmhist.l1_distance(pmhist.fit(durations), TRUTH) < 0.04
+@pytest.mark.parametrize(("n", "step"), [(100, 1), (5000, 0.1)])
+def test_single_precision_does_not_split_ties(rng, n, step):
+    rows, start = recorded(rng, n, [step]), rng.integers(0, 2000, n) / 10
+    durations = np.float32(start + rows) - np.float32(start)
+    assert pmhist.l1_distance(pmhist.fit(durations), pmhist.fit(rows)) < 0.01
 
 
 @pytest.mark.parametrize(("name", "step"), [("claw", 0.05), ("marronite", 0.3)])

@@ -43,8 +43,11 @@ class Bars:
         noise, gaps = np.minimum(1e-10 * np.abs(values), 1e-7 * (upper - lower)), np.diff(values)
         is_noise = gaps <= noise[1:]
         # Single precision and cancellation are noisier, and split a tie into a tight cluster.
-        if (tied := np.flatnonzero(np.maximum(rows[1:], rows[:-1]) > 1)).size:
-            is_noise[tied] |= gaps[tied] < 2.013e-3 * _nearby(gaps, tied).max(axis=2).min(axis=0)
+        is_tied = np.maximum(rows[1:], rows[:-1]) > 1
+        is_slight = gaps < np.minimum(1.013e-5 * np.abs(values[1:]), 1.013e-6 * (upper - lower))
+        if (near := np.flatnonzero(is_tied | is_slight)).size:
+            around = _nearby(gaps, near).max(axis=2).min(axis=0)
+            is_noise[near] |= gaps[near] < np.where(is_tied[near], 2.013e-3, 2.013e-5) * around
         origin = middle if abs(middle) > 1e6 * (upper - lower) else 0.0
         if summary.lows is None and not is_noise.any():
             return cls(origin, values - origin, values - origin, counts, rows)

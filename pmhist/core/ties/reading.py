@@ -132,12 +132,13 @@ def _spans(bars: Bars, layers: Layers, kept: Array, reach: float, walls: Array) 
     """Each layer reaches halfway to its peers, but not below zero in a positive column."""
     values, owners, ranks = bars.values, layers.bars, np.cumsum(kept) - kept / 2
     lows, highs = bars.ends[:, owners] + layers.steps * [[-0.5], [0.5]]
-    # A favourite value without peers is spread until it adds a quarter to the density. Beside
-    # values with 2% of the rows each, its own step is too coarse to make a needle.
+    # A favourite value without peers is spread until it adds a quarter to the density. An even
+    # step beside values with 2% of the rows each is too coarse to make a needle.
     lone = np.flatnonzero(bars.is_tie & (layers.rows[-values.size :] > 0))
     tops = lone - values.size
     ends = np.interp(ranks[lone] + np.outer([-2.5, 2.5], layers.rows[tops]), ranks, values)
     is_fine = np.interp(bars.rivals(lone) / bars.rows.sum(), [0.01, 0.02], [1, 0])
+    is_fine[np.bincount(owners, layers.levels > bars.stray_height)[lone] == 0] = 1
     radii = is_fine * np.minimum(ends[1] - ends[0], reach) / 2
     lows[tops] = np.minimum(lows[tops], np.maximum(values[lone] - radii, values[0]))
     highs[tops] = np.maximum(highs[tops], np.minimum(values[lone] + radii, values[-1]))
@@ -150,7 +151,8 @@ def _spike_width(bars: Bars, at: int) -> float:
     """A thousandth of the mean distance to the other rows, which a few rows hardly change."""
     distances = np.abs(np.delete(bars.values, at) - bars.values[at])
     shares = np.delete(bars.counts, at) / bars.counts.sum()
-    farthest = np.quantile(distances, 0.9, weights=shares, method="inverted_cdf")
+    levels = np.linspace(0.7, 0.93, 50)
+    farthest = np.quantile(distances, levels, weights=shares, method="inverted_cdf").mean()
     least = 1e-12 * abs(bars.origin + bars.values[at])
     return float(max(1e-3 * np.minimum(distances, farthest) @ shares, least))
 
