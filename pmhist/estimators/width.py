@@ -59,13 +59,10 @@ def cross_validated_width(sample: Sample) -> float:
     ties = read_ties(summarise(sample))
     ties.warn_of_point_masses()
     curve = ties.curve
-    size, unit = (
-        max(curve.size / ties.copies, 2),
-        curve.x[-1] - curve.x[0] or ties.point_masses.widths[0],
-    )
+    size, unit = max(curve.size / ties.copies, 2), curve.x[-1] - curve.x[0]
     lower, median, upper = curve.at_rank(np.array([0.25, 0.5, 0.75]) * curve.size)
     x, counts = (curve.x - median) / unit, np.diff(curve.below)
-    spread = unit * np.sqrt(np.cov((x[1:] + x[:-1]) / 2, aweights=counts, ddof=0)) or unit
+    spread = unit * np.sqrt(np.cov((x[1:] + x[:-1]) / 2, aweights=counts, ddof=0))
     # No density with this spread needs more than Terrell's oversmoothed width.
     widest = 2.8 * min(spread, (upper - lower) / 1.1 or spread) * size**-0.2
     pairs = _pair_shares((curve.x - median) / widest * _BINS_A_WIDTH, curve.below / curve.size)

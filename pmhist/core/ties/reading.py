@@ -170,4 +170,4 @@ def _heavy_weights(bars: Bars) -> float:
     """By how much to discount the counts, so that no single row passes for a peak."""
     each = bars.counts / bars.rows
     typical = (bars.counts * each) @ each / (bars.counts @ each)
-    return float(max(min(typical / 1.25, bars.counts.sum() / 2), 1))
+    return max(min(float(typical) / 1.25, float(bars.counts.sum()) / 2), 1.0)

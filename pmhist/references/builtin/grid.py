@@ -107,9 +107,10 @@ def _densest(curve: Curve) -> tuple[float, float]:
     lows, highs = curve.at_rank(starts), curve.at_rank(starts + window)
     # The tilt settles exact ties, as on a lattice, the same way in any units.
     best = np.argmin((highs - lows) * (1 + 1e-3 * starts / curve.size))
-    # The median finds a pole in the interval, around which floats are then at their finest. It
-    # must stay the same number once the origin is added back.
-    centre = (curve.origin + float(curve.at_rank(starts[best] + window / 2))) - curve.origin
+    # The median finds a pole in the interval, around which floats are then at their finest. It is
+    # a mean of two rows, since no row may be saved, and must survive adding the origin back.
+    middle = curve.at_rank(starts[best] + window / 2 + np.array([-0.51, 0.51])) @ [0.4871, 0.5129]
+    centre = (curve.origin + float(middle)) - curve.origin
     span = curve.x[-1] - curve.x[0]
     return centre, max(highs[best] - lows[best], 1e-13 * abs(centre), 1e-303 * span)
 
