@@ -7,7 +7,7 @@ from scipy import integrate, optimize, special, stats
 from pmhist.core.multivariate.maps import Standardise, Unbound, Warp, back_through, through
 from pmhist.core.multivariate.reference import Components, Reference
 from pmhist.references.multivariate.bends import fit_bend, fit_turn
-from pmhist.references.multivariate.em import improve
+from pmhist.references.multivariate.em import MixtureFit, improve
 from pmhist.references.multivariate.floor import fit_floor
 from pmhist.references.multivariate.knots import seen_scores, spline_knots
 from pmhist.references.multivariate.mixture import average, scattered, split, thinned
@@ -69,6 +69,15 @@ def test_splitting_finds_clusters(rng):
     order = parts.means[:, 0].argsort()
     np.testing.assert_allclose(parts.means[order], CENTRES, atol=0.15)
     np.testing.assert_allclose(parts.weights[order], np.bincount(labels) / N, atol=0.002)
+
+
+def test_splitting_passes_over_a_component_with_no_rows(rng):
+    y, _ = clusters(rng)
+    parts = Components(
+        np.array([0.9, 0.1]), np.array([[0.0, 0], [99, 99]]), np.stack([np.eye(2)] * 2)
+    )
+    fit = MixtureFit(parts, np.stack([WEIGHTS, 0 * WEIGHTS]), 0.0, 0.0)
+    assert np.abs(split(y, WEIGHTS, fit, 3, rng).components.means).max() < 7
 
 
 def test_thinning_merges_only_what_is_one_cluster(rng):

@@ -11,8 +11,10 @@ def split(
     y: Array, weights: Array, fit: MixtureFit, count: int, rng: np.random.Generator
 ) -> MixtureFit:
     """A fit with ``count`` components, made by cutting the least normal ones in two."""
-    parts, shares, cuts = fit.components, fit.shares.copy(), []
-    for share, mean, inverse in zip(shares, parts.means, parts.inverses, strict=True):
+    # EM's last step may have carried a component away from every point.
+    parts, alive = fit.components, fit.shares.any(axis=1)
+    shares, cuts = fit.shares[alive], []
+    for share, mean, inverse in zip(shares, parts.means[alive], parts.inverses[alive], strict=True):
         own = np.flatnonzero(share >= min(0.02, (share / weights).max() / 2) * weights)
         evidence, moved = _best_cut(inverse @ (y[:, own] - mean[:, None]), share[own], rng)
         cuts.append((evidence, own[moved]))
