@@ -77,10 +77,9 @@ def search(x: Array, weights: Array, plans: Sequence[Plan], rng: np.random.Gener
     on the two most promising others.
     """
     size = weights.sum()
-    # With a stream of their own, the number of rows does not change the mixtures' random choices.
-    scouts = rng.spawn(1)[0].random(len(weights)) < (
-        1 if size < 2 * SCOUT_ROWS else SCOUT_ROWS / size
-    )
+    scouts = np.ones(len(weights), bool)
+    if size >= 2 * SCOUT_ROWS:
+        scouts = rng.random(len(weights)) < SCOUT_ROWS / size
     # With few rows a coordinate, any map but a skew would only fit noise.
     plans = plans if size >= 3 * len(x) + 20 else plans[:2]
     routes = _follow(plans, x[:, scouts], weights[scouts])

@@ -19,11 +19,12 @@ from pmhist.core.multivariate.special import choose
 # A tail's second and fourth moments may exceed the sample's by these multiples of the whole
 # column's. The first keeps an sd within sqrt(2) of the sample's; the second rules out a variance
 # that rests on draws too rare to be seen.
-POWERS, ALLOWANCES = np.array([2, 4]), np.array([0.5, 20.0])
+ALLOWANCES = np.array([0.5, 20.0])
 # Beyond a fence, distances grow as their logarithm, in steps of this share of the fence's own.
 STEP = 0.25
 # Where a fence may stand, as multiples of the distance from the mean to the farthest row.
 PLACES = 8 * 0.85 ** np.arange(40)
+# The shells on which a reference is probed, which crowd towards its far tails.
 RADII = 64
 
 
