@@ -9,7 +9,7 @@ from llvmlite.binding import add_symbol
 from numba import carray, types
 from numpy.typing import NDArray
 
-from pmhist.core.arrays import Array, inline, kernel
+from pmhist.core.arrays import CAN_CACHE, Array, inline, kernel
 from pmhist.core.interpolation import DEGREE
 from pmhist.core.locator import bucket_of, locate
 
@@ -61,7 +61,7 @@ def by_symbol() -> types.ExternalFunction:
     """
     pointers = *[types.CPointer(types.float64)] * 7, types.CPointer(types.uint32)
     signature = types.void(*pointers, types.intp, types.intp, types.intp)
-    _compiled.append(numba.cfunc(signature, cache=True)(_on_pointers))
+    _compiled.append(numba.cfunc(signature, cache=CAN_CACHE)(_on_pointers))
     add_symbol("pmhist_lookup", _compiled[0].address)
     return types.ExternalFunction("pmhist_lookup", signature)
 

@@ -6,12 +6,12 @@ Every inner loop runs along a block of points, so that it becomes vector instruc
 import numba
 import numpy as np
 
-from pmhist.core.arrays import Array, Indices, inline, kernel
+from pmhist.core.arrays import CAN_CACHE, Array, Indices, inline, kernel
 
 BLOCK = 256
 # A sum runs on vectors only if its terms may be reordered.
 vector_kernel = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"}
+    cache=CAN_CACHE, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"}
 )
 
 
