@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pmhist.core.arrays import Array, Seed
+from pmhist.core.coerce import column_labels
 from pmhist.core.intake import NanPolicy, as_rows
 from pmhist.core.multivariate.law import JointLaw
 from pmhist.core.multivariate.marginal import marginals
@@ -119,12 +120,13 @@ class MultivariateDensity(Density):
 
     def _in_order(self, data: Any) -> Any:
         """A DataFrame's columns in the order of `names`; anything else as it is."""
-        if self.names is None or not hasattr(data, "columns"):
+        if self.names is None or (labels := column_labels(data)) is None:
             return data
-        columns = {str(column): column for column in data.columns}
+        columns = {str(column): column for column in labels}
         if missing := [name for name in self.names if name not in columns]:
             raise ValueError(f"Columns {missing} are missing; the density has {self.names}.")
-        return data[[columns[name] for name in self.names]]
+        wanted = [columns[name] for name in self.names]
+        return data.select(wanted) if hasattr(type(data), "column_names") else data[wanted]
 
 
 def column_index(column: int | str, names: tuple[str, ...] | None, dim: int) -> int:

@@ -134,6 +134,8 @@ def test_a_table_gives_its_column_names_and_rows(table):
     density = pmhist.histogram(table({"a": WHOLE, "b": np.arange(200)}))
     assert density.names == ("a", "b")
     assert density.was_estimated_from(np.c_[WHOLE, np.arange(200)])
+    swapped = table({"b": np.arange(200), "a": WHOLE})
+    assert_allclose(density.update(swapped).pdf(swapped), density.pdf(np.c_[WHOLE, np.arange(200)]))
 
 
 def test_arguments_are_left_alone_and_not_kept(estimator):
