@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pmhist.core.arguments import as_count
-from pmhist.core.arrays import Array, Seed
+from pmhist.core.arrays import Array, Indices, Seed
 from pmhist.core.summary import Summary
 
 MOST_SPLITS = 1000
@@ -36,7 +36,15 @@ def generator_for(rows: Summary, rng: Seed = 0) -> np.random.Generator:
     so neither the order of its rows nor its units matter.
     """
     gaps = np.diff(rows.values)
-    pattern = np.append(gaps[1:] > _WIDER * gaps[:-1], _units(rows)).astype("<i8")
+    return _generator(np.append(gaps[1:] > _WIDER * gaps[:-1], _units(rows)).astype("<i8"), rng)
+
+
+def random_order(x: Array, rng: Seed = 0) -> Indices:
+    """A permutation of the points that differs between samples even if they are sorted."""
+    return _generator(x[:, 1:] > x[:, :-1], rng).permutation(x.shape[1])
+
+
+def _generator(pattern: np.ndarray, rng: Seed) -> np.random.Generator:
     seed = int(np.random.default_rng(rng).integers(2**63))
     return np.random.default_rng([seed, zlib.crc32(pattern.tobytes())])
 

@@ -24,14 +24,27 @@ def first_rows_of_an_estimator(sample):
     return np.isin(np.sort(sample), seen[0][:10])
 
 
+def missing_from_a_sorted_frame(sample):
+    seen = []
+
+    def estimator(rows):
+        seen.append(rows)
+        return stats.multivariate_normal([0, 0])
+
+    rows = np.c_[np.sort(sample), sample]
+    pmhist.select(rows, estimators=[estimator], holdout=10, criterion="l2")
+    return ~np.isin(rows[:, 0], seen[0][:, 0])
+
+
 @pytest.mark.parametrize(
     "held_out",
     [
         lambda sample: random_splits(Summary.of_rows(sample), 10, 1, 0)[0],
         lambda sample: folds(Summary.of_rows(sample), 4)[0],
         first_rows_of_an_estimator,
+        missing_from_a_sorted_frame,
     ],
-    ids=["splits", "folds", "estimators"],
+    ids=["splits", "folds", "estimators", "columns"],
 )
 def test_one_seed_holds_out_every_rank_equally_often(held_out):
     times = np.sum([held_out(sample) for sample in SAMPLES], axis=0)
@@ -65,3 +78,9 @@ def test_kl_leaves_a_weighted_row_out_whole():
         rows, references=[stats.uniform()], cells=5, weights=WEIGHTS, criterion="kl"
     )
     assert_allclose(chosen.score, np.average(expected, weights=weights))
+
+
+def test_joint_candidates_that_differ_only_by_rounding_form_no_set():
+    rows = np.random.default_rng(0).normal(size=(200, 2))
+    references = [stats.multivariate_normal([0, 0], variance) for variance in (0.3, 0.1 + 0.2)]
+    assert pmhist.select(rows, references=references, cells=1).score == 0

@@ -10,7 +10,9 @@ from pmhist.core.multivariate.law import JointLaw
 from pmhist.core.multivariate.noise import SobolNoise
 from pmhist.core.multivariate.reference import Reference
 from pmhist.core.multivariate.special import log_sum
+from pmhist.selection.mesh import TIE
 from pmhist.selection.multivariate.candidates import Candidate
+from pmhist.selection.splits import random_order
 
 # Independently shifted sequences, whose disagreement gives the standard error.
 REPLICATES = 8
@@ -58,13 +60,13 @@ class Trial:
         masses = (self.masses.reshape(count, -1) / REPLICATES).astype(np.float32)
         scores, worst = np.zeros(count), np.zeros((2, count), int)
         for i in everyone:
-            integrals = masses @ (logs[i] > logs).astype(np.float32).T
-            shares = (self.at_held_out[i] > self.at_held_out) @ self.held_out_shares
+            integrals = masses @ (logs[i] - TIE > logs).astype(np.float32).T
+            shares = (self.at_held_out[i] - TIE > self.at_held_out) @ self.held_out_shares
             errors = np.abs(integrals - shares)
             larger = errors.max(axis=1) > scores
             scores[larger] = errors.max(axis=1)[larger]
             worst[0, larger], worst[1, larger] = i, errors.argmax(axis=1)[larger]
-        inside = self.at_nodes[worst[0]] > self.at_nodes[worst[1]]
+        inside = self.at_nodes[worst[0]] - TIE > self.at_nodes[worst[1]]
         return scores, _standard_error((self.masses * inside).sum(axis=2))
 
     def l2(self) -> tuple[Array, Array]:
@@ -90,7 +92,7 @@ def _kl(candidates: Sequence[Candidate], x: Array, weights: Array) -> Array:
     """The mean negative log-density of points under estimates made without them."""
     if all(isinstance(candidate.source, Reference) for candidate in candidates):
         return -np.array([c.leave_one_out(x, weights) for c in candidates]) / weights.sum()
-    folds, total = np.random.default_rng(0).permutation(len(weights)) % FOLDS, 0.0
+    folds, total = random_order(x) % FOLDS, 0.0
     for held in (folds == fold for fold in np.unique(folds)):
         laws = (candidate.tally(x[:, ~held], weights[~held]).law for candidate in candidates)
         total += np.array([weights[held] @ law.logpdf(x[:, held]) for law in laws])

@@ -28,6 +28,7 @@ from pmhist.selection.multivariate.partitions import best_cells
 from pmhist.selection.multivariate.point_masses import warn_of_point_masses
 from pmhist.selection.multivariate.select import covering_references, scoreboard
 from pmhist.selection.shortlist import choose
+from pmhist.selection.splits import random_order
 
 # References and cells are chosen on about so many rows; every row is then counted.
 PILOT_ROWS = 50_000
@@ -77,7 +78,7 @@ def fit(
 
     # Every candidate helps to form the Yatracos sets, but only those near the best may win.
     size = max(len(weights) // 3, 1)
-    held_out = [generator.permutation(len(weights))[:size] for _ in range(SPLITS)]
+    held_out = [random_order(x, generator)[:size] for _ in range(SPLITS)]
     deficits = max(merits) - np.array(merits)
     near = np.flatnonzero(~(deficits > MARGIN))
     # A lone contender's score is only for the record.

@@ -20,6 +20,7 @@ from pmhist.selection.binned import is_binned
 from pmhist.selection.entrants import distinct_names, named_estimators, report_set_aside
 from pmhist.selection.multivariate.candidates import Candidate
 from pmhist.selection.multivariate.criteria import score
+from pmhist.selection.splits import random_order
 
 MOST_CANDIDATES = 400
 # A larger sample is judged on so many of its rows; the winner then counts them all.
@@ -69,7 +70,7 @@ def select(
     generator, count = np.random.default_rng(rng), len(weights)
     size = min(max(round(holdout * count / sample.effective_size), 1), count - 1)
     held_out = [
-        generator.permutation(count)[:size] if shuffle else (np.arange(-size, 0) - k * size) % count
+        random_order(x, generator)[:size] if shuffle else (np.arange(-size, 0) - k * size) % count
         for k in range(splits)
     ]
     # The work grows with the cube of the candidates, so many of them get fewer nodes.
