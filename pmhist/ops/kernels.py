@@ -1,19 +1,14 @@
 """The compiled loop behind `Lookup`: a cubic a point, and the full table where it fails."""
 
-from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite.binding import add_symbol
 from numba import carray, types
 from numpy.typing import NDArray
 
-from pmhist.core.arrays import CAN_CACHE, Array, inline, kernel
+from pmhist.core.arrays import Array, inline, kernel
 from pmhist.core.interpolation import DEGREE
 from pmhist.core.locator import bucket_of, locate
-
-_compiled: list[Any] = []  # Keeps the machine code behind the symbol alive.
 
 
 @kernel
@@ -52,21 +47,12 @@ def evaluate(
         values[i], slopes[i] = value, slope
 
 
-@cache
-def by_symbol() -> types.ExternalFunction:
-    """`evaluate` on pointers, for PyTensor's graphs to call by name.
-
-    Calling it directly would compile a copy into each model, and leave stale copies in PyTensor's
-    disk cache after an upgrade.
-    """
-    pointers = *[types.CPointer(types.float64)] * 7, types.CPointer(types.uint32)
-    signature = types.void(*pointers, types.intp, types.intp, types.intp)
-    _compiled.append(numba.cfunc(signature, cache=CAN_CACHE)(_on_pointers))
-    add_symbol("pmhist_lookup", _compiled[0].address)
-    return types.ExternalFunction("pmhist_lookup", signature)
+SIGNATURE = types.void(
+    *[types.CPointer(types.float64)] * 7, types.CPointer(types.uint32), *[types.intp] * 3
+)
 
 
-def _on_pointers(
+def on_pointers(
     x: Any,
     values: Any,
     slopes: Any,
@@ -79,6 +65,7 @@ def _on_pointers(
     pieces: int,
     width: int,
 ) -> None:
+    """`evaluate` as a C function."""
     evaluate(
         carray(x, size),
         carray(values, size),

@@ -17,7 +17,8 @@ from pytensor.tensor import TensorVariable as Tensor
 from pmhist.core.arrays import Array
 from pmhist.ops.base import OwnOp
 from pmhist.ops.cubics import Lanes
-from pmhist.ops.kernels import by_symbol
+from pmhist.ops.kernels import SIGNATURE, on_pointers
+from pmhist.ops.symbols import by_symbol
 
 
 def lookup(lanes: Lanes, x: Any) -> Tensor:
@@ -89,7 +90,7 @@ class Lookup(OwnOp):
 
 @register_funcify_default_op_cache_key(Lookup)
 def _numba_lookup(op: Lookup, **kwargs: Any) -> tuple[Callable[..., Any], int]:
-    kernel = by_symbol()
+    kernel = by_symbol("pmhist_lookup", on_pointers, SIGNATURE)
 
     @numba_njit
     def evaluate(

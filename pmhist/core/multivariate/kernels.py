@@ -3,44 +3,16 @@
 Every inner loop runs along a block of points, so that it becomes vector instructions.
 """
 
-import numba
 import numpy as np
 
-from pmhist.core.arrays import CAN_CACHE, Array, Indices, inline, kernel
-
-BLOCK = 256
-# A sum runs on vectors only if its terms may be reordered.
-vector_kernel = numba.njit(
-    cache=CAN_CACHE, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"}
-)
+from pmhist.core.arrays import Array, Indices, kernel
+from pmhist.core.vectorised import BLOCK, fast_exp, fast_log, vector_kernel
 
 
 def plain(array: Array) -> Array:
     """Writable C-ordered floats, since a kernel is compiled anew for every other kind."""
     ready = array.flags.carray and array.dtype == float
     return array if ready else np.array(array, float, order="C")
-
-
-@inline
-def _exp(x: float) -> float:
-    """``exp(x)`` for ``x <= 0`` to 1e-13; a call to the C library would not run on vectors."""
-    t = x / 256
-    value = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720))))))
-    return 0.0 if x < -40 else value**256
-
-
-@inline
-def _log(x: float) -> float:
-    """``log(x)`` for ``x >= 1``, likewise: the float's exponent, plus a series for the rest."""
-    bits = np.float64(x).view(np.int64)
-    power = (bits - 0x3FE6A09E667F3BCD) >> 52
-    rest = np.int64(bits - (power << 52)).view(np.float64)
-    t = (rest - 1) / (rest + 1)
-    s = t * t
-    tail = 1 / 9 + s * (1 / 11 + s * (1 / 13 + s * (1 / 15 + s * (1 / 17))))
-    return np.int32(power) * np.log(2) + 2 * t * (
-        1 + s * (1 / 3 + s * (1 / 5 + s * (1 / 7 + s * tail)))
-    )
 
 
 @vector_kernel
@@ -91,18 +63,18 @@ def weigh(
             else:
                 for i in range(size):
                     spread[i] = 1 + term[i] * (1 / df)
-                    log[i] = _log(spread[i])
+                    log[i] = fast_log(spread[i])
                 for i in range(size):
                     term[i] = peak - power * log[i]
                     top[i] = max(top[i], term[i])
         for k in range(count):
             term = terms[k]
             for i in range(size):
-                term[i] = _exp(term[i] - top[i])
+                term[i] = fast_exp(term[i] - top[i])
                 total[i] += term[i]
         out = log_density[start:]
         for i in range(size):
-            out[i] = top[i] + _log(total[i])
+            out[i] = top[i] + fast_log(total[i])
         for k in range(len(shares)):
             term, share, weight = terms[k], shares[k, start:], weights[start:]
             for i in range(size):
