@@ -14,7 +14,7 @@ from pmhist.core.ties.reading import read_ties
 _BINS_A_WIDTH = 512
 _MOST_BINS = 1 << 16
 # A step that so many rows do not show is far finer than any default width.
-_ROWS_FOR_A_STEP = 2500
+ROWS_FOR_A_STEP = 2500
 
 
 def standard_deviation(sample: Sample) -> Array:
@@ -38,7 +38,12 @@ def scott_cells(sample: Sample) -> tuple[float, float]:
     """
     width = float(3.5 * standard_deviation(sample) * sample.effective_size ** (-1 / 3))
     refuse_frequency_table(sample)
-    ties = read_ties(Summary.of_rows(*sample.rows(about=_ROWS_FOR_A_STEP)))
+    return whole_steps(width, *sample.rows(about=ROWS_FOR_A_STEP))
+
+
+def whole_steps(width: float, values: Array, weights: Array | None) -> tuple[float, float]:
+    """The nearest width that leaves no comb on rounded values, and an edge halfway between two."""
+    ties = read_ties(Summary.of_rows(values, weights))
     return ties.in_whole_steps(width), (ties.lattice_point - ties.step / 2) if ties.step else 0.0
 
 

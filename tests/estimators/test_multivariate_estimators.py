@@ -157,3 +157,11 @@ def test_weights_a_wild_row_and_dask(name):
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("estimator", [pmhist.histogram, pmhist.ash, pmhist.rash])
+def test_default_cells_leave_no_comb_on_a_column_of_counts(estimator):
+    rng = np.random.default_rng(0)
+    density = estimator(np.c_[rng.poisson(2, 20_000), rng.normal(size=20_000)])
+    heights = density.pdf(np.c_[np.linspace(0.6, 3.4, 29), np.zeros(29)])
+    assert heights.min() > 0.7 * stats.poisson.pmf(3, 2) * stats.norm.pdf(0)

@@ -18,7 +18,12 @@ from pmhist.core.sample import Sample
 from pmhist.density.base import Tally
 from pmhist.density.multivariate import MultivariateDensity
 from pmhist.estimators.multivariate.arguments import as_points, check_taps, dimension, per_axis
-from pmhist.estimators.multivariate.widths import cross_validated_width, scott_width, spread
+from pmhist.estimators.multivariate.widths import (
+    cross_validated_width,
+    in_whole_steps,
+    scott_width,
+    spread,
+)
 
 DEFAULT_GRIDS = 256
 MOST_GRIDS = 4096
@@ -26,7 +31,10 @@ MOST_GRIDS = 4096
 
 def histogram(sample: Sample, width: Any, origin: Any, smooth: bool) -> MultivariateDensity:
     """`pmhist.histogram` for several columns."""
-    widths = _widths(sample, scott_width(sample) if width is None else width)
+    if width is None:
+        width, edges = in_whole_steps(scott_width(sample), sample)
+        origin = edges if origin is None else origin
+    widths = _widths(sample, width)
     if smooth:
         return _smooth_form("histogram", sample, widths, origin)
     return _estimate("histogram", sample, widths, origin, np.zeros((1, len(widths))))
@@ -88,7 +96,7 @@ def _origin(origin: Any, dim: int) -> Array:
 def _widths(sample: Sample, width: Any) -> Array:
     dim = dimension(sample)
     if width is None:
-        return cross_validated_width(sample)
+        return in_whole_steps(cross_validated_width(sample), sample)[0]
     return np.array(per_axis(width, "width", dim, partial(as_number, positive=True)))
 
 

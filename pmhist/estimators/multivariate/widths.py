@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 
 from pmhist.core.arrays import Array
-from pmhist.core.multivariate.kernels import vector_kernel
 from pmhist.core.sample import Sample
+from pmhist.core.vectorised import vector_kernel
 from pmhist.estimators.multivariate.arguments import as_points
+from pmhist.estimators.width import ROWS_FOR_A_STEP, whole_steps
 from pmhist.references.multivariate.cleaning import dither
 
 # Cross-validation visits every pair of so many rows; a larger sample narrows the width they give.
@@ -25,6 +26,13 @@ def scott_width(sample: Sample) -> Array:
     mean, square = sample.fold(partial(_moments, sample.low + unit / 2, unit)) / size
     sd = unit * np.sqrt((square - mean**2) * size / (size - 1))
     return 3.5 * sd * size ** (-1 / (len(unit) + 2))
+
+
+def in_whole_steps(widths: Array, sample: Sample) -> Array:
+    """Two rows: widths that leave no comb on rounded columns, and an edge for each."""
+    values, weights = sample.rows(about=ROWS_FOR_A_STEP)
+    pairs = zip(widths, values.T, strict=True)
+    return np.transpose([whole_steps(width, column, weights) for width, column in pairs])
 
 
 def spread(sample: Sample) -> tuple[Array, Array]:
