@@ -7,9 +7,13 @@ import xarray as xr
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from pmhist.core import spline
-from pmhist.core.arrays import Array
 from pmhist.density.plot import as_text, new_axes
+from pmhist.diagnostics.draws import SAMPLE_DIMS, check_prob, summarised
+from pmhist.diagnostics.released_band import ReleasedErrors
+from pmhist.distributions.learned.record import TypicalErrors
+
+# By the data that marks a trace as theirs.
+_READERS: dict[str, Any] = {"settings": TypicalErrors, "reference": ReleasedErrors}
 
 
 def density_band(
@@ -22,7 +26,8 @@ def density_band(
 ) -> xr.Dataset:
     """The density of ``y - loc`` under each draw of a `Learned` variable, and its band.
 
-    Where the model passed its own ``scale``, it is the density of ``(y - loc) / scale``.
+    It is that of a typical row, with every predictor but ``group`` at its average; `conditional`
+    gives any other. Where the model passed its own ``scale``, it is of ``(y - loc) / scale``.
 
     Parameters
     ----------
@@ -52,32 +57,23 @@ def density_band(
     >>> density_band(idata, "y", group="prior")["density"].shape
     (1, 5, 200)
     """
-    if not 0 < prob < 1:
-        raise ValueError(f"prob must be strictly between 0 and 1; got {prob!r}.")
-    weights, shift, scale, table = _read(idata, name, group)
-    grid = _span(weights, shift, scale, table) if grid is None else np.asarray(grid, dtype=float)
+    check_prob(prob)
+    errors = _read(idata, name, group)
+    if grid is None:
+        quantiles = errors.ppf((np.arange(200) + 0.5) / 200)
+        ends = np.quantile(quantiles, [0.0025, 0.9975], axis=(0, 1, 3))
+        grid = np.linspace(ends.min(), ends.max(), 200)
+    grid = np.asarray(grid, dtype=float)
     if grid.ndim != 1 or not np.isfinite(grid).all():
         raise ValueError("grid must be a one-dimensional array of finite errors.")
-
-    points, logpdf, cdf = table
-    z = grid / scale.values[..., None] + shift.values[..., None]
-    cells = weights.shape[-1]
-    cell, t = spline.cell_position(np.interp(z, points, cdf), cells, np)
-    shares = zip(spline.neighbours(cell, cells, np), spline.basis(t), strict=True)
-    weight = cells * sum(np.take_along_axis(weights.values, i, -1) * share for i, share in shares)
-    reference = np.exp(np.interp(z, points, logpdf, left=-np.inf, right=-np.inf))
-    density = xr.DataArray(
-        weight * reference / scale.values[..., None],
-        dims=(*shift.dims, "error"),
-        coords={**shift.coords, "error": grid},
+    # In pieces, as the formulas hold many arrays of the result's size at once.
+    pieces = np.array_split(grid, grid.size // 20 + 1)
+    values = np.concatenate([errors.pdf(piece) for piece in pieces], axis=-1)
+    coords = (
+        {dim: idata[group][dim].values for dim in SAMPLE_DIMS} | errors.coords | {"error": grid}
     )
-    draws = ("chain", "draw")
-    ends = density.quantile([(1 - prob) / 2, (1 + prob) / 2], draws, skipna=False)
-    lower, upper = ends.drop_vars("quantile")
-    return xr.Dataset(
-        {"density": density, "mean": density.mean(draws), "lower": lower, "upper": upper},
-        attrs={"name": name, "prob": prob},
-    )
+    density = xr.DataArray(values if errors.coords else values[:, :, 0], coords, tuple(coords))
+    return summarised(density, "density", name, prob)
 
 
 def plot_density_band(idata: Any, name: str, *, ax: Axes | None = None, **kwargs: Any) -> Axes:
@@ -99,33 +95,20 @@ def plot_density_band(idata: Any, name: str, *, ax: Axes | None = None, **kwargs
     return ax
 
 
-def _read(
-    idata: Any, name: str, group: str
-) -> tuple[xr.DataArray, xr.DataArray, xr.DataArray, Array]:
-    """The draws of the weights, the shift and the scale, and the table of the reference."""
+def _read(idata: Any, name: str, group: str) -> TypicalErrors | ReleasedErrors:
     if group not in idata:
         raise ValueError(f"idata has no group {group!r}. For prior draws, pass group='prior'.")
-    draws, constants = idata[group], idata.get("constant_data", {})
-    if f"{name}_reference" not in constants:
-        known = [key.removesuffix("_reference") for key in constants if key.endswith("_reference")]
-        raise ValueError(f"{name!r} is not a Learned variable of idata, which has {known}.")
-    needed = [f"{name}_weights", f"{name}_shift"]
-    if missing := [key for key in needed if key not in draws]:
-        raise ValueError(f"The {group} lacks {missing}. Include them in var_names when sampling.")
-    weights, shift = (draws[key] for key in needed)
-    scale = draws.get(f"{name}_group_scale", draws.get(f"{name}_scale"))
-    if scale is None or scale.dims != shift.dims:  # The model's own, which may vary by row.
-        scale = xr.ones_like(shift)
-    return weights, shift, scale, constants[f"{name}_reference"].values
-
-
-def _span(weights: xr.DataArray, shift: xr.DataArray, scale: xr.DataArray, table: Array) -> Array:
-    """An even grid over the bulk of every group's typical density."""
-    points, _, cdf = table
-    draws = ("chain", "draw")
-    masses = np.atleast_2d(weights.mean(draws))
-    edges = np.linspace(0, 1, masses.shape[-1] + 1)
-    levels = [np.interp([0.0025, 0.9975], np.r_[0, row.cumsum()], edges) for row in masses]
-    ends = np.interp(levels, cdf, points).T - shift.median(draws).values
-    ends *= scale.median(draws).values
-    return np.linspace(ends.min(), ends.max(), 200)
+    constants, readers = idata.get("constant_data", {}), {}
+    for key in constants:
+        owner, _, kind = key.rpartition("_")
+        if kind in _READERS:
+            readers[owner] = _READERS[kind]
+    if name not in readers:
+        raise ValueError(f"{name!r} is not a Learned variable of idata, which has {list(readers)}.")
+    try:
+        return readers[name].read(idata[group].to_dataset(), constants, name)
+    except KeyError as error:
+        raise ValueError(
+            f"The {group} lacks a variable of {name!r}. Include all that begin with {name}_ in "
+            "var_names when sampling."
+        ) from error

@@ -62,23 +62,30 @@ class ModeSearch:
         parents = set(ancestors(inputs, blockers=model.basic_RVs))
         behind = set(ancestors(inputs, blockers=model.observed_RVs))
         self.upstream = [rv for rv in model.free_RVs if rv in behind]
+        smoothed = []
+        for freedom in _FREEDOMS:
+            with stand_ins(freedom):
+                terms = _terms(model)
+            smoothed.append(sum(terms[rv] for rv in peaked))
+        # A stand-in has no use for the variables that give a likelihood its shape.
+        used = set(ancestors(smoothed))
+        unused = {
+            rv for rv in self.upstream if rv in parents and model.rvs_to_values[rv] not in used
+        }
         # A hierarchy's scales stay where they are: the density has no bound as they go to zero.
         self.movable = {
             rv: model.rvs_to_values[rv]
             for rv in self.upstream
-            if rv.dtype.startswith("float") and (rv in parents or not model.rvs_to_transforms[rv])
+            if rv.dtype.startswith("float")
+            and rv not in unused
+            and (rv in parents or not model.rvs_to_transforms[rv])
         }
 
         terms = _terms(model)
-        prior = sum(terms[rv] for rv in (*self.upstream, *model.potentials))
-        self._ascents = []
-        for freedom in _FREEDOMS:
-            with stand_ins(freedom):
-                smoothed = _terms(model)
-            logp = prior + sum(smoothed[rv] for rv in peaked)
-            self._ascents.append(Ascent(model, logp, list(self.movable.values())))
+        prior = sum(terms[rv] for rv in (*self.upstream, *model.potentials) if rv not in unused)
+        self._ascents = [Ascent(model, prior + logp, [*self.movable.values()]) for logp in smoothed]
         possible = pt.isfinite(sum(terms[rv] for rv in model.observed_RVs))
-        own = prior + sum(terms[rv] for rv in peaked)
+        own = prior + sum(terms[rv] for rv in (*peaked, *unused))
         self.true = Ascent(model, pt.switch(possible, own, -np.inf))
         self._rows = Formula(model, [sum(model.rvs_to_values[rv].size for rv in peaked)])
 

@@ -1,8 +1,12 @@
+import json
+from pathlib import Path
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pymc as pm
 import pytensor
 import pytest
+import xarray as xr
 from scipy import stats
 
 import pmhist
@@ -59,6 +63,15 @@ def test_plot_draws_a_band_for_each_group_and_keeps_labels_as_text(idata):
     assert [text.get_text() for text in ax.get_legend().get_texts()] == [r"\$a", " _b"]
 
 
+@pytest.mark.parametrize("name", ["y", "grouped"])
+def test_traces_of_the_first_release_give_the_same_band(name):
+    saved = json.loads((Path(__file__).parent / "saved" / "0.1.0.json").read_text())
+    groups = {key: xr.Dataset.from_dict(dataset) for key, dataset in saved.items()}
+    idata = xr.DataTree.from_dict({key: groups[key] for key in ("posterior", "constant_data")})
+    xr.testing.assert_allclose(density_band(idata, name, grid=groups[name]["error"]), groups[name])
+    assert density_band(idata, name)["mean"].integrate("error").min() > 0.8
+
+
 def test_errors_name_the_remedy(idata):
     with pytest.raises(ValueError, match=r"not a Learned variable.*'grouped'"):
         density_band(idata, "z")
@@ -67,6 +80,6 @@ def test_errors_name_the_remedy(idata):
     with pytest.raises(ValueError, match="finite"):
         density_band(idata, "y", grid=[np.nan])
     partial = idata.copy()
-    del partial.posterior["y_weights"]
+    del partial.posterior["y_shape"]
     with pytest.raises(ValueError, match="var_names"):
         density_band(partial, "y")

@@ -1,4 +1,4 @@
-"""The reference, the cells and the prior of `Learned`, each against something independent."""
+"""The law, the fused loop and the prior of `Learned`, each against something independent."""
 
 import numpy as np
 import pymc as pm
@@ -7,16 +7,20 @@ import pytensor.tensor as pt
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import integrate, special, stats
 from scipy.differentiate import jacobian
 
-from pmhist.distributions.learned.cells import Cells
-from pmhist.distributions.learned.prior import ShapePrior
-from pmhist.distributions.learned.student import StudentFour
-from pmhist.references.adapt import as_law
+from pmhist.distributions.learned.coordinates import Paced, Whitening
+from pmhist.distributions.learned.design import with_blank_level
+from pmhist.distributions.learned.family import LearnedFamily
+from pmhist.distributions.learned.fused import FusedLogp
+from pmhist.distributions.learned.lattice import BANDS, Lattice
+from pmhist.distributions.learned.modes import Modes
+from pmhist.distributions.learned.prior import AnchoredNormal, AnchoredPrior
 
-CELLS = Cells(as_law(stats.t(4)), 16)
-PRIOR = ShapePrior(CELLS, CELLS.basis(1.0))
+SCORES = Lattice(40, 1).cell_scores
+MODES = Modes.of(SCORES, special.softmax(-(SCORES**2) / 2), 0.7, 10, 3.0)
+SEEDS = st.integers(0, 2**16)
 
 
 @pytest.fixture(autouse=True)
@@ -25,59 +29,134 @@ def interpreted():
         yield
 
 
-def anchors(shape):
-    return special.softmax(np.log(CELLS.masses) + shape @ PRIOR.basis.T, axis=-1) @ CELLS.anchors
+def lopsided(lattice, seed, rows=()):
+    """Masses, skew, tail, tilts and spread, far from any symmetry."""
+    rng = np.random.default_rng(seed)
+    masses = np.exp(-(lattice.cell_scores**2) / 2 + rng.normal(0, 0.3, lattice.cells))
+    skew, tail = np.array(rng.uniform(-1, 1)), np.array(rng.uniform(0.1, 0.8))
+    return masses, skew, tail, rng.normal(size=(*rows, lattice.bands)), rng.normal(0, 0.5, rows)
 
 
-def test_student_four_matches_scipy_far_into_the_tails():
-    x, family = np.array([-1e60, -1e9, -3, 0, 0.4, 50, 1e9]), StudentFour()
-    pairs = {"logp": "logpdf", "cdf": "cdf", "logcdf": "logcdf", "logccdf": "logsf"}
-    for ours, theirs in pairs.items():
-        values = getattr(family, ours)(pt.as_tensor(x)).eval()
-        np.testing.assert_allclose(values, getattr(stats.t(4), theirs)(x), rtol=1e-9, atol=1e-14)
-    q = np.array([1e-100, 1e-9, 0.2, 0.51, 1 - 1e-9])
-    np.testing.assert_allclose(stats.t(4).cdf(family.icdf(pt.as_tensor(q)).eval()), q, rtol=1e-9)
+def test_normal_masses_give_johnsons_su():
+    lattice, skew, tail = Lattice(400, 1), 0.6, 0.45
+    k, e = np.hypot(skew, tail), np.arcsinh(skew / tail)
+    unit = np.sinh(k) * np.cosh(e)
+    su = stats.johnsonsu(-e / k, 1 / k, -np.sinh(e) / unit, 1 / unit)
+    params = np.exp(-(lattice.cell_scores**2) / 2), np.array(skew), np.array(tail), np.zeros(1), 0.0
+    family, z = LearnedFamily(lattice, None), su.ppf(np.linspace(0.01, 0.99, 9))
+    np.testing.assert_allclose(family.logp(z, *params), su.logpdf(z), atol=1e-3)
+    np.testing.assert_allclose(family.logcdf(z, *params), su.logcdf(z), atol=1e-3)
+    assert family.mean(*params) == pytest.approx(su.mean(), rel=1e-3)
 
 
-@given(st.floats(-1e3, 1e3), st.floats(1e-2, 1e3))
-def test_cells_ignore_the_location_and_scale_of_the_reference(loc, scale):
-    moved = Cells(as_law(stats.t(4, loc, scale)), 16)
-    np.testing.assert_allclose(moved.masses, CELLS.masses, rtol=1e-6)
-    np.testing.assert_allclose(moved.basis(1.0), PRIOR.basis, atol=1e-5)
+@given(SEEDS, st.sampled_from([8, 30, 80]), st.sampled_from(["mean", 0.5, 0.9, 0.001]))
+def test_integrals_match_quadrature_and_the_centre_is_exact(seed, cells, center):
+    family = LearnedFamily(Lattice(cells, BANDS), center)
+    params, u = lopsided(family.lattice, seed), np.linspace(-45, 45, 90_001)
+    x = np.sinh(u)
+    mass = np.exp(family.logp(x, *params)) * np.cosh(u)
+    cdf = integrate.cumulative_simpson(mass, x=u, initial=0)
+    np.testing.assert_allclose(np.exp(family.logcdf(x, *params)), cdf, atol=2e-4)
+    np.testing.assert_allclose(np.exp(family.logccdf(x, *params)), 1 - cdf, atol=2e-4)
+    mean = integrate.simpson(mass * x, x=u)
+    assert family.mean(*params) == pytest.approx(mean, abs=2e-4, rel=2e-4)
+    if center == "mean":
+        assert mean == pytest.approx(0, abs=2e-4)
+    else:
+        assert cdf[u.size // 2] == pytest.approx(center, abs=2e-4)
 
 
-def test_prior_draws_and_logp_describe_one_distribution():
+@given(SEEDS)
+def test_quantiles_invert_the_cdf_far_into_both_tails(seed):
+    family, q = LearnedFamily(Lattice(80, BANDS), "mean"), np.array([1e-40, 1e-9, 0.2, 0.5, 0.9])
+    params = lopsided(family.lattice, seed, q.shape)
+    np.testing.assert_allclose(family.logcdf(family.icdf(q, *params), *params), np.log(q), 1e-7)
+    upper = family.icdf(1 - 1e-9, *params)
+    np.testing.assert_allclose(family.logccdf(upper, *params), np.log(1e-9), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("mode", "center"), [("NUMBA", "mean"), ("JAX", "mean"), ("FAST_COMPILE", 0.8)]
+)
+def test_compiled_logp_and_gradient_match_numpy(mode, center):
+    family, rng = LearnedFamily(Lattice(30, BANDS), center), np.random.default_rng(0)
+    values = [np.r_[rng.standard_t(2, 298), 1e12, -1e5], *lopsided(family.lattice, 1, (300,))]
+    inputs, weights = [pt.tensor(shape=np.shape(value)) for value in values], rng.random(300)
+    logp = family.logp(*inputs)
+    compiled = pytensor.function(inputs, [logp, *pt.grad(weights @ logp, inputs)], mode=mode)
+    ours, *gradients = compiled(*values)
+    np.testing.assert_allclose(ours, family.logp(*values), rtol=1e-9)
+    for moved, gradient in enumerate(gradients):
+        step = 1e-6 * values[moved] * rng.normal(size=gradient.shape)
+        up, down = (
+            family.logp(
+                *(
+                    np.asarray(v + h * (i == moved)) if i == moved else v
+                    for i, v in enumerate(values)
+                )
+            )
+            for h in (step, -step)
+        )
+        assert np.sum(gradient * step) == pytest.approx(weights @ (up - down) / 2, rel=1e-4)
+    passes = sum(isinstance(node.op, FusedLogp) for node in compiled.maker.fgraph.apply_nodes)
+    assert passes == {"NUMBA": 1, "JAX": 0, "FAST_COMPILE": 2}[mode]
+
+
+def test_fused_loop_has_second_derivatives_and_takes_odd_values():
+    family = LearnedFamily(Lattice(30, BANDS), "mean")
+    params, x = lopsided(family.lattice, 2), pt.scalar()
+    logp = family.logp(x, *map(pt.as_tensor, params))
+    second = np.diff(family.logp(0.3 + 1e-4 * np.arange(-1, 2), *params), 2).item() / 1e-8
+    assert pt.grad(pt.grad(logp, x), x).eval({x: 0.3}) == pytest.approx(second, rel=1e-4)
+    odd = [logp.eval({x: value}) for value in (np.inf, -np.inf, np.nan)]
+    np.testing.assert_array_equal(odd, [-np.inf, -np.inf, np.nan])
+
+
+@pytest.mark.parametrize("probes", [((1.0, 1.0),), ((3.0, 0.25), (-1.0, -0.25))])
+def test_prior_draws_and_logp_describe_one_distribution(probes):
     """The anchors and the other coefficients are independent normals, by both accounts."""
-    mean, sigma, spread = np.linspace(-1, 1, 10), 0.7, 150**-0.5
-    with pm.Model():
-        shape = PRIOR.variable("shape", mean, sigma, sigma, rows=300, size=2000)
-    draws = pm.draw(shape, random_seed=0)
-    standard = np.c_[anchors(draws) / spread, (draws - mean)[:, 2:] / sigma]
-    assert stats.kstest(standard, "norm").pvalue.min() > 1e-3
 
-    def anchors_at(tilts):
-        shapes = np.tile(draws[0], (*tilts.shape[1:], 1))
-        shapes[..., :2] = np.moveaxis(tilts, 0, -1)
+    def anchors(shape):
+        logs = np.log(MODES.masses), shape @ MODES.basis
+        means = (
+            special.softmax(logs[0] + at * logs[1], -1) @ MODES.basis[:2].T for at, _ in probes
+        )
+        return sum(mean * weight for mean, (_, weight) in zip(means, probes, strict=True))
+
+    def anchors_at(pair):
+        shapes = np.tile(draws[0], (*pair.shape[1:], 1))
+        shapes[..., :2] = np.moveaxis(pair, 0, -1)
         return np.moveaxis(anchors(shapes), -1, 0)
 
-    volume = np.linalg.det(jacobian(anchors_at, draws[0, :2]).df) / spread**2 / sigma**8
+    size, prior = 1.5, AnchoredPrior(MODES, probes, np.array([100.0]), None)
+    shape = AnchoredNormal.dist(prior, MODES.masses, size, size=2000)
+    draws = pm.draw(shape, random_seed=0)
+    spreads = np.r_[(100 + (size * MODES.spreads[:2]) ** -2) ** -0.5, [size] * 8]
+    standard = np.c_[anchors(draws), draws[:, 2:]] / spreads
+    assert stats.kstest(standard, "norm").pvalue.min() > 1e-3
+    volume = np.linalg.det(jacobian(anchors_at, draws[0, :2]).df) / spreads.prod()
     expected = stats.norm.logpdf(standard[0]).sum() + np.log(volume)
     assert pm.logp(shape, draws).eval()[0] == pytest.approx(expected)
 
 
-def test_sampling_coordinates_invert_and_keep_account_of_volume():
-    with pm.Model() as model:
-        shape = PRIOR.variable("shape", 0, 0.3, 1, rows=5000)
-    transform, identity, inputs = model.rvs_to_transforms[shape], pt.eye(10), shape.owner.inputs
-    matrix = transform.backward(identity, *inputs)
-    np.testing.assert_allclose(transform.forward(matrix, *inputs).eval(), np.eye(10), atol=1e-12)
+def test_sampling_coordinates_leave_the_distribution_alone():
+    arguments, size = (5000 * MODES.information, MODES.spreads, MODES.localising), pt.ones(1) / 3
+    plain, paced = Whitening(*arguments), Paced(*arguments, groups=2, ratio=7)
+    matrix = plain.backward(pt.eye(10), size)
+    np.testing.assert_allclose(plain.forward(matrix, size).eval(), np.eye(10), atol=1e-12)
     volume = np.linalg.slogdet(matrix.eval()).logabsdet
-    assert transform.log_jac_det(identity[0], *inputs).eval() == pytest.approx(volume)
+    assert plain.log_jac_det(pt.zeros(10), size).eval() == pytest.approx(volume)
+
+    points = np.random.default_rng(0).normal(size=(3, 18))
+    np.testing.assert_allclose(paced.backward(points, size).eval(), points[:, :10] @ matrix.eval())
+    precision = (paced.auxiliary @ paced.auxiliary.T)[10:, 10:]
+    auxiliary = stats.multivariate_normal(cov=np.linalg.inv(precision)).logpdf(points[:, 10:])
+    np.testing.assert_allclose(paced.log_jac_det(points, size).eval(), volume + auxiliary)
 
 
-def test_prior_draws_reach_their_anchors_at_the_largest_default_flexibility():
-    cells = Cells(as_law(stats.t(4)), 160, 0.9)
-    prior = ShapePrior(cells, cells.basis(0.4))
-    with pm.Model():
-        weights = prior.weights(prior.variable("shape", 0, 1.8, 1.8, rows=10**12, size=1000))
-    np.testing.assert_allclose(pm.draw(weights, random_seed=0) @ cells.anchors, 0, atol=1e-5)
+@given(st.lists(st.integers(1, 99), min_size=2, max_size=9))
+def test_effects_of_levels_are_exchangeable_and_sum_to_zero(counts):
+    size = len(counts)
+    effects = with_blank_level(np.eye(size - 1), np.array(counts), np)
+    expected = np.pad(np.eye(size) - 1 / size, (0, 1))
+    np.testing.assert_allclose(effects.T @ effects, expected, atol=1e-12)

@@ -1,4 +1,4 @@
-"""`Learned`, with its cells, its prior and its default reference."""
+"""`Learned`: its predictors, its priors and its error law."""
 
 from pmhist.distributions.learned.distribution import Learned
 

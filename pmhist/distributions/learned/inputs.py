@@ -1,27 +1,24 @@
 """What `Learned` reads from its arguments before it adds anything to the model."""
 
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
-from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.arrays import Array, Indices
+from pmhist.core.arguments import as_count, as_number
+from pmhist.core.arrays import Array
 from pmhist.core.intake import as_sample
 from pmhist.distributions.base import current
 
-MOST_GROUPS = 1_000
 
-
-def finite_values(data: Any) -> Array:
-    """The values of ``data`` that are not missing, flattened."""
-    if data is None:
-        return np.empty(0)
-    return np.ma.masked_invalid(np.ma.asarray(current(data), dtype=float)).compressed()
+def as_outcome(observed: Any) -> Array | None:
+    """The observations as floats, with NaN where one is missing."""
+    if observed is None:
+        return None
+    if hasattr(observed, "isna"):  # Only pandas itself turns its NA into NaN.
+        observed = observed.astype(float)
+    return np.ma.asarray(observed, dtype=float).filled(np.nan)
 
 
 def calibration_errors(sample: Any) -> Array:
@@ -51,55 +48,27 @@ def as_center(center: Any, *, has_sample: bool) -> str | float | None:
     raise ValueError(f'center must be "mean", "median" or between 0 and 1; got {center!r}.')
 
 
-def check_censored(observed: Any, lower: Any, upper: Any) -> None:
+def check_censored(outcome: Array | None, lower: Any, upper: Any) -> None:
     """Refuse rows beyond fixed censoring limits, which would have probability zero."""
     for limit, sign in ((lower, -1), (upper, 1)):
-        if observed is None or limit is None or isinstance(limit, Variable):
+        if outcome is None or limit is None or isinstance(limit, Variable):
             continue
-        excess = sign * (np.ma.asarray(current(observed), dtype=float) - np.asarray(limit))
-        if beyond := np.count_nonzero(np.ma.filled(excess > 0, False)):
+        if beyond := np.count_nonzero(sign * (outcome - np.asarray(limit)) > 0):
             raise ValueError(
                 f"{beyond} row(s) lie beyond a censoring limit. A censored row holds the limit "
                 "itself, so pass np.clip(observed, lower, upper)."
             )
 
 
-@dataclass(frozen=True)
-class Groups:
-    """The group of each row as an index into ``labels``, and the number of rows in each."""
+def as_pooling(pooling: Any) -> float | None:
+    """A correlation, or None to infer the groups' differences."""
+    if pooling is not None and not 0 < as_number(pooling, "pooling") < 1:
+        raise ValueError(f"pooling must be strictly between 0 and 1, not {pooling}.")
+    return pooling
 
-    index: Tensor
-    labels: list[Any]
-    rows: Indices
 
-    @classmethod
-    def of(cls, group: Any, observed: Any) -> "Groups":
-        """From labels of any kind, or from a tensor of indices, which may change later."""
-        values = np.asarray(current(group))
-        if not values.ndim:
-            raise ValueError(f"group is the single value {group!r}. Give each row one label.")
-        if isinstance(group, Variable):
-            if values.dtype.kind not in "iu" or values.min() < 0:
-                raise ValueError(
-                    "A tensor passed as group must hold the integers 0, 1, 2 and so on, as "
-                    "pandas.factorize gives them. Other labels can be passed as a plain array."
-                )
-            codes, labels = values.astype(np.intp), range(int(values.max()) + 1)
-        else:
-            codes, labels = pd.factorize(values.ravel(), sort=True)
-            if missing := np.count_nonzero(codes < 0):
-                raise ValueError(f"group is missing in {missing} row(s). Label or drop them.")
-            group = pt.as_tensor(codes.reshape(values.shape))
-        if len(labels) > MOST_GROUPS:
-            raise ValueError(
-                f"group has {len(labels):,} levels, and the limit is {MOST_GROUPS:,}. Each gets "
-                "a density of its own, so merge small ones."
-            )
-        shape = values.shape if observed is None else np.shape(current(observed))
-        try:
-            codes = np.broadcast_to(codes.reshape(values.shape), shape)
-        except ValueError:
-            raise ValueError(
-                f"group has shape {values.shape} and observed {shape}. Give each row one label."
-            ) from None
-        return cls(group, np.asarray(labels).tolist(), np.bincount(codes.ravel()))
+def as_cells(cells: Any) -> int:
+    """An even number, so that the cells are symmetric about the median."""
+    if as_count(cells, "cells", 400) < 8:
+        raise ValueError(f"cells must be at least 8, not {cells}.")
+    return int(cells + cells % 2)

@@ -1,0 +1,176 @@
+"""Predictors as terms: standardised columns, and factors whose effects sum to zero."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.pytensorf import floatX
+from pytensor.tensor import TensorVariable as Tensor
+
+from pmhist.core.arrays import Array
+from pmhist.distributions.learned.predictors import Predictor
+
+# In standard deviations: a column is held here, lest one far row decide its effect.
+_FARTHEST = 4.0
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Numeric predictors on a common scale. ``tensor`` has the columns on its first axis."""
+
+    labels: list[str]
+    tensor: Tensor
+    values: Array
+
+    @classmethod
+    def of(cls, predictors: list[Predictor]) -> "Columns":
+        labels = [
+            label
+            for each in predictors
+            for label in [f"{each.name}[{index}]" for index in each.columns] or [each.name]
+        ]
+        labels = [
+            f"{label} ({labels[:i].count(label) + 1})" if label in labels[:i] else label
+            for i, label in enumerate(labels)
+        ]
+        tensors = [pt.moveaxis(floatX(each.tensor), -1, 0) for each in predictors]
+        if len({each.type.broadcastable[1:] for each in tensors}) > 1:
+            blank = sum(pt.zeros_like(each[0]) for each in tensors)
+            tensors = [each + blank for each in tensors]
+        values = np.vstack([each.values.T for each in predictors]).astype(float)
+        values[np.isinf(values)] = np.nan
+        scaling, tensor = _Scaling(values), pt.concatenate(tensors)
+        return cls(labels, scaling(tensor, pt), np.nan_to_num(scaling(values, np)))
+
+    @property
+    def rows(self) -> Array:
+        """What each column tells about its coefficient, in rows."""
+        return (self.values**2).sum(axis=1)
+
+    @property
+    def probes(self) -> tuple[Array, Array]:
+        """A typical low and a typical high value of each column."""
+        sides = (self.values < 0), (self.values > 0)
+        low, high = ((self.values * side).sum(axis=1) / side.sum(axis=1) for side in sides)
+        return low, high
+
+    def effect(self, coefficients: Tensor) -> Tensor:
+        """The last axis of ``coefficients`` is the columns'. It gives way to those of the rows."""
+        if self.tensor.ndim == 2:
+            return pt.dot(coefficients, self.tensor)
+        return pt.tensordot(coefficients, self.tensor, 1)
+
+    def curvatures(self) -> "Columns | None":
+        """The squares, less their linear parts, of the columns that are mostly not one value."""
+        counts = [np.unique(column, return_counts=True)[1] for column in self.values]
+        kept = np.flatnonzero([each.max() < each.sum() / 2 for each in counts])
+        if not kept.size:
+            return None
+        values = self.values[kept]
+        slope, level = np.transpose([np.polyfit(column, column**2, 1) for column in values])
+        unit = (values**2 - slope[:, None] * values).std(axis=1)
+
+        def bent(x: Any, xp: ModuleType) -> Any:
+            a, b, c = _upright((slope, level, unit), x, xp)
+            return (x * (x - a) - b) / c
+
+        tensor = self.tensor if kept.size == len(self.values) else self.tensor[kept]
+        return Columns([f"{self.labels[i]}^2" for i in kept], bent(tensor, pt), bent(values, np))
+
+
+class _Scaling:
+    """Holds columns within their range, takes logarithms of skewed ones, and standardises."""
+
+    def __init__(self, values: Array) -> None:
+        self.low, first, middle, last, self.high = np.nanquantile(values, [0, 0.1, 0.5, 0.9, 1], 1)
+        above, below = last - middle, middle - first
+        self.is_skewed = (above > 2 * below) & (below > 0)
+        # The origin about which the logarithms of those three quantiles are evenly spaced.
+        gap = below**2 / np.where(self.is_skewed, above - below, 1)
+        self.origin = np.minimum(first - gap, self.low - np.where(self.is_skewed, gap / 4, 1))
+        self.centre, self.unit = np.zeros(len(values)), np.ones(len(values))
+        values = self._straightened(values, np)
+        self.centre = np.nanmean(values, axis=1)
+        # A rare indicator would otherwise lie many units out, and get a huge effect.
+        is_binary = ((self.low == values.T) | (self.high == values.T)).all(axis=0)
+        self.unit = np.maximum(np.nanstd(values, axis=1), is_binary * (self.high - self.low) / 4)
+
+    def __call__(self, x: Any, xp: ModuleType) -> Any:
+        centre, unit = _upright((self.centre, self.unit), x, xp)
+        return xp.clip((self._straightened(x, xp) - centre) / unit, -_FARTHEST, _FARTHEST)
+
+    def _straightened(self, x: Any, xp: ModuleType) -> Any:
+        low, high, origin, is_skewed = _upright(
+            (self.low, self.high, self.origin, self.is_skewed), x, xp
+        )
+        x = xp.clip(x, low, high)
+        return (
+            xp.where(is_skewed, xp.log(xp.where(is_skewed, x - origin, 1)), x)
+            if self.is_skewed.any()
+            else x
+        )
+
+
+def _upright(vectors: tuple[Any, ...], x: Any, xp: ModuleType) -> list[Any]:
+    """Vectors with an entry for each column, shaped to broadcast against ``x``."""
+    shaped = [each.reshape(-1, *[1] * (x.ndim - 1)) for each in vectors]
+    return shaped if xp is np else [floatX(each) for each in shaped]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """The levels that the rows have. A level that none has gets no effect."""
+
+    predictor: Predictor
+
+    @cached_property
+    def _levels(self) -> tuple[Any, Any]:
+        return np.unique(self.predictor.values, return_counts=True)
+
+    @property
+    def counts(self) -> Array:
+        return self._levels[1]
+
+    @property
+    def levels(self) -> list[Any]:
+        codes, labels = self._levels[0].tolist(), self.predictor.labels
+        return codes if labels is None else [labels[code] for code in codes]
+
+    @property
+    def rows(self) -> Array:
+        return np.delete(self.counts, self.counts.argmax()).astype(float)
+
+    @property
+    def probes(self) -> tuple[Array, Array]:
+        """How a coefficient moves the largest level, and its own."""
+        size, ones = self.counts.size, np.ones(self.counts.size - 1)
+        return -ones / size**0.5, ones - 1 / (size + size**0.5)
+
+    def effect(self, coefficients: Tensor) -> Tensor:
+        """As `Columns.effect`, with a coefficient for each level but the largest."""
+        return with_blank_level(coefficients, self.counts, pt)[..., self._index]
+
+    @cached_property
+    def _index(self) -> Tensor:
+        codes, known = self.predictor.tensor[..., 0], self._levels[0]
+        if np.array_equal(known, np.arange(known.size)):
+            return pt.where((codes >= 0) & (codes < known.size), codes, known.size)
+        index = pt.searchsorted(known[:-1], codes)
+        return pt.where(pt.eq(pt.as_tensor(known)[index], codes), index, known.size)
+
+
+def with_blank_level(coefficients: Any, counts: Array, xp: ModuleType) -> Any:
+    """The effects of all levels along the last axis, and then a zero.
+
+    A Householder reflection spreads the free coefficients over effects that sum to zero and are
+    exchangeable. The level with most rows has no coefficient, so each stays near its own effect.
+    """
+    size, levels, largest = counts.size, np.arange(counts.size + 1), counts.argmax()
+    is_own = (levels != largest) & (levels < size)
+    source = np.where(is_own, levels - (levels > largest), 0)
+    share = is_own / (size + size**0.5) + (levels == largest) / size**0.5
+    is_own, share = (each.astype(coefficients.dtype) for each in (is_own, share))
+    return is_own * coefficients[..., source] - share * coefficients.sum(axis=-1, keepdims=True)

@@ -1,0 +1,204 @@
+"""The log density of `ErrorLaw` and its gradient, in one compiled pass over the rows.
+
+Each inner loop runs along a block of rows, so that it becomes vector instructions.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import carray, types
+
+from pmhist.core import spline
+from pmhist.core.arrays import Array, inline
+from pmhist.core.vectorised import BLOCK, fast_exp, fast_log, vector_kernel
+from pmhist.distributions.learned.law import FARTHEST
+
+_basis = inline(spline.basis)
+
+
+@inline
+def _spline(before: float, own: float, after: float, t: float) -> tuple[float, float]:
+    """The value and slope of a quadratic spline."""
+    left, middle, right = _basis(t)
+    value = before * left + own * middle + after * right
+    return value, (own - before) * (1 - t) + (after - own) * t
+
+
+@inline
+def _split(position: float, count: int) -> tuple[Any, float]:
+    """The cell of a position and the fraction of it. NaN gets a cell too."""
+    whole = min(np.floor(position), count - 1.0) if position > 0 else 0.0
+    return np.uint32(whole), position - whole
+
+
+@vector_kernel
+def logp_and_gradient(
+    weights: Array,
+    errors: Array,
+    spreads: Array,
+    tilts: Array,
+    shared: Array,
+    logp: Array,
+    of_errors: Array,
+    of_spreads: Array,
+    of_tilts: Array,
+    of_shared: Array,
+    first: int,
+    span: int,
+) -> None:
+    """Fill in each row's ``logp``, and the gradient of ``weights @ logp`` in each input.
+
+    A row's ``z`` is ``error / exp(spread)`` plus its mean under ``moments``. ``tilts`` has a row
+    for each band. ``shared`` joins the warp, the totals, the moments and the masses.
+    """
+    bands, cells = len(tilts), shared.size - 4 - 2 * len(tilts)
+    gain, offset, rate, origin = shared[0], shared[1], shared[2], shared[3]
+    totals, moments, masses = shared[4:], shared[4 + bands :], shared[4 + 2 * bands :]
+    of_shared[:] = 0
+    # Repeating the end values spares the lookups a test for the ends.
+    padded, of_padded = np.empty(cells + 2), np.zeros(cells + 2)
+    for cell in range(cells + 2):
+        padded[cell] = masses[min(max(cell - 1, 0), cells - 1)]
+    heights, of_heights = np.empty((bands + 2, BLOCK)), np.empty((bands + 2, BLOCK))
+    total, mean, shrink = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
+    root, angle, depth = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
+    place, density, slope = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
+    of_total, of_moment = np.empty(BLOCK), np.empty(BLOCK)
+    of_gain = of_offset = of_rate = of_origin = 0.0
+
+    for start in range(0, errors.size, BLOCK):
+        rows = slice(start, start + BLOCK)
+        weight, error, spread = weights[rows], errors[rows], spreads[rows]
+        size = error.size
+        total[:], mean[:] = 0.0, 0.0
+        for band in range(bands):
+            tilt, height, mass, moment = (
+                tilts[band, rows],
+                heights[band + 1],
+                totals[band],
+                moments[band],
+            )
+            for i in range(size):
+                height[i] = fast_exp(tilt[i])
+                total[i] += height[i] * mass
+                mean[i] += height[i] * moment
+        for i in range(size):
+            heights[0, i], heights[bands + 1, i] = heights[1, i], heights[bands, i]
+        for i in range(size):
+            total[i] = 1 / total[i]
+            mean[i] *= total[i]
+            shrink[i] = fast_exp(-spread[i])
+        for i in range(size):
+            sinh = offset + gain * (error[i] * shrink[i] + mean[i])
+            size_of_sinh = min(abs(sinh), FARTHEST)
+            root[i] = np.sqrt(1 + size_of_sinh * size_of_sinh)
+            angle[i] = np.copysign(fast_log(size_of_sinh + root[i]), sinh)
+        for i in range(size):
+            position = origin + rate * angle[i]
+            inner = min(max(position, 1.0), cells - 1.0)
+            depth[i] = position - inner
+            place[i] = inner + np.copysign(1 - fast_exp(-abs(depth[i])), depth[i])
+
+        of_heights[:] = 0.0
+        for i in range(size):
+            cell, t = _split(place[i], cells)
+            past = (place[i] - first) / span
+            band, u = _split(min(max(past, 0.0), bands), bands)
+            fine, fine_slope = _spline(padded[cell], padded[cell + 1], padded[cell + 2], t)
+            coarse, coarse_slope = _spline(
+                heights[band, i], heights[band + 1, i], heights[band + 2, i], u
+            )
+            density[i] = fine * coarse
+            inverse = 1 / density[i]
+            slope[i] = (fine_slope * coarse + fine * coarse_slope / span) * inverse
+            of_fine, of_coarse = weight[i] * coarse * inverse, weight[i] * fine * inverse
+            left, middle, right = _basis(t)
+            of_padded[cell] += of_fine * left
+            of_padded[cell + 1] += of_fine * middle
+            of_padded[cell + 2] += of_fine * right
+            left, middle, right = _basis(u)
+            of_heights[band, i] = of_coarse * left
+            of_heights[band + 1, i] = of_coarse * middle
+            of_heights[band + 2, i] = of_coarse * right
+
+        value, of_error, of_spread = logp[rows], of_errors[rows], of_spreads[rows]
+        for i in range(size):
+            product = density[i] * total[i] * gain * rate / root[i]
+            regular = fast_log(product) - abs(depth[i]) - spread[i]
+            value[i] = regular if 0 < product < np.inf else product - np.inf
+        for i in range(size):
+            value[i] = value[i] if abs(error[i]) < np.inf else -abs(error[i])
+        for i in range(size):
+            z = error[i] * shrink[i] + mean[i]
+            pull = 0.0 if depth[i] == 0 else np.copysign(1.0, depth[i])
+            of_position = weight[i] * (slope[i] * fast_exp(-abs(depth[i])) - pull)
+            of_sinh = (of_position * rate - weight[i] * (offset + gain * z) / root[i]) / root[i]
+            of_gain += of_sinh * z + weight[i] / gain
+            of_offset += of_sinh
+            of_rate += of_position * angle[i] + weight[i] / rate
+            of_origin += of_position
+            slope[i] = of_sinh * gain
+        for i in range(size):
+            of_error[i] = slope[i] * shrink[i]
+            of_spread[i] = -slope[i] * shrink[i] * error[i] - weight[i]
+        for i in range(size):
+            of_moment[i] = slope[i] * total[i]
+            of_total[i] = -(slope[i] * mean[i] + weight[i]) * total[i]
+        for i in range(size):
+            of_heights[1, i] += of_heights[0, i]
+        for i in range(size):
+            of_heights[bands, i] += of_heights[bands + 1, i]
+        for band in range(bands):
+            of_tilt, height, of_height = (
+                of_tilts[band, rows],
+                heights[band + 1],
+                of_heights[band + 1],
+            )
+            mass, moment, of_mass_sum, of_moment_sum = totals[band], moments[band], 0.0, 0.0
+            for i in range(size):
+                of_tilt[i] = height[i] * (of_height[i] + of_total[i] * mass + of_moment[i] * moment)
+                of_mass_sum += height[i] * of_total[i]
+                of_moment_sum += height[i] * of_moment[i]
+            of_shared[4 + band] += of_mass_sum
+            of_shared[4 + bands + band] += of_moment_sum
+
+    of_shared[0], of_shared[1], of_shared[2], of_shared[3] = of_gain, of_offset, of_rate, of_origin
+    for cell in range(cells + 2):
+        of_shared[4 + 2 * bands + min(max(cell - 1, 0), cells - 1)] += of_padded[cell]
+
+
+SIGNATURE = types.void(*[types.CPointer(types.float64)] * 10, *[types.intp] * 5)
+
+
+def on_pointers(
+    weights: Any,
+    errors: Any,
+    spreads: Any,
+    tilts: Any,
+    shared: Any,
+    logp: Any,
+    of_errors: Any,
+    of_spreads: Any,
+    of_tilts: Any,
+    of_shared: Any,
+    rows: int,
+    bands: int,
+    size: int,
+    first: int,
+    span: int,
+) -> None:
+    """`logp_and_gradient` as a C function."""
+    logp_and_gradient(
+        carray(weights, rows),
+        carray(errors, rows),
+        carray(spreads, rows),
+        carray(tilts, (bands, rows)),
+        carray(shared, size),
+        carray(logp, rows),
+        carray(of_errors, rows),
+        carray(of_spreads, rows),
+        carray(of_tilts, (bands, rows)),
+        carray(of_shared, size),
+        first,
+        span,
+    )

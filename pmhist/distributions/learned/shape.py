@@ -1,0 +1,90 @@
+"""The shape that all rows of a `Learned` variable share: its prior, and the variables for it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.pytensorf import floatX
+from pytensor.tensor import TensorVariable as Tensor
+from scipy import special, stats
+
+from pmhist.core.arguments import as_number
+from pmhist.core.arrays import Array
+from pmhist.distributions.learned.coordinates import Paced, Whitening
+from pmhist.distributions.learned.lattice import Lattice
+from pmhist.distributions.learned.modes import Modes
+from pmhist.distributions.learned.prior import AnchoredNormal, AnchoredPrior
+from pmhist.references.adapt import as_law
+
+# In normal scores: beyond this the prior's masses fall exponentially, to bound an outlier's pull.
+_TAIL = 4.0
+# Beyond this its log weights narrow, since the tails have such leverage on the mean.
+_TAPER = 3.0
+# The groups and the ratio of `Paced`. The groups outnumber the other directions in NUTS's test for
+# a U-turn. With a smaller ratio, errors with an edge or two peaks diverge and mix too slowly.
+_PACE = 6, 32
+# The modes kept at a smoothness of one. Finer ones would span only a few cells.
+_MODES = 14
+# A skew of one is a lognormal with sigma one. A wider prior gives exponential errors that
+# lognormal's tail, and too high a mean. A narrower one gives lognormal errors too low a mean.
+_SKEW_SPREAD = 0.5
+# From a normal's tails to those of Student's t with one or two degrees of freedom. The lower end
+# also bounds how sharp an edge can be.
+_TAILS = 0.1, 1.5
+
+
+@dataclass(frozen=True)
+class CommonShape:
+    """The prior of the cell masses, the skew and the tail weight."""
+
+    modes: Modes
+    flexibility: float | None
+
+    @classmethod
+    def of(
+        cls, lattice: Lattice, reference: Any, smoothness: float, flexibility: float | None
+    ) -> "CommonShape":
+        smoothness = as_number(smoothness, "smoothness", positive=True)
+        if flexibility is not None:
+            flexibility = as_number(flexibility, "flexibility", positive=True)
+        scores = lattice.cell_scores
+        count = min(round(_MODES / smoothness) + 2, lattice.cells // 2)
+        modes = Modes.of(scores, _masses(reference, scores), smoothness, count, _TAPER)
+        return cls(modes, flexibility)
+
+    def add_to_model(self, prefix: str, rows: float) -> tuple[Tensor, Tensor, Tensor]:
+        """The masses, up to a factor, the skew and the tail weight."""
+        modes = self.modes
+        skew = pm.Normal(
+            f"{prefix}_skew", 0, _SKEW_SPREAD, default_transform=Whitening(np.array(rows))
+        )
+        tail = pm.Uniform(f"{prefix}_tail", *_TAILS)
+        # Enough for two separate peaks. With more, few rows leave the tails free to diverge.
+        limit = min(1.8 * (rows / 300) ** (1 / 3), 2.5)
+        flexibility = self.flexibility or pm.Uniform(f"{prefix}_flexibility", 0, limit)
+        # Tighter anchors bias the mean of errors with a sharp edge. Looser ones mix slowly.
+        precision = np.array([max(rows / 3, 100)])
+        information = rows * modes.information + precision * modes.is_anchor
+        coordinates = Paced(information, modes.spreads, modes.localising, *_PACE)
+        prior = AnchoredPrior(modes, ((1.0, 1.0),), precision, coordinates)
+        shape = AnchoredNormal(f"{prefix}_shape", prior, floatX(modes.masses), flexibility)
+        return floatX(modes.masses) * pt.exp(pt.dot(shape, floatX(modes.basis))), skew, tail
+
+
+@np.errstate(all="ignore")
+def _masses(reference: Any, scores: Array) -> Array:
+    """The reference on the cells, moved to have the median and the spread of a standard normal."""
+    law = as_law(stats.norm() if reference is None else reference)
+    if np.isfinite(law.support).any() or law.has_steps:
+        raise ValueError(
+            "The reference of Learned must be smooth and positive on the whole line, because "
+            "residuals can fall anywhere during sampling. The weights find an edge themselves."
+        )
+    low, middle, high = law.ppf(special.ndtr(np.array([-1.0, 0.0, 1.0])))
+    inner = np.clip(scores, -_TAIL, _TAIL)
+    logs = law.logpdf(middle + (high - low) / 2 * inner)
+    # A mass that rounds to zero could never be reweighted.
+    logs = np.maximum(logs, logs.max() - 12)
+    return special.softmax(logs - _TAIL * np.abs(scores - inner))
