@@ -2,7 +2,7 @@
 
 import numpy as np
 from arviz_stats.base import array_stats
-from scipy import stats
+from scipy import special, stats
 
 from pmhist.core.arrays import Array
 from pmhist.diagnostics.placement import Placement
@@ -64,6 +64,24 @@ def spread(placed: Placement, predictors: dict[str, Array], level: float) -> Fin
     )
     advice = "Model the scale, as in scale=pm.math.exp(c + d * x), or take logs of the outcome."
     return Finding.of_test("spread", p, level, message, advice, share)
+
+
+def shape(placed: Placement, predictors: dict[str, Array], level: float) -> Finding:
+    """Whether the skew or the tails of the errors follow a predictor: Neyman's smooth test."""
+    # These Legendre polynomials are orthogonal to those that a location and a scale move most.
+    results = {
+        aspect: _strongest(special.eval_legendre(degree, 2 * placed.pit - 1), predictors)
+        for aspect, degree in (("skew", 3), ("tail weight", 4))
+    }
+    aspect, (name, p, share) = min(results.items(), key=lambda item: item[1][1])
+    p = min(p * len(results), 1.0)
+    message = (
+        f"The {aspect} of the errors changes with {name}"
+        if p < level
+        else "The shape of the errors follows no predictor"
+    )
+    advice = "If spread and trend pass, let the shape follow that predictor: use pmhist.Learned."
+    return Finding.of_test("shape", p, level, message, advice, share)
 
 
 def trend(placed: Placement, predictors: dict[str, Array], level: float) -> Finding:

@@ -11,6 +11,8 @@ from xarray import DataTree
 
 from pmhist.core.arrays import Array, Seed
 from pmhist.diagnostics import calibration, evidence, graph, groups, sampling
+from pmhist.diagnostics.means import means
+from pmhist.diagnostics.modes import better_mode
 from pmhist.diagnostics.placement import Placement, placements
 from pmhist.diagnostics.report import Finding, Report
 
@@ -18,8 +20,25 @@ MOST_OBSERVATIONS = 200_000
 # Draws are thinned to about this many numbers an array, but never to fewer than _LEAST_DRAWS.
 _MOST_ENTRIES = 5_000_000
 _LEAST_DRAWS = 200
-# Calibration, L1, spread, trend and tails share alpha equally.
-_TESTS = 5
+# Calibration, L1, spread, shape, trend, means and tails share alpha equally.
+_TESTS = 7
+_MISFIT = (
+    "If spread, shape and trend pass, look for point masses, coarse rounding or a hard bound in "
+    "the outcome, which a smooth density cannot follow. plot_ppc(report) shows where it fails."
+)
+_FOLLOW = (
+    "Add that predictor to by=, and leave by=None only where all rows share one law. If it is "
+    "there already, add a spline basis of it, or pass its levels as group=."
+)
+# In place of advice to use `Learned`, for a model that does.
+_LEARNED_ADVICE = {
+    "calibration": _MISFIT,
+    "l1": _MISFIT,
+    "spread": _FOLLOW,
+    "shape": _FOLLOW,
+    "means": f"Add any term that the location lacks. Or else the errors change: {_FOLLOW}",
+    "loo": "These sway the posterior, so LOO is unreliable for them. Check them for errors.",
+}
 
 
 def check(
@@ -111,18 +130,28 @@ def check(
     if model is None:
         message = "With no model, any fitted density in it could not be examined."
         findings.append(Finding("tails", "skipped", message, "Pass the model as well."))
+    elif modes := better_mode(idata, model):
+        findings.insert(1, modes)
+    learned = {name for name in names if graph.is_learned(idata, model, name)}
+    for position, finding in enumerate(findings):
+        if finding.status == "warning" and finding.variable in learned:
+            findings[position] = replace(
+                finding, advice=_LEARNED_ADVICE.get(finding.name, finding.advice)
+            )
     return Report(tuple(findings), loos, idata)
 
 
 def _tests(
     placed: Placement, predictors: dict[str, Array], level: float, rng: np.random.Generator
 ) -> list[Finding]:
-    predictors = predictors | {"the prediction": placed.predictions(rng)}
+    given, predictors = predictors, predictors | {"the prediction": placed.predictions(rng)}
     return [
         calibration.calibration(placed, level),
         calibration.discrepancy(placed, level, rng),
         calibration.spread(placed, predictors, level),
+        calibration.shape(placed, predictors, level),
         calibration.trend(placed, predictors, level),
+        means(placed, given, level),
     ]
 
 

@@ -7,18 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
-import pytensor
 from pymc.distributions.censored import CensoredRV
+from pymc.distributions.distribution import PartialObservedRV
 from pymc.distributions.truncated import TruncatedRV
+from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.compile import SharedVariable
-from pytensor.graph.basic import Constant, Variable
+from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.traversal import ancestors
 from xarray import DataTree
 
 from pmhist.core.arrays import Array
 from pmhist.core.summary import Summary
 from pmhist.density.base import Density
-from pmhist.diagnostics.groups import SAMPLE_DIMS, observations, thinned
+from pmhist.diagnostics.draws import per_draw
+from pmhist.diagnostics.groups import observations, thinned
+from pmhist.distributions.learned.data import training_values
+from pmhist.distributions.learned.family import LearnedFamily
+from pmhist.distributions.learned.prior import AnchoredPrior
 
 _MOST_COLUMNS = 50
 
@@ -31,8 +36,8 @@ def predictors(
         stored = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
         arrays = [(str(key), array.values) for key, array in stored.items()]
     else:
-        nodes = ancestors(_uncensored(model[name]).inputs, blockers=model.basic_RVs)
-        arrays = [(node.name, _fixed_value(node)) for node in nodes]
+        tensors = (each for each in _data(model, name) if getattr(each.type, "ndim", 0))
+        arrays = [(each.name, training_values(each, model)) for each in tensors]
     found: dict[str, Array] = {}
     # The outcome itself is in the graph when it lends the variable its shape.
     seen, unnamed = [observations(idata, name).ravel()], 0
@@ -46,6 +51,7 @@ def predictors(
             label = f"unnamed predictor {unnamed}"
         columns = array.reshape(np.prod(shape, dtype=int), -1).T[:_MOST_COLUMNS].astype(float)
         for index, column in enumerate(columns):
+            column[np.isnan(column)] = np.nanmedian(column)
             if column.max() > column.min() and not any(np.array_equal(column, c) for c in seen):
                 seen.append(column)
                 found[label if len(columns) == 1 else f"column {index} of {label}"] = column
@@ -64,7 +70,9 @@ def extra_predictors(against: Any, rows: int) -> dict[str, Array]:
                 f"against[{label!r}] has {codes.size} values for {rows} observations. "
                 "Give one for each."
             )
-        found[str(label)] = codes.astype(np.float64)
+        numbers = np.ravel(values)
+        is_numeric = numbers.dtype.kind in "iuf" and np.isfinite(numbers).all()
+        found[str(label)] = (numbers if is_numeric else codes).astype(np.float64)
     return found
 
 
@@ -79,6 +87,8 @@ class FittedLikelihood:
     @classmethod
     def of(cls, rv: Variable) -> "FittedLikelihood | None":
         """Recognise one, censored, truncated or neither."""
+        if isinstance(rv.owner.op, PartialObservedRV):
+            return None
         node = _uncensored(rv)
         op, inputs = node.op, node.inputs
         if isinstance(op, TruncatedRV):
@@ -89,33 +99,75 @@ class FittedLikelihood:
 
     def errors(self, idata: DataTree, model: pm.Model, observed: Array) -> Array:
         """Posterior medians of ``z``, in two rows: at the ends of each rounding interval."""
-        data = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-        evaluate = pytensor.function(
-            model.free_RVs,
-            [self.loc, self.scale],
-            givens=data,
-            mode="FAST_COMPILE",
-            on_unused_input="ignore",
-            allow_input_downcast=True,
+        posterior, half = (
+            thinned(idata, 40)["posterior"],
+            Summary.of_rows(observed).rounding_step() / 2,
         )
-        posterior = thinned(idata, 40)["posterior"]
-        draws = [posterior[rv.name].transpose(*SAMPLE_DIMS, ...).values for rv in model.free_RVs]
-        half = Summary.of_rows(observed).rounding_step() / 2
-        errors = []
-        for index in np.ndindex(*(posterior.sizes[dim] for dim in SAMPLE_DIMS)):
-            loc, scale = evaluate(*(values[index] for values in draws))
-            errors.append([(observed + end - loc) / scale for end in (-half, half)])
+        draws = per_draw(posterior, model, [self.loc, self.scale], mode="FAST_COMPILE")
+        errors = [[(observed + end - loc) / scale for end in (-half, half)] for loc, scale in draws]
         return np.median(errors, axis=0).reshape(2, -1)
 
 
-def _uncensored(rv: Variable) -> Any:
-    """The node that draws a variable, beneath censoring and the naming of its dimensions."""
+def learned_node(model: pm.Model, name: str | None) -> tuple[str, Apply]:
+    """The name of a `Learned` variable, by default the only observed one, and its node."""
+    variables = {rv.name: rv for rv in model.basic_RVs}
+    for key in list(variables):
+        # PyMC splits a variable with missing values in two, which share one distribution.
+        whole = key.removesuffix("_unobserved")
+        if whole != key and f"{whole}_observed" in variables:
+            del variables[key]
+            variables[whole] = variables.pop(f"{whole}_observed")
+    nodes = {key: _uncensored(rv) for key, rv in variables.items()}
+    found = {key: node for key, node in nodes.items() if _is_learned(node.op)}
+    if name is None:
+        names = [key for key in found if key.removesuffix("_sample") not in set(found) - {key}]
+        names = [key for key in names if variables[key] in model.observed_RVs] or names
+        if len(names) == 1:
+            return names[0], found[names[0]]
+    if name is None or name not in found:
+        raise ValueError(
+            f"var_name must be one of the model's Learned variables, {list(found)}. One inside "
+            "pm.Truncated or a mixture does not count."
+        )
+    return name, found[name]
+
+
+def is_learned(idata: DataTree, model: pm.Model | None, name: str) -> bool:
+    """Whether an observed variable is `Learned`, or made from it as by ``pm.Truncated``."""
+    if model is not None:
+        parents = ancestors(model[name].owner.inputs, blockers=model.basic_RVs)
+        families = (getattr(each.owner.op, "family", None) for each in parents if each.owner)
+        return any(isinstance(family, AnchoredPrior) for family in families)
+    stored = idata["constant_data"].data_vars if "constant_data" in idata.children else ()
+    prefix = name.removesuffix("_observed").removesuffix("_sample")
+    return f"{prefix}_settings" in stored or f"{prefix}_reference" in stored
+
+
+def _is_learned(op: Any) -> bool:
+    return isinstance(getattr(getattr(op, "family", None), "standard", None), LearnedFamily)
+
+
+def _uncensored(rv: Variable) -> Apply:
+    """The node that draws a variable, beneath censoring, imputing, batching and named dims."""
     node = rv.owner
-    wraps = isinstance(node.op, CensoredRV) or (len(node.inputs) == 1 and node.inputs[0].owner)
+    wraps = isinstance(node.op, CensoredRV | PartialObservedRV | MinibatchRandomVariable)
+    wraps = wraps or (len(node.inputs) == 1 and node.inputs[0].owner)
     return _uncensored(node.inputs[0]) if wraps else node
 
 
-def _fixed_value(node: Variable) -> Any:
-    if isinstance(node, SharedVariable):
-        return node.get_value(borrow=True)
-    return node.data if isinstance(node, Constant) else None
+def _data(model: pm.Model, name: str) -> list[Variable]:
+    """What a variable depends on that holds data: constants, ``pm.Data`` and observed variables."""
+    node = _uncensored(model[name])
+    found = list(ancestors(node.inputs, blockers=model.basic_RVs))
+    # Only the location and scale of `Learned` are the user's. The rest holds its own constants.
+    own = set(
+        ancestors(node.inputs[-2:], blockers=model.basic_RVs) if _is_learned(node.op) else found
+    )
+    imputed = {each.name.removesuffix("_observed") for each in found if each in model.observed_RVs}
+    return [
+        each
+        for each in found
+        if isinstance(each, SharedVariable)
+        or (isinstance(each, Constant) and each in own)
+        or each.name in imputed
+    ]

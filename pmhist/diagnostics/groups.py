@@ -11,8 +11,7 @@ from pytensor.graph.traversal import ancestors
 from xarray import DataTree
 
 from pmhist.core.arrays import Array, Seed
-
-SAMPLE_DIMS = ("chain", "draw")
+from pmhist.diagnostics.draws import per_draw
 
 
 def current_model(model: pm.Model | None) -> pm.Model | None:
@@ -22,12 +21,31 @@ def current_model(model: pm.Model | None) -> pm.Model | None:
     return pm.Model.get_context(error_if_none=False) if model is None else model
 
 
-def observed_names(idata: Any, var_name: str | None) -> list[str]:
-    """The observed variables of ``idata``, or just the one asked for."""
+def needed_model(model: pm.Model | None) -> pm.Model:
+    """As `current_model`, where there must be one."""
+    if (model := current_model(model)) is None:
+        raise ValueError("The predictors are part of the model. Pass it as well as idata.")
+    return model
+
+
+def check_draws(idata: Any, model: pm.Model | None) -> None:
+    """Refuse what is no posterior, or none of this model."""
     if not isinstance(idata, DataTree):
         raise TypeError(f"idata must be what pm.sample returns, not {type(idata).__name__}.")
     if "posterior" not in idata.children:
         raise ValueError("idata has no posterior. Pass what pm.sample returns.")
+    if model and (
+        absent := [rv.name for rv in model.free_RVs if rv.name not in idata["posterior"]]
+    ):
+        raise ValueError(
+            f"The posterior has no draws of {absent}. Pass the model that idata was sampled from, "
+            "and sample it without var_names."
+        )
+
+
+def observed_names(idata: Any, var_name: str | None) -> list[str]:
+    """The observed variables of ``idata``, or just the one asked for."""
+    check_draws(idata, None)
     found = idata["observed_data"].data_vars if "observed_data" in idata.children else ()
     names = [str(name) for name in found]
     if not names:
@@ -79,29 +97,43 @@ def with_log_likelihood(idata: DataTree, model: pm.Model | None, names: list[str
 def with_predictive(
     idata: DataTree, model: pm.Model | None, names: list[str], rng: Seed
 ) -> DataTree:
-    """``idata``, or a shallow copy of it, with posterior predictive draws of ``names``."""
-    if _holds(idata, "posterior_predictive", names) and all(
-        idata["posterior_predictive"][name].shape[2:] == idata["observed_data"][name].shape
-        for name in names
+    """``idata``, or a shallow copy of it, with posterior predictive draws of ``names``.
+
+    Each variable is drawn given the data of the others, as its log-likelihood is. PyMC would
+    redraw an observed predictor, so draws that it made of such a variable are not used.
+    """
+    dependent = [name for name in names if model and _has_observed_parent(model, name)]
+    if (
+        not dependent
+        and _holds(idata, "posterior_predictive", names)
+        and all(
+            idata["posterior_predictive"][name].shape[2:] == idata["observed_data"][name].shape
+            for name in names
+        )
     ):
         return idata
     model = _needed(model, idata, "predictive draws", "pm.sample_posterior_predictive")
     with quiet("pymc.sampling.forward"):
         draws = pm.sample_posterior_predictive(
             idata, model, var_names=names, random_seed=rng, progressbar=False
-        )
+        )["posterior_predictive"].to_dataset()
+    for name in dependent:
+        seed = np.random.default_rng(rng).integers(2**30)
+        given = list(per_draw(idata["posterior"], model, [model[name]], random_seed=seed))
+        draws[name] = draws[name].copy(data=np.reshape(given, draws[name].shape))
     idata = idata.copy()
-    idata["posterior_predictive"] = draws["posterior_predictive"]
+    idata["posterior_predictive"] = draws
     return idata
+
+
+def _has_observed_parent(model: pm.Model, name: str) -> bool:
+    parents = ancestors(model[name].owner.inputs, blockers=model.basic_RVs) if name in model else ()
+    return any(parent in model.observed_RVs for parent in parents)
 
 
 def check_same_data(idata: DataTree, model: pm.Model) -> None:
     """Refuse a model that is not the one sampled, or whose data have since been replaced."""
-    if absent := [rv.name for rv in model.free_RVs if rv.name not in idata["posterior"]]:
-        raise ValueError(
-            f"The posterior has no draws of {absent}. Pass the model that idata was sampled from, "
-            "and sample it without var_names."
-        )
+    check_draws(idata, model)
     used = set(ancestors(model.observed_RVs))
     now = {"observed_data": {rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs}}
     now["constant_data"] = {data.name: data for data in model.data_vars if data in used}

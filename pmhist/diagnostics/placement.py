@@ -11,7 +11,8 @@ from xarray import DataTree
 
 from pmhist.core.arrays import Array
 from pmhist.core.summary import Summary
-from pmhist.diagnostics.groups import SAMPLE_DIMS, observations
+from pmhist.diagnostics.draws import SAMPLE_DIMS
+from pmhist.diagnostics.groups import observations
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Placement:
     """
 
     label: str
+    values: Array
     pit: Array
     replicates: Array
     weights: Array
@@ -66,7 +68,7 @@ def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -
         # A rank among finitely many draws, made continuous, is never exactly 0 or 1.
         pit = (pit.values.clip(0, 1) * draws + rng.random(rows)) / (draws + 1)
         label = name if observed.shape[1] == 1 else f"{name}[{column}]"
-        found.append(Placement(label, pit, replicates, weights, tied))
+        found.append(Placement(label, observed[:, column], pit, replicates, weights, tied))
     return found
 
 

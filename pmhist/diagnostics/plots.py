@@ -13,6 +13,7 @@ from pmhist.core.arrays import Array, Seed
 from pmhist.density.plot import as_text, bar_edges, curve_points, new_axes, view_limits
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.diagnostics import groups
+from pmhist.diagnostics.draws import SAMPLE_DIMS
 from pmhist.diagnostics.report import Report
 from pmhist.references.adapt import as_law
 
@@ -66,7 +67,7 @@ def plot_ppc(
     if "posterior_predictive" not in idata.children:
         idata = groups.thinned(idata, 400)
     idata = groups.with_predictive(idata, groups.current_model(model), [name], rng)
-    draws = idata["posterior_predictive"][name].transpose(*groups.SAMPLE_DIMS, ...).values
+    draws = idata["posterior_predictive"][name].transpose(*SAMPLE_DIMS, ...).values
     replicates = draws.reshape(-1, observed.size)
     replicates = replicates[:: max(len(replicates) // 400, 1)]
 

@@ -9,7 +9,8 @@ import pymc as pm
 from scipy.special import softmax
 from xarray import DataArray, Dataset, DataTree
 
-from pmhist.diagnostics.groups import SAMPLE_DIMS, quiet
+from pmhist.diagnostics.draws import SAMPLE_DIMS
+from pmhist.diagnostics.groups import quiet
 from pmhist.diagnostics.report import Finding
 
 # Draws over the effective draws of an observation's LOO weights.

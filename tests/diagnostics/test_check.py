@@ -284,3 +284,35 @@ def test_compare_equals_arviz_and_changes_nothing(rng):
         compare({"poor": poor, "good": stripped})
     with pytest.raises(ValueError, match="different values"):
         compare({"poor": poor, "logs": normal_regression(x, y / 10, rng)})
+
+
+def test_a_skew_that_flips_with_a_predictor_is_a_change_of_shape(rng):
+    x = rng.choice([-1.0, 1.0], 600)
+    report = check(*normal_regression(x, x * (rng.gamma(3, size=600) - 3), rng))
+    assert report["shape"].message.startswith("The skew of the errors changes with x")
+    assert report["means"].status == report["spread"].status == "ok"
+
+
+def test_a_location_that_follows_the_mode_misses_the_means(rng):
+    arm = np.arange(600) % 2
+    y = rng.normal(size=600) + 8 * arm * (rng.random(600) < 0.15)
+    with pm.Model() as model:
+        pm.StudentT("y", nu=4, mu=pm.Flat("b") * pm.Data("arm", arm), observed=y)
+    finding = check(around(model, rng, 0.05, b=0.2), model)["means"]
+    gap = y[arm == 1].mean() - y[arm == 0].mean() - 0.2
+    assert finding.status == "warning"
+    assert finding.message.startswith("The data's slope on arm is")
+    assert float(finding.message.split()[6]) == pytest.approx(gap, abs=0.02)
+
+
+@pytest.mark.parametrize(("power", "status"), [(1, "ok"), (2, "warning")])
+def test_an_observed_predictor_with_a_missing_value_is_not_redrawn(power, status, rng):
+    x = rng.normal(size=200)
+    with pm.Model() as model, pytest.warns(pm.exceptions.ImputationWarning):
+        imputed = pm.Normal("x", observed=np.r_[np.nan, x[1:]])
+    with model:
+        pm.Normal("y", pm.Flat("b") * imputed, 0.3, observed=x**power + rng.normal(0, 0.3, 200))
+    report = check(around(model, rng, 0.02, b=1, x_unobserved=x[:1]), model, var_name="y")
+    assert report["trend"].status == status
+    replicates = report.idata.posterior_predictive["y"]
+    np.testing.assert_allclose(replicates.mean(("chain", "draw")), x, atol=0.05)
