@@ -10,7 +10,7 @@ import pmhist
 from pmhist.diagnostics import check
 from tests.simulated_fits import fitted_slope, group_means, normal_regression
 
-TESTS = ["calibration", "l1", "spread", "trend", "tails"]
+TESTS = ["calibration", "l1", "spread", "shape", "trend", "means", "tails"]
 
 
 def normal(rng, x):
@@ -56,6 +56,7 @@ WRONG = {
     "Normal, Gamma 4 errors": partial(with_normal, skewed),
     "Normal, bimodal errors": partial(with_normal, bimodal),
     "Normal, sd = exp(x / 2)": partial(with_normal, lambda rng, x: normal(rng, x) * np.exp(x / 2)),
+    "Normal, skew flips with x": partial(with_normal, lambda rng, x: np.sign(x) * skewed(rng, x)),
     "Normal, mean misses x**2": partial(with_normal, lambda rng, x: normal(rng, x) + x**2),
 }
 
@@ -75,7 +76,7 @@ def main():
     parser.add_argument("--rows", type=int, default=300)
     options = parser.parse_args()
     print("| Model and data | Runs | Any test |", " | ".join(TESTS), "| loo | convergence |")
-    print("|---" * 10 + "|")
+    print("|---" * (len(TESTS) + 5) + "|")
     for cases, runs in ((RIGHT, options.runs), (WRONG, options.runs // 4)):
         for name, simulate in cases.items():
             rates = warning_rates(simulate, runs, options.rows).values()

@@ -206,8 +206,6 @@ def graphs(n):
         pmhist.Reweighted("y", pm.Logistic.dist(loc, scale), weights, observed=y)
 
     yield "Reweighted, gradient", gradient(reweighted), *peer
-    learned = gradient(lambda loc, _: pmhist.Learned("y", loc=loc, observed=y))
-    yield "Learned, gradient", learned, *peer
     draws = (pmhist.Fitted.dist(density, size=n), pm.StudentT.dist(4, size=n))
     ours, theirs = (compiled(partial(pm.compile, [], rv)) for rv in draws)
     yield "Fitted, draws", ours, "pm.StudentT", theirs
@@ -226,7 +224,7 @@ def diagnostics(n):
         pm.sample_posterior_predictive(idata, extend_inferencedata=True, progressbar=False)
     with pm.Model():
         pmhist.Learned("y", observed=y)
-        prior = pm.sample_prior_predictive(1000, var_names=["y_weights", "y_shift", "y_scale"])
+        prior = pm.sample_prior_predictive(1000)
     tools, both = pmhist.diagnostics, {"one": idata, "two": idata}
 
     def by_arviz():
