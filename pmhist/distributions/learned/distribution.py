@@ -174,9 +174,8 @@ def _row_shape(model: pm.Model, outcome: Array | None, loc: Tensor, group: Any) 
 def _add_scale(prefix: str, errors: Array, observations: Array) -> Tensor:
     """A vague prior whose median is below the data's spread, as errors may be far smaller than y.
 
-    Chains begin at its mean, which must reach the rows from a ``loc`` near zero. Otherwise the
-    weights move out to meet them, and can stay there. An ``initval`` would do the same, but
-    `pymc.do` and the like refuse a model that has one.
+    The search for the chains' start sets out from its mean, which must therefore reach the rows
+    from a ``loc`` near zero.
     """
     typical = inputs.spread(errors if errors.size else observations)
     far = abs(np.median(observations)) if observations.size and not errors.size else 0

@@ -61,7 +61,8 @@ class AnchoredPrior(Family):
 
         def approach(value: Tensor, target: Tensor, masses: Tensor) -> Tensor:
             anchors, jacobian = self._anchors(value, masses)
-            a, b, c, d = (jacobian[..., i] / _determinant(jacobian) for i in range(4))
+            determinant = _determinant(jacobian)
+            a, b, c, d = (jacobian[..., i] / determinant for i in range(4))
             x, y = ((target - anchors)[..., i] for i in range(2))
             newton = pt.stack([d * x - b * y, a * y - c * x], axis=-1)
             length = pt.abs(newton).sum(axis=-1, keepdims=True)
