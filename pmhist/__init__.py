@@ -7,14 +7,14 @@ from pmhist.density.base import Density
 from pmhist.density.distance import l1_distance
 from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.selection import Selection
-from pmhist.density.storage.archive import load
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.ash import ash
 from pmhist.estimators.histogram import histogram
 from pmhist.estimators.modified import modified_histogram
 from pmhist.estimators.rash import rash
-from pmhist.selection.fit import fit
+from pmhist.fitting.fit import fit
 from pmhist.selection.select import select
+from pmhist.storage.archive import load
 
 if TYPE_CHECKING:
     from pmhist import diagnostics, ops

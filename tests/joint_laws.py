@@ -3,19 +3,26 @@
 import numpy as np
 from scipy import stats
 
-from pmhist.core.multivariate.grids import GridLaw, Grids
-from pmhist.core.multivariate.maps import Bend, Standardise, Unbound, Warp
-from pmhist.core.multivariate.reference import Components, FlooredReference, Reference, elliptical
-from pmhist.core.multivariate.reweighted import Partition, ReweightedJoint
+from pmhist.laws.joint.grids import GridLaw, Grids
+from pmhist.laws.joint.maps import (
+    AutoregressiveMap,
+    RationalQuadraticSpline,
+    Standardise,
+    ToUnconstrained,
+)
+from pmhist.laws.joint.reference import Components, FlooredReference, Reference, elliptical
+from pmhist.laws.joint.reweighted import Partition, ReweightedJoint
 
 MEAN, COV = np.array([0.5, -0.5]), np.array([[2.0, 0.8], [0.8, 1.0]])
 POINTS = np.random.default_rng(0).gamma(2.0, 0.6, size=(2, 40)) - 1
 
 MAPS = {
-    "unbound": Unbound(np.array([-2.0, -np.inf]), np.array([3.0, 3.0])),
+    "unbound": ToUnconstrained(np.array([-2.0, -np.inf]), np.array([3.0, 3.0])),
     "standardise": Standardise(np.array([0.0, -0.5]), np.array([1.0, 0.4])),
-    "warp": Warp(2, np.array([1]), (np.array([[-1, 0, 2], [-2, 0, 1], [1, 2, 0.7]]),), "skews"),
-    "bend": Bend(
+    "warp": RationalQuadraticSpline(
+        2, np.array([1]), (np.array([[-1, 0, 2], [-2, 0, 1], [1, 2, 0.7]]),), "skews"
+    ),
+    "bend": AutoregressiveMap(
         linear=np.array([[1.0, 0.0], [-0.3, 1.0]]),
         terms=np.array([[0, 0, 0], [0, 0, 1], [0, 1, 1]]),
         shift=np.array([[0.1, 0.0, 0.0], [0.0, 0.0, 0.3]]),

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from pmhist.core.intake import NanPolicy, as_rows
-from pmhist.core.sample import Sample
 from pmhist.density.selection import Scoreboard, Selection
+from pmhist.sample.intake import NanPolicy, as_rows
+from pmhist.sample.rows import Sample
 
 
 class Tally(ABC):
@@ -136,7 +136,7 @@ class Density:
         TypeError
             If the reference is not a `Density` or one of SciPy's or PyMC's named distributions.
         """
-        from pmhist.density.storage.archive import save
+        from pmhist.storage.archive import save
 
         save(self, path)
 

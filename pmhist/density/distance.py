@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arrays import Array, subdivide
-from pmhist.core.law import Law
-from pmhist.references.adapt import as_law
+from pmhist.adapters.adapt import as_law
+from pmhist.laws.base import Law
+from pmhist.numerics.arrays import Array, subdivide
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 _TOLERANCE = 1e-11

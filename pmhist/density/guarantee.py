@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arguments import as_count
+from pmhist.sample.arguments import as_count
 
 
 class Bound(float):

@@ -8,15 +8,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pmhist.core.arrays import Array, Seed
-from pmhist.core.coerce import column_labels
-from pmhist.core.intake import NanPolicy, as_rows
-from pmhist.core.multivariate.law import JointLaw
-from pmhist.core.multivariate.marginal import marginals
-from pmhist.core.multivariate.noise import RandomNoise
-from pmhist.core.multivariate.summaries import moments
 from pmhist.density.base import Density, Given
 from pmhist.density.univariate import UnivariateDensity
+from pmhist.laws.joint.law import JointLaw
+from pmhist.laws.joint.marginal import marginals
+from pmhist.laws.joint.noise import RandomNoise
+from pmhist.laws.joint.summaries import moments
+from pmhist.numerics.arrays import Array, Seed
+from pmhist.sample.coerce import column_labels
+from pmhist.sample.intake import NanPolicy, as_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)

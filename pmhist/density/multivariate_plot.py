@@ -6,9 +6,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from pmhist.core.arrays import Array
-from pmhist.core.multivariate.summaries import quasi_draws
-from pmhist.core.sample import Sample
+from pmhist.laws.joint.summaries import quasi_draws
+from pmhist.numerics.arrays import Array
+from pmhist.sample.rows import Sample
 
 if TYPE_CHECKING:
     from pmhist.density.multivariate import MultivariateDensity

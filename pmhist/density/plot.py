@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from pmhist.core.arrays import Array, above
-from pmhist.core.intake import as_rows
-from pmhist.core.law import Law
-from pmhist.core.reweighted import cell_edges
-from pmhist.core.summary import Summary
 from pmhist.density.selection import Scoreboard
+from pmhist.laws.base import Law
+from pmhist.laws.reweighted import cell_edges
+from pmhist.numerics.arrays import Array, above
+from pmhist.sample.intake import as_rows
+from pmhist.sample.value_counts import ValueCounts
 
 if TYPE_CHECKING:
     from pmhist.density.univariate import UnivariateDensity
@@ -92,7 +92,7 @@ def _plot_rows(ax: Axes, sample: Any, low: float, high: float) -> None:
 def bar_edges(values: Array, low: float, high: float) -> Array:
     """Even bins between the limits for a histogram of ``values``."""
     bins = np.linspace(low, high, int(np.clip(2.5 * values.size**0.4, 10, 120)))
-    shown = Summary.of_rows(values[(values >= low) & (values <= high)])
+    shown = ValueCounts.of_rows(values[(values >= low) & (values <= high)])
     if step := shown.rounding_step():
         # Bars that do not span whole rounding steps would draw a comb that is not in the data.
         width = step * max(round((bins[1] - bins[0]) / step), 1)

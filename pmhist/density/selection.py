@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from pmhist.core.arrays import Array
 from pmhist.density.guarantee import Bound, additive_term, log_shatter_coefficient
+from pmhist.numerics.arrays import Array
 
 if TYPE_CHECKING:
     import pandas as pd

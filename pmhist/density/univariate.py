@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pmhist.core.arrays import Array, Seed
-from pmhist.core.intake import NanPolicy, as_rows
-from pmhist.core.law import Law
-from pmhist.core.moments import mean_and_std
-from pmhist.core.sample import Sample
-from pmhist.core.tables import Tables, signed_tail
 from pmhist.density.base import Density
+from pmhist.laws.base import Law
+from pmhist.laws.moments import mean_and_std
+from pmhist.laws.tables import Tables, signed_tail
+from pmhist.numerics.arrays import Array, Seed
+from pmhist.sample.intake import NanPolicy, as_rows
+from pmhist.sample.rows import Sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

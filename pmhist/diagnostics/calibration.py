@@ -4,9 +4,9 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special, stats
 
-from pmhist.core.arrays import Array
-from pmhist.diagnostics.placement import Placement
+from pmhist.diagnostics.placement import LooPit
 from pmhist.diagnostics.report import Finding
+from pmhist.numerics.arrays import Array
 
 _MOST_LEVELS = 12
 _NEW_SHAPE = (
@@ -15,7 +15,7 @@ _NEW_SHAPE = (
 )
 
 
-def calibration(placed: Placement, level: float) -> Finding:
+def calibration(placed: LooPit, level: float) -> Finding:
     """ArviZ's test that the LOO-PIT values are uniform, which is most alert in the tails."""
     p, *_ = array_stats.uniformity_test(placed.pit)
     cover50, cover90 = (np.mean(np.abs(placed.pit - 0.5) < half) for half in (0.25, 0.45))
@@ -27,7 +27,7 @@ def calibration(placed: Placement, level: float) -> Finding:
     return Finding.of_test("calibration", float(p), level, message, advice, float(cover90))
 
 
-def discrepancy(placed: Placement, level: float, rng: np.random.Generator) -> Finding:
+def discrepancy(placed: LooPit, level: float, rng: np.random.Generator) -> Finding:
     """A posterior predictive test on the L1 distance, over cells of equal predicted probability.
 
     By Scheffe's identity, half that distance is the largest error in the probability of any union
@@ -52,7 +52,7 @@ def discrepancy(placed: Placement, level: float, rng: np.random.Generator) -> Fi
     return Finding.of_test("l1", p, level, message, advice, observed)
 
 
-def spread(placed: Placement, predictors: dict[str, Array], level: float) -> Finding:
+def spread(placed: LooPit, predictors: dict[str, Array], level: float) -> Finding:
     """Whether the size of the errors follows a predictor in a way that the model ignores."""
     # The logarithm of the two-sided tail area stresses large errors, as a variance does.
     sizes = -np.log(2 * np.minimum(placed.pit, 1 - placed.pit) + 0.02)
@@ -66,7 +66,7 @@ def spread(placed: Placement, predictors: dict[str, Array], level: float) -> Fin
     return Finding.of_test("spread", p, level, message, advice, share)
 
 
-def shape(placed: Placement, predictors: dict[str, Array], level: float) -> Finding:
+def shape(placed: LooPit, predictors: dict[str, Array], level: float) -> Finding:
     """Whether the skew or the tails of the errors follow a predictor: Neyman's smooth test."""
     # These Legendre polynomials are orthogonal to those that a location and a scale move most.
     results = {
@@ -84,7 +84,7 @@ def shape(placed: Placement, predictors: dict[str, Array], level: float) -> Find
     return Finding.of_test("shape", p, level, message, advice, share)
 
 
-def trend(placed: Placement, predictors: dict[str, Array], level: float) -> Finding:
+def trend(placed: LooPit, predictors: dict[str, Array], level: float) -> Finding:
     """Whether the errors are high for some values of a predictor and low for others."""
     name, p, share = _strongest(placed.pit, predictors)
     message = (

@@ -9,12 +9,12 @@ import numpy as np
 import pymc as pm
 from xarray import DataTree
 
-from pmhist.core.arrays import Array, Seed
 from pmhist.diagnostics import calibration, evidence, graph, groups, sampling
 from pmhist.diagnostics.means import means
 from pmhist.diagnostics.modes import better_mode
-from pmhist.diagnostics.placement import Placement, placements
+from pmhist.diagnostics.placement import LooPit, placements
 from pmhist.diagnostics.report import Finding, Report
+from pmhist.numerics.arrays import Array, Seed
 
 MOST_OBSERVATIONS = 200_000
 # Draws are thinned to about this many numbers an array, but never to fewer than _LEAST_DRAWS.
@@ -142,7 +142,7 @@ def check(
 
 
 def _tests(
-    placed: Placement, predictors: dict[str, Array], level: float, rng: np.random.Generator
+    placed: LooPit, predictors: dict[str, Array], level: float, rng: np.random.Generator
 ) -> list[Finding]:
     given, predictors = predictors, predictors | {"the prediction": placed.predictions(rng)}
     return [
@@ -156,7 +156,7 @@ def _tests(
 
 
 def _density_findings(
-    idata: DataTree, model: pm.Model, name: str, loo: Any, placed: list[Placement], level: float
+    idata: DataTree, model: pm.Model, name: str, loo: Any, placed: list[LooPit], level: float
 ) -> Iterator[Finding]:
     likelihood = graph.FittedLikelihood.of(model[name])
     if likelihood is None or not likelihood.density.tally.total:

@@ -10,10 +10,10 @@ import pandas as pd
 import pymc as pm
 from xarray import DataTree
 
-from pmhist.core.arrays import Array
 from pmhist.diagnostics import groups
 from pmhist.diagnostics.report import Report
 from pmhist.diagnostics.sampling import pointwise_loo
+from pmhist.numerics.arrays import Array
 
 
 def compare(

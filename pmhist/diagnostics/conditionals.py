@@ -11,11 +11,11 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from xarray import DataTree
 
-from pmhist.core.arrays import Array
 from pmhist.diagnostics import graph, groups
 from pmhist.diagnostics.draws import SAMPLE_DIMS, check_prob, per_draw, summarised
 from pmhist.diagnostics.new_rows import RowData
 from pmhist.distributions.learned.family import LearnedFamily
+from pmhist.numerics.arrays import Array
 
 MOST_ENTRIES = 200_000_000
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from pmhist.core.arrays import Array
-from pmhist.core.reweighted import cell_edges
 from pmhist.density.base import Density
 from pmhist.diagnostics.report import Finding
 from pmhist.estimators.modified import ModifiedTally
 from pmhist.estimators.shifted import ShiftedTally
+from pmhist.laws.reweighted import cell_edges
+from pmhist.numerics.arrays import Array
 
 
 def sample_size(density: Density, observed: Any, rows: int) -> Finding:

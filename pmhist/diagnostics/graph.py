@@ -16,14 +16,14 @@ from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.traversal import ancestors
 from xarray import DataTree
 
-from pmhist.core.arrays import Array
-from pmhist.core.summary import Summary
 from pmhist.density.base import Density
 from pmhist.diagnostics.draws import per_draw
 from pmhist.diagnostics.groups import observations, thinned
 from pmhist.distributions.learned.data import training_values
 from pmhist.distributions.learned.family import LearnedFamily
 from pmhist.distributions.learned.prior import AnchoredPrior
+from pmhist.numerics.arrays import Array
+from pmhist.sample.value_counts import ValueCounts
 
 _MOST_COLUMNS = 50
 
@@ -101,7 +101,7 @@ class FittedLikelihood:
         """Posterior medians of ``z``, in two rows: at the ends of each rounding interval."""
         posterior, half = (
             thinned(idata, 40)["posterior"],
-            Summary.of_rows(observed).rounding_step() / 2,
+            ValueCounts.of_rows(observed).rounding_step() / 2,
         )
         draws = per_draw(posterior, model, [self.loc, self.scale], mode="FAST_COMPILE")
         errors = [[(observed + end - loc) / scale for end in (-half, half)] for loc, scale in draws]

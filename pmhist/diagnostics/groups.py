@@ -10,8 +10,8 @@ import pymc as pm
 from pytensor.graph.traversal import ancestors
 from xarray import DataTree
 
-from pmhist.core.arrays import Array, Seed
 from pmhist.diagnostics.draws import per_draw
+from pmhist.numerics.arrays import Array, Seed
 
 
 def current_model(model: pm.Model | None) -> pm.Model | None:

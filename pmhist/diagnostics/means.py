@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse, stats
 
-from pmhist.core.arrays import Array
-from pmhist.diagnostics.placement import Placement
+from pmhist.diagnostics.placement import LooPit
 from pmhist.diagnostics.report import Finding
+from pmhist.numerics.arrays import Array
 
 # A mean of fewer rows is too far from normal to be tested.
 _LEAST_ROWS = 10
 
 
-def means(placed: Placement, predictors: dict[str, Array], level: float) -> Finding:
+def means(placed: LooPit, predictors: dict[str, Array], level: float) -> Finding:
     """Least squares on the residuals from the predicted means, with robust standard errors.
 
     A likelihood may read its location from an edge or a mode, and miss the mean by far. Where the

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from xarray import DataTree
 
-from pmhist.core.arrays import Array
-from pmhist.core.summary import Summary
 from pmhist.diagnostics.draws import SAMPLE_DIMS
 from pmhist.diagnostics.groups import observations
+from pmhist.numerics.arrays import Array
+from pmhist.sample.value_counts import ValueCounts
 
 
 @dataclass(frozen=True)
-class Placement:
+class LooPit:
     """One scalar observed variable, or one coordinate of a vector-valued one, flattened.
 
     ``pit`` is uniform under a right model. ``replicates`` and the LOO ``weights`` have a row for
@@ -40,7 +40,7 @@ class Placement:
         return centres + np.median(bent.std(axis=0)) / 4 * rng.normal(size=centres.size)
 
 
-def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -> list[Placement]:
+def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -> list[LooPit]:
     """Place the observations of a variable, coordinate by coordinate if they are vectors."""
     rows = loo.pareto_k.size
     log_weights = loo.log_weights.transpose(*SAMPLE_DIMS, ...).values
@@ -56,7 +56,7 @@ def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -
         replicates = predictive[..., column].reshape(draws, rows)
         tied = (replicates == values).any(axis=0)
         # Spread rounded values over their steps, lest the grid itself be the finding.
-        step = Summary.of_rows(values).rounding_step()
+        step = ValueCounts.of_rows(values).rounding_step()
         values = values + ~tied * step * (rng.random(rows) - 0.5)
         pit, _ = _labelled(predictive[..., column]).azstats.loo_pit(
             xr.DataArray(values, dims="row"),
@@ -68,7 +68,7 @@ def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -
         # A rank among finitely many draws, made continuous, is never exactly 0 or 1.
         pit = (pit.values.clip(0, 1) * draws + rng.random(rows)) / (draws + 1)
         label = name if observed.shape[1] == 1 else f"{name}[{column}]"
-        found.append(Placement(label, observed[:, column], pit, replicates, weights, tied))
+        found.append(LooPit(label, observed[:, column], pit, replicates, weights, tied))
     return found
 
 

@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import Formatter, MaxNLocator, NullLocator
 from xarray import DataTree
 
-from pmhist.core.arrays import Array, Seed
+from pmhist.adapters.adapt import as_law
 from pmhist.density.plot import as_text, bar_edges, curve_points, new_axes, view_limits
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.diagnostics import groups
 from pmhist.diagnostics.draws import SAMPLE_DIMS
 from pmhist.diagnostics.report import Report
-from pmhist.references.adapt import as_law
+from pmhist.numerics.arrays import Array, Seed
 
 type Axis = tuple[Callable[[Any], Any], Callable[[Any], Any]]
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core import spline
-from pmhist.core.arrays import Array
+from pmhist.numerics import spline
+from pmhist.numerics.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pytensor.gradient import NullTypeGradError
 from pytensor.graph.basic import Variable
 from scipy import optimize
 
-from pmhist.core.arrays import Array
+from pmhist.numerics.arrays import Array
 
 #: The sampler's coordinates, by the names of the model's value variables.
 type Point = dict[str, Array]

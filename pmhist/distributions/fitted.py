@@ -14,17 +14,17 @@ from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist import ops
-from pmhist.core.law import Law
-from pmhist.core.moments import mean_and_std
-from pmhist.core.multivariate.law import JointLaw
+from pmhist.adapters.adapt import as_law
 from pmhist.density.base import Density
 from pmhist.distributions.base import FamilyDistribution, current, known_shape
 from pmhist.distributions.family import Bounds, LocationScale, open_unit
 from pmhist.distributions.law_family import LawFamily
 from pmhist.distributions.multivariate import JointFamily
+from pmhist.laws.base import Law
+from pmhist.laws.joint.law import JointLaw
+from pmhist.laws.moments import mean_and_std
 from pmhist.ops.fitted import draw
 from pmhist.ops.lookup import as_float
-from pmhist.references.adapt import as_law
 
 _LIBRARIES = str(Path(__file__).parents[1]), str(Path(pm.__file__).parent)
 

@@ -5,11 +5,11 @@ from typing import Any
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
+from pmhist.adapters.scipy import is_family
 from pmhist.distributions.fitted import Fitted
 from pmhist.estimators.modified import modified_histogram
 from pmhist.estimators.rash import rash
-from pmhist.references.scipy import is_family
-from pmhist.selection.fit import fit
+from pmhist.fitting.fit import fit
 
 
 class ModifiedHistogram(Fitted):

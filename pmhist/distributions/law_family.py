@@ -3,12 +3,12 @@
 from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.law import Law
-from pmhist.core.multivariate.law import JointLaw
 from pmhist.distributions.family import Family
 from pmhist.distributions.peaks import outline
 from pmhist.distributions.stand_ins import JointStandIn, StandIn
 from pmhist.distributions.transforms import transform_for
+from pmhist.laws.base import Law
+from pmhist.laws.joint.law import JointLaw
 
 
 class LawFamily(Family):

@@ -10,10 +10,10 @@ from pymc.distributions.dist_math import check_icdf_parameters, check_parameters
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.arrays import Array
-from pmhist.core.multivariate.law import JointLaw
-from pmhist.core.multivariate.summaries import moments, typical_point
 from pmhist.distributions.law_family import LawFamily
+from pmhist.laws.joint.law import JointLaw
+from pmhist.laws.joint.summaries import moments, typical_point
+from pmhist.numerics.arrays import Array
 from pmhist.ops.multivariate import SymbolicNoise, joint_logpdf
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.arrays import Array
-from pmhist.core.law import Law
-from pmhist.core.multivariate.law import JointLaw
-from pmhist.core.multivariate.summaries import quasi_draws
+from pmhist.laws.base import Law
+from pmhist.laws.joint.law import JointLaw
+from pmhist.laws.joint.summaries import quasi_draws
+from pmhist.numerics.arrays import Array
 
 _LEVELS = np.arange(0.5, 100) / 100
 _EM_STEPS = 50

@@ -12,9 +12,6 @@ from pymc.util import UNSET
 from pytensor.tensor import TensorVariable as Tensor
 from scipy import linalg
 
-from pmhist.core.arrays import Array, Seed
-from pmhist.core.multivariate.maps import back_through
-from pmhist.core.multivariate.reference import Components, Reference
 from pmhist.distributions.hooks import FamilyRV
 from pmhist.distributions.multivariate import JointFamily
 from pmhist.distributions.prior_draws import posterior_draws, stacked
@@ -24,9 +21,12 @@ from pmhist.distributions.prior_support import (
     evident_bounds,
     evident_transform,
 )
-from pmhist.references.multivariate.cleaning import dither, merge_repeats
-from pmhist.references.multivariate.route import posterior_plans
-from pmhist.references.multivariate.search import search
+from pmhist.estimators.joint.cleaning import dither, merge_repeats
+from pmhist.fitting.joint.route import posterior_plans
+from pmhist.fitting.joint.search import search
+from pmhist.laws.joint.maps import back_through
+from pmhist.laws.joint.reference import Components, Reference
+from pmhist.numerics.arrays import Array, Seed
 
 MOST_ROWS = 10_000
 # Two equal normals have a valley worth closing if their gap, squared, is this many times the sum

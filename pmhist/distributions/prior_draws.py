@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pmhist.core.arrays import Array
+from pmhist.numerics.arrays import Array
 
 MOST_PARAMETERS = 256
 LEAST_EFFECTIVE_DRAWS = 50

@@ -15,9 +15,9 @@ from pytensor.tensor import TensorVariable as Tensor
 from pytensor.xtensor import as_xtensor
 from pytensor.xtensor.type import XTensorVariable
 
-from pmhist.core.arrays import Array
 from pmhist.distributions.hooks import support_transform
 from pmhist.distributions.transforms import MapTransform
+from pmhist.numerics.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,10 @@ from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type_other import NoneConst, NoneTypeT
 
+from pmhist.adapters.pymc import refuse_point_masses
 from pmhist.distributions.family import Bounds, Family
 from pmhist.distributions.hooks import FamilyRV, support_transform
 from pmhist.ops.weight import bisect
-from pmhist.references.pymc import refuse_point_masses
 
 # PyMC derives their logccdf from the logcdf, which rounds to zero in the upper tail.
 _SYMMETRIC = (pm.StudentT, pm.Cauchy, pm.Laplace, pm.Logistic)

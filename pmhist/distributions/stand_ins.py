@@ -7,9 +7,9 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.multivariate.reference import Components, Reference
 from pmhist.distributions.family import Family
 from pmhist.distributions.peaks import Outline
+from pmhist.laws.joint.reference import Components, Reference
 from pmhist.ops.multivariate import joint_logpdf
 
 

@@ -12,13 +12,13 @@ from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable as Tensor
 from scipy import special, stats
 
-from pmhist.core.arrays import Array
-from pmhist.core.law import Law
-from pmhist.core.multivariate.law import JointLaw
-from pmhist.core.multivariate.maps import Unbound, Warp
-from pmhist.core.multivariate.summaries import quasi_draws
 from pmhist.distributions.peaks import outline
-from pmhist.selection.fit import fit
+from pmhist.fitting.fit import fit
+from pmhist.laws.base import Law
+from pmhist.laws.joint.law import JointLaw
+from pmhist.laws.joint.maps import RationalQuadraticSpline, ToUnconstrained
+from pmhist.laws.joint.summaries import quasi_draws
+from pmhist.numerics.arrays import Array
 
 # Each closed valley is a cliff in the likelihood, and among more of them NUTS comes to a halt.
 _MOST_SCORES = 5
@@ -36,7 +36,9 @@ _MOST_HALVINGS, _MOST_KNOTS, _LEAST_STEP = 30, 1000, 1e-7
 class MapTransform(Transform):
     """From ``loc + scale * z`` to ``z``, freed of its bounds and warped where it has peaks."""
 
-    def __init__(self, link: Unbound, warp: Warp | None, ndim_supp: int) -> None:
+    def __init__(
+        self, link: ToUnconstrained, warp: RationalQuadraticSpline | None, ndim_supp: int
+    ) -> None:
         self.link, self.warp, self.ndim_supp = link, warp, ndim_supp
         self.name = "scores" if warp else "box"
 
@@ -75,17 +77,17 @@ def transform_for(law: Law | JointLaw, size: Tensor | None) -> MapTransform | No
     return MapTransform(link, warp, int(joint)) if warp or (joint and link.rows.size) else None
 
 
-def _link(law: Law | JointLaw) -> Unbound:
-    return Unbound(*np.array(law.support, dtype=np.float64).reshape(2, -1))
+def _link(law: Law | JointLaw) -> ToUnconstrained:
+    return ToUnconstrained(*np.array(law.support, dtype=np.float64).reshape(2, -1))
 
 
 @np.errstate(all="ignore")
-def _to_scores(law: Law | JointLaw) -> Warp | None:
+def _to_scores(law: Law | JointLaw) -> RationalQuadraticSpline | None:
     """Gives its normal scores to each coordinate that has separate peaks."""
     margins = _smooth_margins(law) if isinstance(law, JointLaw) else [law]
     rows = np.flatnonzero([outline(each).has_separate_peaks for each in margins])
     knots = tuple(_knots(margins[row]) for row in rows)
-    return Warp(len(margins), rows, knots, "scores") if knots else None
+    return RationalQuadraticSpline(len(margins), rows, knots, "scores") if knots else None
 
 
 def _smooth_margins(law: JointLaw) -> list[Law]:

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arguments import as_count, as_number
-from pmhist.core.intake import NanPolicy, as_sample
+from pmhist.estimators.joint import shifted as multivariate
 from pmhist.estimators.lattice import MOST_SHIFTS, Lattice
-from pmhist.estimators.multivariate import shifted as multivariate
 from pmhist.estimators.shifted import SMOOTH_OFFSETS, shifted_density
 from pmhist.estimators.width import given_or_selected_width
+from pmhist.sample.arguments import as_count, as_number
+from pmhist.sample.intake import NanPolicy, as_sample
 
 
 def ash(

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmhist.core import spline
-from pmhist.core.arrays import Array, Indices
-from pmhist.core.reweighted import share_rows
-from pmhist.core.sample import Sample
 from pmhist.estimators.window import Window
+from pmhist.laws.reweighted import share_rows
+from pmhist.numerics import spline
+from pmhist.numerics.arrays import Array, Indices
+from pmhist.sample.rows import Sample
 
 MOST_SHIFTS = 100_000
 MOST_PIECES = 10_000_000

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arguments import as_count
-from pmhist.core.arrays import Array
-from pmhist.core.intake import NanPolicy, as_sample
-from pmhist.core.law import Law
-from pmhist.core.locator import Locator
-from pmhist.core.reweighted import ReweightedLaw, cell_edges, cell_heights, share_rows
-from pmhist.core.sample import Sample
-from pmhist.core.summary import Summary
+from pmhist.adapters.adapt import as_law
 from pmhist.density.base import Tally
 from pmhist.density.univariate import UnivariateDensity
-from pmhist.estimators.multivariate import modified as multivariate
-from pmhist.references.adapt import as_law
+from pmhist.estimators.joint import modified as multivariate
+from pmhist.laws.base import Law
+from pmhist.laws.reweighted import ReweightedLaw, cell_edges, cell_heights, share_rows
+from pmhist.numerics.arrays import Array
+from pmhist.numerics.locator import Locator
+from pmhist.sample.arguments import as_count
+from pmhist.sample.intake import NanPolicy, as_sample
+from pmhist.sample.rows import Sample
+from pmhist.sample.value_counts import ValueCounts
 
 MOST_CELLS = 1_000_000
 
@@ -83,7 +83,9 @@ class ModifiedTally(Tally):
     smooth: bool
 
     @classmethod
-    def of_summary(cls, reference: Law, cells: int, smooth: bool, rows: Summary) -> "ModifiedTally":
+    def of_summary(
+        cls, reference: Law, cells: int, smooth: bool, rows: ValueCounts
+    ) -> "ModifiedTally":
         """Count rows that are known to lie in the reference's support."""
         empty = cls(reference, np.zeros(cells), smooth)
         return replace(empty, counts=empty._count(rows.values, rows.counts))

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arguments import as_count
-from pmhist.core.arrays import Array, Seed
-from pmhist.core.intake import NanPolicy, as_sample
+from pmhist.adapters.adapt import as_law
+from pmhist.estimators.joint import shifted as multivariate
 from pmhist.estimators.lattice import MOST_SHIFTS, Lattice
-from pmhist.estimators.multivariate import shifted as multivariate
 from pmhist.estimators.shifted import SMOOTH_OFFSETS, shifted_density
 from pmhist.estimators.width import given_or_selected_width
-from pmhist.references.adapt import as_law
+from pmhist.numerics.arrays import Array, Seed
+from pmhist.sample.arguments import as_count
+from pmhist.sample.intake import NanPolicy, as_sample
 
 DEFAULT_SHIFTS = 100
 

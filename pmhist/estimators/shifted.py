@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core import spline
-from pmhist.core.arrays import Array, Indices
-from pmhist.core.law import Law
-from pmhist.core.mixture import Mixture
-from pmhist.core.polynomial import PolynomialLaw
-from pmhist.core.sample import Sample
 from pmhist.density.base import Tally
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.lattice import NO_COUNTS, Counts, Lattice, check_pieces
-from pmhist.references.logistic import Logistic
+from pmhist.laws.base import Law
+from pmhist.laws.logistic import Logistic
+from pmhist.laws.mixture import Mixture
+from pmhist.laws.polynomial import PolynomialLaw
+from pmhist.numerics import spline
+from pmhist.numerics.arrays import Array, Indices
+from pmhist.sample.rows import Sample
 
 # The smooth form's pieces a width. Its kernel is then within 1% of the triangle in variance.
 SMOOTH_SHIFTS = 16

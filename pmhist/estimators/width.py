@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arguments import as_number
-from pmhist.core.arrays import Array
-from pmhist.core.sample import Sample
-from pmhist.core.summary import Summary, refuse_frequency_table, summarise
-from pmhist.core.ties.reading import read_ties
+from pmhist.numerics.arrays import Array
+from pmhist.sample.arguments import as_number
+from pmhist.sample.rows import Sample
+from pmhist.sample.ties.reading import read_ties
+from pmhist.sample.value_counts import ValueCounts, refuse_frequency_table, summarise
 
 _BINS_A_WIDTH = 512
 _MOST_BINS = 1 << 16
@@ -43,7 +43,7 @@ def scott_cells(sample: Sample) -> tuple[float, float]:
 
 def whole_steps(width: float, values: Array, weights: Array | None) -> tuple[float, float]:
     """The nearest width that leaves no comb on rounded values, and an edge halfway between two."""
-    ties = read_ties(Summary.of_rows(values, weights))
+    ties = read_ties(ValueCounts.of_rows(values, weights))
     return ties.in_whole_steps(width), (ties.lattice_point - ties.step / 2) if ties.step else 0.0
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pmhist.core.arrays import Array, kernel, or_no_weights, read_only
+from pmhist.numerics.arrays import Array, kernel, or_no_weights, read_only
 
 type Table = NDArray[np.uint32]
 

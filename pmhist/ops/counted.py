@@ -7,20 +7,20 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core import spline
-from pmhist.core.arguments import as_count, as_number
-from pmhist.core.arrays import Array, Seed
-from pmhist.core.reweighted import cell_edges
+from pmhist.adapters.adapt import as_law
 from pmhist.estimators.lattice import MOST_SHIFTS
 from pmhist.estimators.modified import MOST_CELLS, modified_histogram
 from pmhist.estimators.rash import random_offsets, rash
 from pmhist.estimators.shifted import SMOOTH_SHIFTS, guard_scale
+from pmhist.laws.logistic import logistic_logpdf
+from pmhist.laws.reweighted import cell_edges
+from pmhist.numerics import spline
+from pmhist.numerics.arrays import Array, Seed
 from pmhist.ops.fitted import cdf, logpdf
 from pmhist.ops.lookup import as_float
 from pmhist.ops.steps import stepwise
 from pmhist.ops.weight import Weight
-from pmhist.references.adapt import as_law
-from pmhist.references.logistic import logistic_logpdf
+from pmhist.sample.arguments import as_count, as_number
 
 
 def modified_histogram_logpdf(

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pmhist.core.arrays import Array, above
-from pmhist.core.interpolation import DEGREE
-from pmhist.core.piecewise import Piecewise
+from pmhist.numerics.arrays import Array, above
+from pmhist.numerics.interpolation import DEGREE
+from pmhist.numerics.piecewise import Piecewise
 from pmhist.ops.kernels import buckets, evaluate
 
 _SLOPE_TOLERANCE = 1e-5
@@ -19,7 +19,7 @@ _MOST_BUCKETS = 1 << 14  # Numba does not cache code that holds an array of over
 _SLOW_SHARE = 0.02  # Finer cubics would cost more in cache misses than they save.
 
 
-class Lanes(NamedTuple):
+class LookupTable(NamedTuple):
     """A table as the kernel takes it: its rows, the cubics, and a guide on the cubics' axis."""
 
     rows: Array
@@ -35,7 +35,7 @@ class Lanes(NamedTuple):
         return values, slopes
 
     @np.errstate(all="ignore")
-    def derivative(self) -> "Lanes":
+    def derivative(self) -> "LookupTable":
         """The lanes of the table's slope. They have no fast one."""
         rows = np.zeros_like(self.rows)
         rows[:, :2] = self.rows[:, :2]
@@ -43,7 +43,7 @@ class Lanes(NamedTuple):
         return self._replace(rows=rows, cubics=np.full_like(self.cubics, np.nan))
 
 
-def with_cubics(table: Piecewise, typical: Array, *, monotone: bool) -> Lanes:
+def with_cubics(table: Piecewise, typical: Array, *, monotone: bool) -> LookupTable:
     """The coarsest lanes that leave few of the sorted ``typical`` points to the slow one.
 
     A cubic must match the table's slope to a small share of its size there. Unless the table is
@@ -91,12 +91,12 @@ def _with_sound_slopes(table: Piecewise, narrow: float, value_floor: float) -> P
     return Piecewise(table.locator, rows)
 
 
-def _fitted(table: Piecewise, axis: Array, half: int, slope_floor: float) -> Lanes:
+def _fitted(table: Piecewise, axis: Array, half: int, slope_floor: float) -> LookupTable:
     centre, sharpness, shift = axis
     edges = table.locator.edges
     first = np.searchsorted(buckets(edges, axis, half), np.arange(2 * half + 1)).astype(np.uint32)
     cubics = np.full((2 * half, 4), np.nan)
-    exact = Lanes(table.rows, cubics, np.append(edges, np.inf), first, axis)
+    exact = LookupTable(table.rows, cubics, np.append(edges, np.inf), first, axis)
 
     stretched = (np.float64(1).view(np.int64) + (np.arange(half + 1) << int(shift))).view(float)
     knots = centre + np.concatenate([1 - stretched[:0:-1], stretched - 1]) / sharpness

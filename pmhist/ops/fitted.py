@@ -7,16 +7,16 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.law import Law
-from pmhist.core.locator import Locator
-from pmhist.core.multivariate.law import JointLaw
-from pmhist.core.piecewise import Piecewise
-from pmhist.core.tables import signed_tail
-from pmhist.ops.cubics import Lanes, with_cubics
+from pmhist.adapters.adapt import as_law
+from pmhist.laws.base import Law
+from pmhist.laws.joint.law import JointLaw
+from pmhist.laws.tables import signed_tail
+from pmhist.numerics.locator import Locator
+from pmhist.numerics.piecewise import Piecewise
+from pmhist.ops.cubics import LookupTable, with_cubics
 from pmhist.ops.lookup import as_float, lookup
 from pmhist.ops.multivariate import joint_logpdf
 from pmhist.ops.steps import stepwise
-from pmhist.references.adapt import as_law
 
 
 def logpdf(density: Any, x: Any) -> Tensor:
@@ -100,7 +100,7 @@ def draw(density: Any, uniforms: Tensor) -> Tensor:
 
 
 @lru_cache(maxsize=16)  # A model builds its graphs many times over.
-def _lanes(law: Law, name: str) -> Lanes:
+def _lanes(law: Law, name: str) -> LookupTable:
     tails, quantile = np.arange(-499.5, 500) / 1000, law.tables.quantile
     if name == "quantile":
         return with_cubics(quantile, tails, monotone=True)

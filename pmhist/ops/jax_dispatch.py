@@ -9,14 +9,14 @@ import numpy as np
 from pytensor.graph.basic import Apply
 from pytensor.link.jax.dispatch import jax_funcify
 
-from pmhist.ops.cubics import Lanes
+from pmhist.ops.cubics import LookupTable
 from pmhist.ops.lookup import Lookup
 from pmhist.ops.steps import NO_GRADIENT, Stepwise
 
 
 @jax_funcify.register(Lookup)
 def _lookup(op: Lookup, node: Apply, **kwargs: Any) -> Callable[..., Any]:
-    lanes = Lanes(*(table.data for table in node.inputs[1:]))
+    lanes = LookupTable(*(table.data for table in node.inputs[1:]))
     rows, edges = (lanes.rows, lanes.edges) if jax.config.jax_enable_x64 else _in_single(lanes)
 
     def evaluate(x: Any, *table: Any) -> tuple[Any, Any]:
@@ -34,7 +34,7 @@ def _lookup(op: Lookup, node: Apply, **kwargs: Any) -> Callable[..., Any]:
 
 
 @np.errstate(over="ignore")
-def _in_single(lanes: Lanes) -> tuple[Any, Any]:
+def _in_single(lanes: LookupTable) -> tuple[Any, Any]:
     """The rows and edges in float32, with every float32 still in its own piece.
 
     A piece includes its upper edge, so edges round down, past the subnormals that JAX reads as 0.

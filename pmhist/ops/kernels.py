@@ -6,9 +6,9 @@ import numpy as np
 from numba import carray, types
 from numpy.typing import NDArray
 
-from pmhist.core.arrays import Array, inline, kernel
-from pmhist.core.interpolation import DEGREE
-from pmhist.core.locator import bucket_of, locate
+from pmhist.numerics.arrays import Array, inline, kernel
+from pmhist.numerics.interpolation import DEGREE
+from pmhist.numerics.locator import bucket_of, locate
 
 
 @kernel
@@ -32,7 +32,7 @@ def evaluate(
     first: NDArray[np.uint32],
     axis: Array,
 ) -> None:
-    """Fill in the values and slopes of `Lanes` at a contiguous vector of points."""
+    """Fill in the values and slopes of `LookupTable` at a contiguous vector of points."""
     centre = axis[0]
     guide = edges, first, centre, axis[1], int(axis[2])
     found = buckets(x, axis, len(cubics) >> 1)

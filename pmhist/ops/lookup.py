@@ -14,14 +14,14 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_defa
 from pytensor.tensor import TensorConstant, TensorType
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.arrays import Array
+from pmhist.numerics.arrays import Array
 from pmhist.ops.base import OwnOp
-from pmhist.ops.cubics import Lanes
+from pmhist.ops.cubics import LookupTable
 from pmhist.ops.kernels import SIGNATURE, on_pointers
 from pmhist.ops.symbols import by_symbol
 
 
-def lookup(lanes: Lanes, x: Any) -> Tensor:
+def lookup(lanes: LookupTable, x: Any) -> Tensor:
     """The table's value at ``x``, of any shape; differentiable to any order."""
     return _value_and_slope(lanes, as_float(x))[0]
 
@@ -34,7 +34,7 @@ def as_float(x: Any) -> Tensor:
     return x if x.dtype in ("float32", "float64") else x.astype(pytensor.config.floatX)
 
 
-def _value_and_slope(lanes: Lanes, x: Tensor) -> list[Tensor]:
+def _value_and_slope(lanes: LookupTable, x: Tensor) -> list[Tensor]:
     return Lookup()(x, *(_Table(TensorType(array.dtype, array.shape), array) for array in lanes))
 
 
@@ -50,7 +50,7 @@ class _Table(TensorConstant):
 
 
 class Lookup(OwnOp):
-    """From points and the arrays of `Lanes`, the table's values and its slopes.
+    """From points and the arrays of `LookupTable`, the table's values and its slopes.
 
     The table is an input, not a property, so that one compiled kernel serves every density.
     """
@@ -62,7 +62,7 @@ class Lookup(OwnOp):
 
     def perform(self, node: Apply, inputs: Sequence[Any], outputs: list[list[Any]]) -> None:
         x, *table = inputs
-        results = Lanes(*table)(x.ravel())
+        results = LookupTable(*table)(x.ravel())
         for output, result in zip(outputs, results, strict=True):
             with np.errstate(over="ignore"):
                 output[0] = result.reshape(x.shape).astype(x.dtype, copy=False)
@@ -83,7 +83,7 @@ class Lookup(OwnOp):
         )
         gradient = 0 if of_value is None else of_value * outputs[1]
         if of_slope is not None:
-            derivative = Lanes(*(array.data for array in table)).derivative()
+            derivative = LookupTable(*(array.data for array in table)).derivative()
             gradient += of_slope * _value_and_slope(derivative, x)[1]
         return [gradient, *(DisconnectedType()() for _ in table)]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from pmhist.core.multivariate.law import JointLaw
+from pmhist.laws.joint.law import JointLaw
 from pmhist.ops.steps import stepwise
 
 

@@ -8,7 +8,7 @@ import numba
 from llvmlite.binding import add_symbol
 from numba import types
 
-from pmhist.core.arrays import CAN_CACHE
+from pmhist.numerics.arrays import CAN_CACHE
 
 _compiled: list[Any] = []  # Keeps the machine code behind the symbols alive.
 

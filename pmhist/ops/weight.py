@@ -11,7 +11,7 @@ from pytensor.gradient import disconnected_grad
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
-from pmhist.core import spline
+from pmhist.numerics import spline
 from pmhist.ops.steps import stepwise
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arrays import Array
-from pmhist.core.bins import Binning
-from pmhist.core.coerce import is_dask
-from pmhist.core.pilot import count_finely
-from pmhist.core.sample import Sample
-from pmhist.core.summary import MOST_EXACT, Summary
+from pmhist.numerics.arrays import Array
+from pmhist.sample.bins import Binning
+from pmhist.sample.coerce import is_dask
+from pmhist.sample.pilot import count_finely
+from pmhist.sample.rows import Sample
+from pmhist.sample.value_counts import MOST_EXACT, ValueCounts
 from pmhist.selection.entrants import Entrant, enter, line_up
 
 # Rows from the first rank up to, but not including, the second.
@@ -38,7 +38,7 @@ def is_binned(sample: Sample, estimators: Any) -> bool:
 
 def enter_binned(
     references: Any, cells: Any, sample: Sample, smooth: bool
-) -> tuple[list[Entrant], list[tuple[str, str]], Summary, Callable[[int, int], list[Array]]]:
+) -> tuple[list[Entrant], list[tuple[str, str]], ValueCounts, Callable[[int, int], list[Array]]]:
     """The entrants, the references set aside, the rows, and a way to hold out the last ones.
 
     No bin straddles the edge of a candidate's cell, so every step count is exact. For the edges to
@@ -46,7 +46,7 @@ def enter_binned(
     """
     binning, bins = count_finely(sample, _BITS)
     is_weighted = sample.source_weights is not None
-    rows = Summary.of_bins(bins, is_weighted)
+    rows = ValueCounts.of_bins(bins, is_weighted)
     entrants, set_aside = enter(references, cells, None, sample, rows)
     entrants = [replace(entrant, source=entrant.fitted(rows)) for entrant in entrants]
     edges = line_up(entrants, smooth, rows).upper_edges
@@ -60,7 +60,7 @@ def enter_binned(
         binning = binning.cut(edges)
         bins = sample.fold(binning.count)
     last = partial(_last_rows, sample, binning, bins.is_occupied)
-    return entrants, set_aside, Summary.of_bins(bins, is_weighted), last
+    return entrants, set_aside, ValueCounts.of_bins(bins, is_weighted), last
 
 
 def _last_rows(

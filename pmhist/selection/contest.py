@@ -7,23 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmhist.core.arrays import Array
-from pmhist.core.summary import Summary
-from pmhist.selection.lineup import Lineup, Trial
+from pmhist.numerics.arrays import Array
+from pmhist.sample.value_counts import ValueCounts
+from pmhist.selection.lineup import CandidateSet, Trial
 from pmhist.selection.mesh import Mesh, build_mesh
 
 EXACT = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class SelectionProblem:
     """Candidates and the rows to judge them on.
 
     Parameters
     ----------
-    lineup : Lineup, or a function from training rows to one
+    lineup : CandidateSet, or a function from training rows to one
         A function refits references or estimators on each split.
-    rows : Summary
+    rows : ValueCounts
         All the rows.
     held_out : sequence of arrays
         For each split, how many of the rows at each value are held out.
@@ -31,8 +31,8 @@ class Contest:
         The precision of the integrals; see `build_mesh`.
     """
 
-    lineup: Lineup | Callable[[Summary], Lineup]
-    rows: Summary
+    lineup: CandidateSet | Callable[[ValueCounts], CandidateSet]
+    rows: ValueCounts
     held_out: Sequence[Array]
     tolerance: float | None = EXACT
 
@@ -41,13 +41,15 @@ class Contest:
         """The candidates fitted on each split."""
         values = self.rows.values
         training = [np.maximum(self.rows.counts - held, 0) for held in self.held_out]
-        if isinstance(self.lineup, Lineup):
+        if isinstance(self.lineup, CandidateSet):
             lineups, counts = [self.lineup] * len(training), self.lineup.counts(values, training)
         else:
-            lineups = [self.lineup(Summary(values, kept).occupied()) for kept in training]
+            lineups = [self.lineup(ValueCounts(values, kept).occupied()) for kept in training]
             counts = [a.counts(values, [b])[0] for a, b in zip(lineups, training, strict=True)]
         return tuple(
-            Trial(lineup, lineup.polynomials(found, kept.sum()), Summary(values, held).occupied())
+            Trial(
+                lineup, lineup.polynomials(found, kept.sum()), ValueCounts(values, held).occupied()
+            )
             for lineup, found, kept, held in zip(
                 lineups, counts, training, self.held_out, strict=True
             )

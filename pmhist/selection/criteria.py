@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 
 from pmhist.density.selection import Scoreboard
-from pmhist.selection.contest import Contest, Verdict
+from pmhist.selection.contest import SelectionProblem, Verdict
 from pmhist.selection.kl import kl
 from pmhist.selection.l2 import l2
 from pmhist.selection.yatracos import yatracos
 
-CRITERIA: dict[str, Callable[[Contest], Verdict]] = {"yatracos": yatracos, "kl": kl, "l2": l2}
+CRITERIA: dict[str, Callable[[SelectionProblem], Verdict]] = {
+    "yatracos": yatracos,
+    "kl": kl,
+    "l2": l2,
+}
 
 
 def check_criterion(criterion: str) -> None:
@@ -22,7 +26,7 @@ def check_criterion(criterion: str) -> None:
 
 @np.errstate(all="ignore")
 def judge(
-    contest: Contest,
+    contest: SelectionProblem,
     criterion: str,
     names: Sequence[str],
     cells: Sequence[Any],

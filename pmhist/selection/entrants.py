@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arguments import as_count
-from pmhist.core.law import Law
-from pmhist.core.sample import Sample
-from pmhist.core.summary import Summary
+from pmhist.adapters.adapt import as_law, named
+from pmhist.adapters.scipy import fit_family, is_family
 from pmhist.density.base import Density, Given, Tally
 from pmhist.estimators.modified import MOST_CELLS, ModifiedTally, why_uncovered
-from pmhist.references.adapt import as_law, named
-from pmhist.references.scipy import fit_family, is_family
-from pmhist.selection.lineup import Lineup
+from pmhist.laws.base import Law
+from pmhist.sample.arguments import as_count
+from pmhist.sample.rows import Sample
+from pmhist.sample.value_counts import ValueCounts
+from pmhist.selection.lineup import CandidateSet
 from pmhist.selection.splits import generator_for
 
 MOST_CANDIDATES = 5000
@@ -33,14 +33,14 @@ class Entrant:
     """
 
     name: str
-    source: Law | Callable[[Summary], Any]
+    source: Law | Callable[[ValueCounts], Any]
     cells: tuple[int | None, ...]
 
-    def fitted(self, rows: Summary) -> Any:
+    def fitted(self, rows: ValueCounts) -> Any:
         """The reference or the estimate, from these rows."""
         return self.source if isinstance(self.source, Law) else self.source(rows)
 
-    def tally(self, rows: Summary, cells: int | None, smooth: bool) -> Tally:
+    def tally(self, rows: ValueCounts, cells: int | None, smooth: bool) -> Tally:
         """The finished estimate from these rows."""
         fitted = self.fitted(rows)
         if cells is not None:
@@ -48,14 +48,14 @@ class Entrant:
         return fitted.tally if isinstance(fitted, Density) else Given(as_law(fitted))
 
 
-def line_up(entrants: list[Entrant], smooth: bool, rows: Summary) -> Lineup:
+def line_up(entrants: list[Entrant], smooth: bool, rows: ValueCounts) -> CandidateSet:
     """Every entrant's candidates, fitted where they need it to these rows."""
     laws = [(as_law(entrant.fitted(rows)), entrant.cells) for entrant in entrants]
-    return Lineup.of([(law, count or 1) for law, cells in laws for count in cells], smooth)
+    return CandidateSet.of([(law, count or 1) for law, cells in laws for count in cells], smooth)
 
 
 def covering_references(
-    references: Any, sample: Sample, rows: Summary
+    references: Any, sample: Sample, rows: ValueCounts
 ) -> tuple[list[tuple[str, Law, Any]], list[tuple[str, str]]]:
     """Sort references into those that cover the sample and those set aside, with a warning.
 
@@ -79,7 +79,7 @@ def report_set_aside(set_aside: list[tuple[str, str]], *, any_kept: bool) -> Non
     """Warn of the references that cannot cover the sample, or raise if no other is left."""
     reasons = "; ".join(f"{name!r}, since {reason}" for name, reason in set_aside)
     if any_kept and set_aside:
-        warnings.warn(f"Set aside {reasons}.", skip_file_prefixes=(str(Path(__file__).parent),))
+        warnings.warn(f"Set aside {reasons}.", skip_file_prefixes=(str(Path(__file__).parents[1]),))
     elif set_aside:
         raise ValueError(f"No reference covers the sample: {reasons}. Add a wider reference.")
     elif not any_kept:
@@ -87,7 +87,7 @@ def report_set_aside(set_aside: list[tuple[str, str]], *, any_kept: bool) -> Non
 
 
 def enter(
-    references: Any, cells: Any, estimators: Any, sample: Sample, rows: Summary
+    references: Any, cells: Any, estimators: Any, sample: Sample, rows: ValueCounts
 ) -> tuple[list[Entrant], list[tuple[str, str]]]:
     """Check what `select` was given; return the entrants and the references set aside."""
     entries: list[tuple[str, Any, tuple[int | None, ...]]] = []
@@ -150,7 +150,7 @@ def _name(estimator: Any) -> str:
     return f"{_name(estimator.func)}({options})"
 
 
-def _estimate(estimator: Callable[[Any], Any], rows: Summary) -> Any:
+def _estimate(estimator: Callable[[Any], Any], rows: ValueCounts) -> Any:
     values = np.repeat(rows.values, rows.counts.round().astype(np.intp))
     # An estimator may split its sample in turn, so it must not get the rows sorted.
     return estimator(generator_for(rows).permutation(values))

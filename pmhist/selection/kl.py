@@ -4,31 +4,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmhist.core import spline
-from pmhist.core.arrays import Array
-from pmhist.core.reweighted import cell_heights
-from pmhist.core.summary import Summary
-from pmhist.selection.contest import Contest, Verdict
-from pmhist.selection.lineup import Lineup, Trial
+from pmhist.laws.reweighted import cell_heights
+from pmhist.numerics import spline
+from pmhist.numerics.arrays import Array
+from pmhist.sample.value_counts import ValueCounts
+from pmhist.selection.contest import SelectionProblem, Verdict
+from pmhist.selection.lineup import CandidateSet, Trial
 from pmhist.selection.splits import folds
 
 _FOLDS = 10
 
 
-def kl(contest: Contest) -> Verdict:
+def kl(contest: SelectionProblem) -> Verdict:
     """Minimise the mean negative log-density of each row under the estimate made without it.
 
     Modified histograms on fixed references leave one row out, in closed form. Candidates that
     must be refitted have no such form, so then all leave out a tenth of the rows at a time.
     """
-    if isinstance(contest.lineup, Lineup):
+    if isinstance(contest.lineup, CandidateSet):
         return Verdict.of(leave_one_out(contest.lineup, contest.rows), holds_out=False)
     trials = replace(contest, held_out=folds(contest.rows, _FOLDS)).trials
     losses = np.sum([_log_loss(trial) for trial in trials], axis=0)
     return Verdict.of(losses / contest.rows.total, holds_out=False)
 
 
-def leave_one_out(lineup: Lineup, rows: Summary) -> Array:
+def leave_one_out(lineup: CandidateSet, rows: ValueCounts) -> Array:
     """Each candidate's mean of ``-log f(x_i)``, with row ``i`` taken out of the counts."""
     rows = rows.occupied()
     (all_counts,) = lineup.counts(rows.values, [rows.counts])

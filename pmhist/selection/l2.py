@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pmhist.core.arrays import Array, above
-from pmhist.selection.contest import Contest, Verdict
+from pmhist.numerics.arrays import Array, above
+from pmhist.selection.contest import SelectionProblem, Verdict
 from pmhist.selection.lineup import Trial
 from pmhist.selection.mesh import Mesh
 
 
-def l2(contest: Contest) -> Verdict:
+def l2(contest: SelectionProblem) -> Verdict:
     """Minimise the mean over the splits of ``integral(f**2) - 2 * mean(f(held-out rows))``."""
     splits = zip(contest.trials, contest.meshes, strict=True)
     return Verdict.of(np.mean([_scores(*split) for split in splits], axis=0))

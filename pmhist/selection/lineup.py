@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from pmhist.core import spline
-from pmhist.core.arrays import Array, Indices
-from pmhist.core.law import Law
-from pmhist.core.reweighted import cell_heights, share_rows
-from pmhist.core.summary import Summary
+from pmhist.laws.base import Law
+from pmhist.laws.reweighted import cell_heights, share_rows
+from pmhist.numerics import spline
+from pmhist.numerics.arrays import Array, Indices
+from pmhist.sample.value_counts import ValueCounts
 
 
 @dataclass(frozen=True, eq=False)
-class Lineup:
+class CandidateSet:
     """Candidate ``k`` has ``cells[k]`` cells on ``references[which[k]]``.
 
     Any finished estimate takes part as a reference with one cell. Arrays over cells hold those of
@@ -27,7 +27,7 @@ class Lineup:
     smooth: bool
 
     @classmethod
-    def of(cls, pairs: Sequence[tuple[Law, int]], smooth: bool) -> "Lineup":
+    def of(cls, pairs: Sequence[tuple[Law, int]], smooth: bool) -> "CandidateSet":
         """Line up ``(reference, cells)`` pairs."""
         references = tuple(dict.fromkeys(law for law, _ in pairs))
         position = {law: index for index, law in enumerate(references)}
@@ -111,9 +111,9 @@ class Lineup:
 class Trial:
     """A lineup fitted to the training rows of one split, and the rows held out from it."""
 
-    lineup: Lineup
+    lineup: CandidateSet
     polynomials: Array
-    held_out: Summary
+    held_out: ValueCounts
 
     def weight(self, candidate: int | np.integer, x: Array, u: Array) -> Array:
         """The candidate's ``w`` at points ``x`` with ``u = G(x)``."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmhist.core.arrays import HUGE, Array, above, below, subdivide
-from pmhist.selection.lineup import Lineup
+from pmhist.numerics.arrays import HUGE, Array, above, below, subdivide
+from pmhist.selection.lineup import CandidateSet
 
 # Log-densities this close are equal. Otherwise rounding would cut a shared stretch into sets.
 TIE = 1e-11
@@ -29,7 +29,7 @@ class Mesh:
     cdf: Array
 
 
-def build_mesh(lineup: Lineup, values: Array, tolerance: float | None) -> Mesh:
+def build_mesh(lineup: CandidateSet, values: Array, tolerance: float | None) -> Mesh:
     """A mesh over the references and the sorted ``values``.
 
     It is refined until no interval can misplace more mass than about ``tolerance``. With None it
@@ -62,7 +62,7 @@ def _spread(points: Array, most: int) -> Array:
     return points[np.linspace(0, points.size - 1, min(most, points.size)).round().astype(np.intp)]
 
 
-def _evaluate(lineup: Lineup, ends: Array, known: Mesh | None = None) -> Mesh:
+def _evaluate(lineup: CandidateSet, ends: Array, known: Mesh | None = None) -> Mesh:
     if ends.size * len(lineup.references) > _MOST_ENTRIES:
         raise ValueError(
             f"References times distinct cell edges is past the limit of {_MOST_ENTRIES:,}. Try "
@@ -83,7 +83,9 @@ def _evaluate(lineup: Lineup, ends: Array, known: Mesh | None = None) -> Mesh:
     return Mesh(nodes, log_pdf, cdf)
 
 
-def _parts_needed(lineup: Lineup, mesh: Mesh, tolerance: float, find_kinks: bool) -> np.ndarray:
+def _parts_needed(
+    lineup: CandidateSet, mesh: Mesh, tolerance: float, find_kinks: bool
+) -> np.ndarray:
     """Into how many parts to cut each interval; the errors shrink as the cube of its length."""
     first, middle, last = mesh.log_pdf[:-1:2], mesh.log_pdf[1::2], mesh.log_pdf[2::2]
     widths = np.diff(mesh.nodes[::2])

@@ -3,18 +3,18 @@
 from functools import partial
 from typing import Any
 
-from pmhist.core.arguments import as_count
-from pmhist.core.arrays import Seed
-from pmhist.core.intake import NanPolicy, as_sample
-from pmhist.core.law import Law
-from pmhist.core.summary import Summary
 from pmhist.density.selection import Selection
 from pmhist.density.univariate import UnivariateDensity
+from pmhist.laws.base import Law
+from pmhist.numerics.arrays import Seed
+from pmhist.sample.arguments import as_count
+from pmhist.sample.intake import NanPolicy, as_sample
+from pmhist.sample.value_counts import ValueCounts
 from pmhist.selection.binned import enter_binned, is_binned
-from pmhist.selection.contest import Contest
+from pmhist.selection.contest import SelectionProblem
 from pmhist.selection.criteria import check_criterion, judge
 from pmhist.selection.entrants import enter, line_up
-from pmhist.selection.multivariate import select as multivariate
+from pmhist.selection.joint import select as multivariate
 from pmhist.selection.splits import MOST_SPLITS, holdout_size, last_rows, random_splits
 
 
@@ -100,7 +100,7 @@ def select(
         entrants, set_aside, rows, last = enter_binned(references, cells, data, bool(smooth))
     else:
         ordered, row_weights = data.rows()
-        rows = Summary.of_rows(ordered, row_weights)
+        rows = ValueCounts.of_rows(ordered, row_weights)
         entrants, set_aside = enter(references, cells, estimators, data, rows)
         last = partial(last_rows, rows, ordered, row_weights)
     held_out = random_splits(rows, size, splits, rng) if shuffle else last(size, splits)
@@ -108,7 +108,7 @@ def select(
     fixed = all(isinstance(entrant.source, Law) for entrant in entrants)
     candidates = [(entrant, count) for entrant in entrants for count in entrant.cells]
     board = judge(
-        Contest(lineup(rows) if fixed else lineup, rows, held_out),
+        SelectionProblem(lineup(rows) if fixed else lineup, rows, held_out),
         criterion,
         [entrant.name for entrant, _ in candidates],
         [count for _, count in candidates],
@@ -116,7 +116,7 @@ def select(
     )
 
     if splits == 1 and board.holdout:
-        rows = Summary(rows.values, rows.counts - held_out[0]).occupied()
+        rows = ValueCounts(rows.values, rows.counts - held_out[0]).occupied()
     winner, count = candidates[board.winner]
     return Selection(
         UnivariateDensity.of(winner.tally(rows, count, bool(smooth)), data, board), board

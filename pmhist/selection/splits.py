@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arguments import as_count
-from pmhist.core.arrays import Array, Indices, Seed
-from pmhist.core.summary import Summary
+from pmhist.numerics.arrays import Array, Indices, Seed
+from pmhist.sample.arguments import as_count
+from pmhist.sample.value_counts import ValueCounts
 
 MOST_SPLITS = 1000
 # Gaps between rounded values are in simple ratios, and rounding noise must not tip a comparison.
@@ -28,7 +28,7 @@ def holdout_size(holdout: Any, rows: float) -> int:
     return size
 
 
-def generator_for(rows: Summary, rng: Seed = 0) -> np.random.Generator:
+def generator_for(rows: ValueCounts, rng: Seed = 0) -> np.random.Generator:
     """Random numbers that the seed and the sample decide together.
 
     With the seed alone, every sample would lose the same ranks to the hold-out, whose error would
@@ -49,7 +49,7 @@ def _generator(pattern: np.ndarray, rng: Seed) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(pattern.tobytes())])
 
 
-def random_splits(rows: Summary, size: int, splits: int, rng: Seed) -> list[Array]:
+def random_splits(rows: ValueCounts, size: int, splits: int, rng: Seed) -> list[Array]:
     """Hold out ``size`` effective rows at random in each split, whatever their order was."""
     units, rng = _units(rows), generator_for(rows, rng)
     total = int(units.sum())
@@ -65,7 +65,7 @@ def random_splits(rows: Summary, size: int, splits: int, rng: Seed) -> list[Arra
 
 
 def last_rows(
-    rows: Summary, ordered: Array, weights: Array | None, size: int, splits: int
+    rows: ValueCounts, ordered: Array, weights: Array | None, size: int, splits: int
 ) -> list[Array]:
     """Hold out the last ``size`` rows, then the ``size`` before them, and so on round."""
     positions = np.searchsorted(rows.values, ordered)
@@ -74,14 +74,14 @@ def last_rows(
     return [np.bincount(positions[block], ones[block], rows.values.size) for block in blocks]
 
 
-def folds(rows: Summary, number: int) -> list[Array]:
+def folds(rows: ValueCounts, number: int) -> list[Array]:
     """Deal all the rows at random into folds, the same way every time."""
     units = _units(rows)
     dealt = generator_for(rows).multinomial(units, np.full(number, 1 / number)).T
     return [rows.counts * (fold / np.maximum(units, 1)) for fold in dealt if fold.any()]
 
 
-def _units(rows: Summary) -> np.ndarray:
+def _units(rows: ValueCounts) -> np.ndarray:
     """The whole rows at each value: a weighted row, or a fractional count, moves as one.
 
     A heavy row that was only partly held out would vouch for whatever its other part shaped.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.core.arrays import Array, Indices, inline, kernel
+from pmhist.numerics.arrays import Array, Indices, inline, kernel
 from pmhist.selection.lineup import Trial
 from pmhist.selection.mesh import TIE, Mesh
 

@@ -5,8 +5,8 @@ from functools import partial, reduce
 
 import numpy as np
 
-from pmhist.core.arrays import Array, Indices
-from pmhist.selection.contest import Contest, Verdict
+from pmhist.numerics.arrays import Array, Indices
+from pmhist.selection.contest import SelectionProblem, Verdict
 from pmhist.selection.lineup import Trial
 from pmhist.selection.mesh import Mesh
 from pmhist.selection.sweep import discrepancies
@@ -19,7 +19,7 @@ _MOST_SUMS = 2**25
 _CACHED_SUMS = 2**21
 
 
-def yatracos(contest: Contest) -> Verdict:
+def yatracos(contest: SelectionProblem) -> Verdict:
     """Minimise the mean over the splits of ``sup |integral of f over A - held-out share of A|``.
 
     The sets between any few candidates give a lower bound on every score. Candidates are scored in

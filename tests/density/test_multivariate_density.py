@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import pmhist
-from pmhist.core.multivariate.maps import Warp
-from pmhist.core.multivariate.marginal import Marginal
 from pmhist.density.base import Given
+from pmhist.laws.joint.maps import RationalQuadraticSpline
+from pmhist.laws.joint.marginal import Marginal
 from tests.joint_laws import COV, LAWS, MEAN
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["a", "$b_{", "c"])
@@ -34,7 +34,7 @@ def test_moments_and_marginals_match_quadrature(name):
 def test_quantiles_of_a_marginal_cross_a_gap():
     scores = [-3.1034, -3.09, -3.0894, 1]
     knots = np.array([[-3.1529, -3.151, -1.45, 0], scores, [8.6, 1e-3, 7e-4, 1]])
-    law = Marginal((Warp(1, np.zeros(1, int), (knots,), ""),), (-np.inf, np.inf))
+    law = Marginal((RationalQuadraticSpline(1, np.zeros(1, int), (knots,), ""),), (-np.inf, np.inf))
     q = stats.norm.cdf(np.linspace(-3.11, -3.07, 2001))
     np.testing.assert_allclose(law.tables.quantile(q), law.ppf(q), atol=1e-4)
 

@@ -16,7 +16,7 @@ from pytensor.compile.mode import Mode, get_mode
 from scipy import stats
 
 import pmhist
-from pmhist.core.multivariate.maps import Unbound, Warp, back_through
+from pmhist.laws.joint.maps import RationalQuadraticSpline, ToUnconstrained, back_through
 from tests.benchmarks.sequential_priors import posterior_of
 
 BACKENDS = ["NUMBA", "CVM", "JAX"]
@@ -41,11 +41,11 @@ def assert_columns_match_numpy(columns, mode):
     """Each column has a support and may be warped; they are read singly, as variables are."""
     supports, warped = zip(*columns, strict=True)
     maps, rows = (
-        [Unbound(*np.transpose([SUPPORTS[name] for name in supports]))],
+        [ToUnconstrained(*np.transpose([SUPPORTS[name] for name in supports]))],
         np.where(warped)[0],
     )
     if rows.size:
-        maps.append(Warp(len(columns), rows, (KNOTS,) * rows.size, ""))
+        maps.append(RationalQuadraticSpline(len(columns), rows, (KNOTS,) * rows.size, ""))
     y, point = pt.tensor(shape=(len(columns),)), np.linspace(-0.9, 0.7, len(columns))
     x = back_through(maps, y[:, None], pt)[:, 0]
     singly = [x[i : i + 1].reshape(()) for i in range(len(columns))]

@@ -100,7 +100,7 @@ def test_the_selected_width_is_near_the_best(decimals):
 
 def test_default_shifts_fit_the_limit_and_others_are_refused(monkeypatch):
     assert len(pmhist.rash(SAMPLE, 0.3).tally.grids.origins) == 100
-    monkeypatch.setattr("pmhist.estimators.multivariate.shifted.MOST_STORED", 9000)
+    monkeypatch.setattr("pmhist.estimators.joint.shifted.MOST_STORED", 9000)
     density = pmhist.ash(SAMPLE, 0.3)
     assert 4500 < density.tally.counts.coordinates.size <= 9000
     density = pmhist.rash(SAMPLE, 0.3)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import pmhist
-from pmhist.core.summary import Summary
+from pmhist.sample.value_counts import ValueCounts
 from pmhist.selection.splits import folds, random_splits
 
 SAMPLES = np.random.default_rng(0).beta(2, 2, (100, 40))
@@ -39,8 +39,8 @@ def missing_from_a_sorted_frame(sample):
 @pytest.mark.parametrize(
     "held_out",
     [
-        lambda sample: random_splits(Summary.of_rows(sample), 10, 1, 0)[0],
-        lambda sample: folds(Summary.of_rows(sample), 4)[0],
+        lambda sample: random_splits(ValueCounts.of_rows(sample), 10, 1, 0)[0],
+        lambda sample: folds(ValueCounts.of_rows(sample), 4)[0],
         first_rows_of_an_estimator,
         missing_from_a_sorted_frame,
     ],
@@ -56,7 +56,7 @@ def test_one_seed_holds_out_every_rank_equally_often(held_out):
 @pytest.mark.parametrize("decimals", [1, 15])
 def test_a_split_follows_the_seed_but_not_the_order_or_the_units(decimals):
     def split(sample, seed):
-        return random_splits(Summary.of_rows(sample), 10, 3, seed)
+        return random_splits(ValueCounts.of_rows(sample), 10, 3, seed)
 
     for sample in SAMPLES[:20].round(decimals):
         assert_array_equal(split(sample, 1), split(sample[::-1] * 1e-12 / 3 + 7e-12, 1))
@@ -64,7 +64,7 @@ def test_a_split_follows_the_seed_but_not_the_order_or_the_units(decimals):
 
 
 def test_a_weighted_row_is_held_out_whole():
-    rows = Summary.of_rows(SAMPLES[0], WEIGHTS)
+    rows = ValueCounts.of_rows(SAMPLES[0], WEIGHTS)
     for held in *random_splits(rows, 15, 10, 0), *folds(rows, 4):
         assert set(held / rows.counts) == {0, 1}
 

@@ -6,7 +6,7 @@ from pymc.logprob.transforms import Transform
 from pymc.pytensorf import floatX
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.arrays import Array
+from pmhist.numerics.arrays import Array
 
 
 class Whitening(Transform):

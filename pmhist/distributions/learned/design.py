@@ -10,8 +10,8 @@ import pytensor.tensor as pt
 from pymc.pytensorf import floatX
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.arrays import Array
 from pmhist.distributions.learned.predictors import Predictor
+from pmhist.numerics.arrays import Array
 
 # In standard deviations: a column is held here, lest one far row decide its effect.
 _FARTHEST = 4.0

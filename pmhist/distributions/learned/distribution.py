@@ -9,7 +9,6 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.arrays import Array
 from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.family import LocationScale
 from pmhist.distributions.learned import inputs
@@ -19,6 +18,7 @@ from pmhist.distributions.learned.family import LearnedFamily
 from pmhist.distributions.learned.predictors import PredictorReader
 from pmhist.distributions.learned.record import add_record
 from pmhist.distributions.learned.shape import CommonShape
+from pmhist.numerics.arrays import Array
 from pmhist.ops.lookup import as_float
 
 # The rows assumed when there are none to count. It affects sampling, and hardly the posterior.

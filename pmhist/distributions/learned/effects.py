@@ -12,13 +12,13 @@ from pymc.pytensorf import floatX
 from pytensor.tensor import TensorVariable as Tensor
 from scipy import special
 
-from pmhist.core.arrays import Array
 from pmhist.distributions.learned.coordinates import Whitening
 from pmhist.distributions.learned.design import Columns, Factor, with_blank_level
 from pmhist.distributions.learned.lattice import BANDS, Lattice
 from pmhist.distributions.learned.modes import Modes
 from pmhist.distributions.learned.predictors import Predictor, as_identifier
 from pmhist.distributions.learned.prior import AnchoredNormal, AnchoredPrior
+from pmhist.numerics.arrays import Array
 
 MOST_GROUPS = 1_000
 # The prior spread of a standardised column's effect on the log scale, and of its square's. They

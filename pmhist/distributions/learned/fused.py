@@ -20,10 +20,10 @@ from pytensor.graph.traversal import ancestors
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.arrays import Array
 from pmhist.distributions.learned import kernel
 from pmhist.distributions.learned.lattice import Lattice
 from pmhist.distributions.learned.law import ErrorLaw, SharedParts
+from pmhist.numerics.arrays import Array
 from pmhist.ops.symbols import by_symbol
 
 _MISMATCH = "Learned got another number of rows than of predictors. Give pm.set_data all of them."

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from pytensor.graph.basic import Variable
 
-from pmhist.core.arguments import as_count, as_number
-from pmhist.core.arrays import Array
-from pmhist.core.intake import as_sample
 from pmhist.distributions.base import current
+from pmhist.numerics.arrays import Array
+from pmhist.sample.arguments import as_count, as_number
+from pmhist.sample.intake import as_sample
 
 
 def as_outcome(observed: Any) -> Array | None:

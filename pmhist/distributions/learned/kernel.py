@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numba import carray, types
 
-from pmhist.core import spline
-from pmhist.core.arrays import Array, inline
-from pmhist.core.vectorised import BLOCK, fast_exp, fast_log, vector_kernel
 from pmhist.distributions.learned.law import FARTHEST
+from pmhist.numerics import spline
+from pmhist.numerics.arrays import Array, inline
+from pmhist.numerics.vectorised import BLOCK, fast_exp, fast_log, vector_kernel
 
 _basis = inline(spline.basis)
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import laguerre, legendre
 
-from pmhist.core import spline
-from pmhist.core.arrays import Array
+from pmhist.numerics import spline
+from pmhist.numerics.arrays import Array
 
 #: The number of coarse weights through which predictors change the shape.
 BANDS = 14

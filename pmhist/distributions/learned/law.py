@@ -19,8 +19,8 @@ from typing import Any
 import numpy as np
 from pytensor.gradient import disconnected_grad
 
-from pmhist.core import spline
 from pmhist.distributions.learned.lattice import Lattice
+from pmhist.numerics import spline
 
 # From a linear guess, these reach rounding error unless the density changes tenfold in the cell.
 _NEWTON_STEPS = 6

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pmhist.core.arrays import Array
+from pmhist.numerics.arrays import Array
 
 # In normal scores: where the anchors level off, so that a few far rows do not move them.
 _BEND = 3.0

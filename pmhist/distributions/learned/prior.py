@@ -17,10 +17,10 @@ from pymc.pytensorf import floatX
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.core.arrays import Array
 from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.family import Family
 from pmhist.distributions.learned.modes import Modes
+from pmhist.numerics.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

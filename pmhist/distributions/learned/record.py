@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from pmhist.core.arrays import Array
 from pmhist.distributions.learned.design import with_blank_level
 from pmhist.distributions.learned.family import LearnedFamily
 from pmhist.distributions.learned.lattice import BANDS, Lattice
 from pmhist.distributions.learned.modes import Modes
+from pmhist.numerics.arrays import Array
 
 # Data cannot hold text or NaN, so the centres that are no quantile get impossible levels.
 _CODES: dict[Any, Any] = {"mean": -1.0, None: -2.0}

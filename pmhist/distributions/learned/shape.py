@@ -10,13 +10,13 @@ from pymc.pytensorf import floatX
 from pytensor.tensor import TensorVariable as Tensor
 from scipy import special, stats
 
-from pmhist.core.arguments import as_number
-from pmhist.core.arrays import Array
+from pmhist.adapters.adapt import as_law
 from pmhist.distributions.learned.coordinates import Paced, Whitening
 from pmhist.distributions.learned.lattice import Lattice
 from pmhist.distributions.learned.modes import Modes
 from pmhist.distributions.learned.prior import AnchoredNormal, AnchoredPrior
-from pmhist.references.adapt import as_law
+from pmhist.numerics.arrays import Array
+from pmhist.sample.arguments import as_number
 
 # In normal scores: beyond this the prior's masses fall exponentially, to bound an outlier's pull.
 _TAIL = 4.0

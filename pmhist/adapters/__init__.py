@@ -1,0 +1,1 @@
+"""The references that users may pass, from SciPy and PyMC, as laws."""

@@ -1,0 +1,38 @@
+"""One interface over the kinds of reference that users may pass."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pmhist.adapters.scipy import from_scipy, is_family
+from pmhist.laws.base import Law
+
+
+def as_law(reference: Any) -> Law:
+    """A SciPy distribution, a PyMC ``.dist()`` or a univariate `Density`, as a `Law`."""
+    reference = getattr(reference, "law", reference)
+    if isinstance(reference, Law):
+        return reference
+    if hasattr(reference, "owner"):
+        from pmhist.adapters.pymc import from_pymc
+
+        return from_pymc(reference)
+    if is_family(reference):
+        raise TypeError(
+            f"stats.{reference.name} is a family without parameters. Freeze it, as in "
+            "stats.norm(0, 1), or let pmhist.select or pmhist.fit estimate them."
+        )
+    if hasattr(reference, "support") and not isinstance(reference, type):
+        return from_scipy(reference)
+    raise TypeError(
+        f"A {type(reference).__name__} is not a univariate reference. Pass a continuous SciPy "
+        "distribution, a PyMC .dist() with constant parameters, or a pmhist Density, such as a "
+        "selection's .density."
+    )
+
+
+def named(items: Any) -> list[tuple[str | None, Any]]:
+    """The entries of a mapping, a list or a single item, each with its name if it has one."""
+    if isinstance(items, Mapping):
+        return [(str(name), item) for name, item in items.items()]
+    several = isinstance(items, Iterable) and not hasattr(items, "owner")
+    return [(None, item) for item in (items if several else [items])]

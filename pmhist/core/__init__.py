@@ -1,1 +1,0 @@
-"""The mathematics on plain arrays, and the one door through which samples enter."""

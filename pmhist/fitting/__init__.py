@@ -1,0 +1,1 @@
+"""The automatic estimates: a reference made for the sample, and the cells that it still needs."""

@@ -1,0 +1,58 @@
+"""The ``bounds`` of `fit`, checked against the sample."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pmhist.density.multivariate import column_index
+from pmhist.estimators.joint.arguments import dimension
+from pmhist.numerics.arrays import Array
+from pmhist.sample.rows import Sample
+
+
+def line_bounds(bounds: Any, sample: Sample) -> tuple[float, float]:
+    """The limits of one variable, infinite where there is none."""
+    low, high = _as_pair(bounds)
+    _check_inside(sample, low, high)
+    return low, high
+
+
+def column_bounds(bounds: Any, sample: Sample) -> tuple[Array, Array]:
+    """Limits from one pair for all columns, a pair or None for each, or pairs by column."""
+    dim = dimension(sample)
+    if isinstance(bounds, Mapping):
+        given = {column_index(key, sample.names, dim): pair for key, pair in bounds.items()}
+        bounds = [given.get(column, (None, None)) for column in range(dim)]
+    pairs: list[Any] = list(bounds) if np.iterable(bounds) else [bounds]
+    if bounds is None or (len(pairs) == 2 and not any(map(np.iterable, pairs))):
+        pairs = [bounds] * dim
+    if len(pairs) != dim:
+        raise ValueError(
+            f"bounds must be one (low, high) pair, one for each of the {dim} columns, or a mapping "
+            f"from columns to pairs, with None for no bound; got {bounds!r}."
+        )
+    low, high = np.array([_as_pair(pair) for pair in pairs]).T.copy()
+    _check_inside(sample, low, high)
+    return low, high
+
+
+def _as_pair(bounds: Any) -> tuple[float, float]:
+    try:
+        low, high = (None, None) if bounds is None else bounds
+        low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"bounds must be a pair (low, high), each a number or None, not {bounds!r}."
+        ) from None
+    if not low < high:
+        raise ValueError(f"bounds must be (low, high) with low < high, not {bounds!r}.")
+    return low, high
+
+
+def _check_inside(sample: Sample, low: Any, high: Any) -> None:
+    if outside := sample.count_outside(low, high):
+        raise ValueError(
+            f"{outside} row(s) lie outside the bounds, {low} to {high}: the sample runs from "
+            f"{sample.low} to {sample.high}. Widen the bounds or remove those rows."
+        )

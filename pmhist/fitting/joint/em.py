@@ -1,0 +1,135 @@
+"""EM for a normal or Student mixture, with shrunken covariances.
+
+Points are columns, and their weights add up to the effective sample size.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import digamma, zeta
+
+from pmhist.laws.joint.kernels import add_scatter
+from pmhist.laws.joint.reference import Components
+from pmhist.numerics.arrays import Array
+
+# Nats that a parameter must earn. One would be unbiased; the rest allows for the search.
+PENALTY = 1.5
+MOST_STEPS = 30
+# A Student with more degrees of freedom than the most is taken for a normal.
+LEAST_DF, MOST_DF = 0.6, 60.0
+
+
+@dataclass(frozen=True)
+class MixtureFit:
+    """A mixture, its share of each point by component, and what it has earned and cost."""
+
+    components: Components
+    shares: Array
+    log_likelihood: float
+    parameters: float
+
+    @property
+    def score(self) -> float:
+        return self.log_likelihood - PENALTY * self.parameters
+
+
+def improve(y: Array, weights: Array, shares: Array, df: float | None) -> MixtureFit:
+    """Run EM from the given shares and degrees of freedom until it gains almost nothing.
+
+    Normal components go on as Students if heavier tails would pay.
+    """
+    fit = _iterate(y, weights, shares, df)
+    if df is None:
+        heavier = replace(fit.components, df=MOST_DF / 2)
+        if weights @ heavier.log_density(y) > fit.log_likelihood:
+            student = _iterate(y, weights, fit.shares, MOST_DF / 4)
+            return max(fit, student, key=lambda each: each.score)
+    return fit
+
+
+def _iterate(y: Array, weights: Array, shares: Array, df: float | None) -> MixtureFit:
+    d, pulls, size = len(y), shares, weights.sum()
+    # Nesterov's momentum builds up over a streak of steps that gain.
+    previous, before, streak = -np.inf, None, 0
+    for _ in range(MOST_STEPS):
+        # A component with hardly more rows than coordinates would collapse onto them.
+        sizes = shares.sum(axis=1)
+        if not (alive := sizes >= min(d + 4, sizes.max())).all():
+            sizes, pulls, previous, before = sizes[alive], pulls[alive], -np.inf, None
+        step, parameters = _maximise(y, sizes, pulls, df)
+        components = step
+        if before is not None and streak > 1 and len(sizes) > 1:
+            components = _beyond(before, step, streak / (streak + 3))
+        log_density, shares, pulls, tails = components.weigh(y, weights)
+        fit = MixtureFit(
+            components, shares, float(weights @ log_density), parameters + 2 * bool(df)
+        )
+        gain = fit.log_likelihood - previous
+        if abs(gain) < 0.3 + 7e-5 * size or (df is None and alive.size == 1):
+            break
+        previous, before, streak = fit.log_likelihood, step, (streak + 1) * (gain > 0)
+        if df is not None:
+            df = _better_df(df, d, (tails + pulls.sum()) / size)
+            pulls = shares if df is None else pulls
+    return fit
+
+
+def _beyond(before: Components, now: Components, momentum: float) -> Components:
+    """The mixture that continues the step from one to another, by this share of its length."""
+    weights = now.weights * (now.weights / before.weights) ** momentum
+    # A component that shrank fast gets no push, which could make it singular.
+    steady = (2 * now.roots - before.roots).diagonal(axis1=1, axis2=2).min(axis=1) > 0
+    roots = now.roots + (momentum * steady)[:, None, None] * (now.roots - before.roots)
+    means = now.means + momentum * (now.means - before.means)
+    return Components(weights / weights.sum(), means, roots, now.df)
+
+
+def _better_df(df: float, d: int, distance: float) -> float | None:
+    """One step of Fisher scoring, given the mean of ``log1p(square / df) + pull`` over points."""
+    slope = (digamma((df + d) / 2) - digamma(df / 2) + 1 - distance) / 2
+    information = (zeta(2, df / 2) - zeta(2, (df + d) / 2)) / 4
+    information -= d * (df + d + 4) / (2 * df * (df + d) * (df + d + 2))
+    df = max(df * np.exp(np.clip(slope / (df * information), -0.7, 0.7)), LEAST_DF)
+    return float(df) if df < MOST_DF else None
+
+
+def _maximise(y: Array, sizes: Array, pulls: Array, df: float | None) -> tuple[Components, float]:
+    """The M step, and the effective number of parameters."""
+    d, totals = len(y), pulls.sum(axis=1)[:, None]
+    means, scatter = pulls @ y.T / totals, np.zeros((len(sizes), d, d))
+    add_scatter(y, pulls, means, scatter)
+    scatter = scatter / totals[:, :, None] + 1e-12 * np.eye(d)
+    shape = d * (d + 1) / 2 - 1
+    if len(sizes) == 1:
+        variances = np.diag(scatter[0])
+        cov, shrinkage = _shrink(scatter, np.diag(variances), sizes)
+        rescale = np.sqrt(variances / np.diag(cov[0]))
+        cov *= rescale * rescale[:, None]
+        common = (d - 1) * shrinkage[0]
+    else:
+        flat = scatter.reshape(len(sizes), -1)
+        levels = flat @ np.linalg.inv((sizes @ flat).reshape(d, d)).ravel()
+        cov, shrinkage = _shrink(scatter, (sizes / levels @ flat).reshape(d, d), sizes)
+        common = shape * shrinkage.max()
+    parameters = len(sizes) * (d + 2) + shape * (1 - shrinkage).sum() + common
+    return Components(sizes / sizes.sum(), means, np.linalg.cholesky(cov), df), parameters
+
+
+def _shrink(scatter: Array, target: Array, sizes: Array) -> tuple[Array, Array]:
+    """Move covariances towards multiples of ``target`` by the share of the gap that is noise."""
+    d, root = len(target), np.linalg.cholesky(target)
+    whiten = np.linalg.inv(root)
+    values, vectors = np.linalg.eigh(whiten @ scatter @ whiten.T)
+    trace = values.sum(axis=1, keepdims=True)
+    # On the log scale a thin direction counts as the strong evidence that it is.
+    logs = np.log(np.maximum(values / trace, 1e-14 / d))
+    noise = (d + 1 - 2 / d + 1e-12) / sizes
+    shrinkage = np.minimum(noise / np.maximum(logs.var(axis=1), 1e-12), 1.0)
+    # Noise moves an eigenvalue only so far; one that stands well apart is left nearly alone.
+    apart = logs - (logs[:, (d - 1) // 2, None] + logs[:, d // 2, None]) / 2
+    reach = -2.5 * np.log1p(-np.minimum(np.sqrt(noise), 0.95))[:, None]
+    moved = apart * np.minimum(1, reach**2 / np.maximum(apart**2, 1e-300))
+    values = np.exp(logs - shrinkage[:, None] * moved)
+    values *= trace / values.sum(axis=1, keepdims=True)
+    colour = root @ vectors
+    return (colour * values[:, None]) @ colour.transpose(0, 2, 1), shrinkage

@@ -1,0 +1,57 @@
+"""The search for the cells that a reference still needs."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from pmhist.laws.joint.reference import Reference
+from pmhist.laws.joint.reweighted import Partition
+from pmhist.numerics.arrays import Array
+from pmhist.selection.joint.candidates import Candidate
+
+CELLS = (2, 3, 4, 6, 9, 13, 19, 28, 42)
+# Cells cost time in every evaluation, so they must earn this many nats for each component.
+PRICE = 6.0
+# A larger mixture is as flexible as its cells would be.
+MOST_COMPONENTS = 12
+# The chi-square of a 5 by 5 table that a right reference exceeds once in a thousand times.
+NOISE = 51.0
+
+
+def best_cells(whole: Candidate, x: Array, weights: Array, rival: float) -> tuple[float, Candidate]:
+    """The partition of a reference with the best leave-one-out likelihood, and that likelihood.
+
+    No cells are tried if the rows are too evenly spread for any to lift it past ``rival``.
+    """
+    assert isinstance(whole.source, Reference)
+    best = whole.leave_one_out(x, weights), whole
+    components = len(whole.source.components.weights)
+    if components > MOST_COMPONENTS:
+        return best
+    unevenness = _chi_squares(whole.source, x, weights)
+    pair, *others = sorted(unevenness, key=lambda pair: -unevenness[pair])
+    # Finer cells may gain a few times the table's own half a chi-square.
+    if 2 * (unevenness[pair] - NOISE) < max(rival - best[0], 0):
+        return best
+    triples = [{*pair, *other} for other in others if {*pair} & {*other}]
+    for axes in [{*pair}, *triples[:1]]:
+        merits: list[float] = []
+        for count in CELLS:
+            cells = tuple(count if axis in axes else 1 for axis in range(len(x)))
+            candidate = replace(whole, cells=cells)
+            merits.append(candidate.leave_one_out(x, weights) - PRICE * components)
+            best = max(best, (merits[-1], candidate), key=lambda pair: pair[0])
+            if len(merits) - np.argmax(merits) > 2:
+                break
+    return best
+
+
+def _chi_squares(reference: Reference, x: Array, weights: Array) -> dict[tuple[int, int], float]:
+    """How far the rows are from uniform on each pair of whitened axes."""
+    axes, shares = Partition(reference, (5,) * len(x), smooth=False).memberships(x)
+    cell, counts = [taps[0][0].ravel() for taps in axes[1:]], (shares * weights).ravel()
+    return {
+        (a, b): 25**2 * np.var(np.bincount(5 * cell[a] + cell[b], counts, 25)) / weights.sum()
+        for a, b in itertools.combinations(range(len(x)), 2)
+    }

@@ -1,0 +1,87 @@
+"""From cell masses to a reference that is safe as a likelihood."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr
+
+from pmhist.fitting.univariate.average import average
+from pmhist.fitting.univariate.grid import Grid, lay_grid
+from pmhist.laws.base import Law
+from pmhist.laws.logspline import LogSpline
+from pmhist.numerics.arrays import Array
+from pmhist.sample.ties.reading import PointMasses, Ties
+
+# Where a spike needs knots, in units of its width.
+_SPIKE_KNOTS = np.arange(-9.0, 10.0)
+
+
+def builtin_reference(sample: Ties) -> LogSpline:
+    """The average of the built-in candidates, with a narrow bump for each point mass."""
+    grid = lay_grid(sample.curve, sample.bounds)
+    law = _interpolate(grid, *average(grid), sample.bounds)
+    spikes = sample.point_masses
+    return _with_spikes(law, sample.curve.size, spikes) if spikes.values.size else law
+
+
+def conform(law: Law, sample: Ties) -> Law:
+    """A user's reference, cut at the bounds or softened past its own edges if the two differ."""
+    if law.support == sample.bounds:
+        return law
+    grid = lay_grid(sample.curve, sample.bounds)
+    edges = grid.centre + grid.scale * np.sinh(grid.edges)
+    masses = np.where(grid.levels < 0.5, np.diff(law.cdf(edges)), -np.diff(law.sf(edges)))
+    masses = np.maximum(masses, 0) + 1e-300
+    return _interpolate(grid, masses / masses.sum(), f"adapted {law.label}", sample.bounds)
+
+
+def _interpolate(grid: Grid, masses: Array, label: str, bounds: tuple[float, float]) -> LogSpline:
+    """Knots go in the middle of each cell and on each bound, where the last slope is continued."""
+    logpdf = _with_safe_tails(grid, np.log(masses + 1e-300) - grid.log_widths)
+    ends = np.arcsinh((np.array(bounds) - grid.centre) / grid.scale)
+    slopes = np.diff(logpdf)[[0, -1]] / np.diff(grid.u)[[0, -1]]
+    first, last = logpdf[[0, -1]] + np.clip(slopes * (ends - grid.u[[0, -1]]), -1, 1)
+    knots = np.r_[ends[0], grid.u, ends[1]]
+    kept = np.r_[
+        np.isfinite(ends[0]), (ends[0] < grid.u) & (grid.u < ends[1]), np.isfinite(ends[1])
+    ]
+    logpdf = np.r_[first, logpdf, last]
+    return LogSpline.through(grid.centre, grid.scale, knots[kept], logpdf[kept], bounds, label)
+
+
+def _with_safe_tails(grid: Grid, logpdf: Array) -> Array:
+    """Make the density fall away from the sample, neither abruptly nor without end."""
+    low, median, high = grid.quantiles([0.02, 0.5, 0.98])
+    breadth, span = (high - low) / 3, grid.ends[1] - grid.ends[0]
+    # Nothing is known many spans away, where a sliver of a heavy fit would set the variance.
+    beyond = grid.y - np.clip(grid.y, *grid.ends)
+    tapered = logpdf - 3 * np.log(np.hypot(1, beyond / span))
+    # Half a row's worth of a broad Student law fills gaps and guides a sampler from afar.
+    broad = -5 * np.log(np.hypot(1, (grid.y - median) / (2 * breadth)))
+    logpdf = np.logaddexp(tapered, broad + math.log(0.5 / grid.size * 0.375 / breadth))
+    for outwards in (slice(grid.inner.start, None, -1), slice(grid.inner.stop - 1, None)):
+        distance, tail = np.abs(grid.y[outwards] - grid.y[outwards][0]), logpdf[outwards]
+        # The next row has about one chance in n of lying past the last, so an edge gets that skirt.
+        rate = max(math.exp(tail[0]) * grid.size / 4, 1 / breadth)
+        tail[:] = np.maximum(np.minimum.accumulate(tail), tail[0] - 5 * np.log1p(rate * distance))
+    return logpdf
+
+
+def _with_spikes(law: LogSpline, rows: float, spikes: PointMasses) -> LogSpline:
+    """Add a narrow normal bump for each point mass to a law that stands for ``rows`` other rows."""
+    values, widths = spikes.values, spikes.widths
+    points = np.sort(np.clip(values[:, None] + np.outer(widths, _SPIKE_KNOTS), *law.support), None)
+    own = np.r_[-np.inf, np.clip(law.breaks, *law.support), np.inf]
+    after = np.searchsorted(own, points)
+    before = np.maximum(own[after - 1], np.append(-np.inf, points[:-1]))
+    # Knots that all but coincide would turn rounding into slopes.
+    is_apart = np.minimum(points - before, own[after] - points) > 0.0101 * widths.min()
+    points = np.union1d(points[is_apart], own[1:-1])
+    # A spike on a bound has only half of its bump inside.
+    inside = ndtr((law.high - values) / widths) - ndtr((law.low - values) / widths)
+    peaks = spikes.counts / (inside * math.sqrt(2 * math.pi)) * (law.scale / widths)
+    bumps = np.exp(-0.5 * ((points[:, None] - values) / widths) ** 2) @ peaks
+    logpdf = np.logaddexp(law.logpdf(points) + math.log(rows * law.scale), np.log(bumps))
+    knots, distinct = np.unique(np.arcsinh((points - law.centre) / law.scale), return_index=True)
+    label = f"{law.name} with {values.size} point mass{'es' * (values.size > 1)}"
+    return LogSpline.through(law.centre, law.scale, knots, logpdf[distinct], law.support, label)

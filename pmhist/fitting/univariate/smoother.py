@@ -1,0 +1,191 @@
+"""A smoothing spline for cell counts whose stiffness adapts along the axis.
+
+The curve is a random walk, integrated up to twice, behind Poisson counts. Each round is one
+Newton step, solved by a Kalman smoother, which stays accurate where cell widths differ by many
+orders of magnitude. It is followed by a step on the walk's variances towards the greatest marginal
+likelihood, at first all together and then each by its neighbourhood too.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pmhist.fitting.univariate.axes import Axis, Estimate
+from pmhist.fitting.univariate.scoring import normalise
+from pmhist.numerics.arrays import Array, kernel
+
+_NEVER = 1e12
+# The share of the evidence on stiffness that passes from one cell to the next.
+_MEMORY = 0.88
+_NARROW, _WIDE = np.array([1, 4, 6, 4, 1]) / 16, np.hanning(17) / 8
+
+
+class Smoother(NamedTuple):
+    """The settings of one smoother.
+
+    ``order`` is the derivative that is penalised, 1 to 3. With ``knee`` zero the curve is the
+    log-density. Otherwise it is so only below ``1 / knee`` of a typical height, and above that is
+    the density itself, which suits straight flanks and plateaus. ``inertia`` is the evidence, in
+    degrees of freedom, that it takes to change the stiffness locally, and None keeps it even.
+    """
+
+    order: int
+    knee: float = 0.0
+    inertia: float | None = 0.3
+
+
+def smooth(smoother: Smoother, axis: Axis) -> Estimate:
+    """Fit the spline on an axis, starting from the blurred counts."""
+    middle, spread = axis.middle_and_spread
+    t = np.clip((axis.t - middle) / spread, -1e3, 1e3)
+    knee = max(smoother.knee, 1.0)
+    widths = np.exp(axis.log_widths) / spread
+    variances = widths * knee**2 * (1.0, 3.0, 20.0)[smoother.order - 1]
+    if not smoother.knee:  # A log-density can bend faster where rows are dense.
+        heights = _blur(axis.counts + 0.02, _WIDE) / _blur(widths, _WIDE) / axis.grid.size
+        variances *= np.sqrt(heights / 0.3)
+    exposures = widths * 0.25 * axis.grid.size / knee
+    curve = (_blur(axis.counts, _NARROW) + 1e-3) / exposures
+    curve = curve + np.log(-np.expm1(-curve)) if smoother.knee else np.log(curve)
+    settings = smoother.order, smoother.knee, smoother.inertia or _NEVER
+    masses, misfit, parameters = _fit(t, exposures, axis.counts, curve, variances, *settings)
+    return axis.estimate("spline", masses, misfit, parameters)
+
+
+def _blur(values: Array, window: Array) -> Array:
+    return np.convolve(values, window)[window.size // 2 :][: values.size]
+
+
+@kernel
+def _fit(
+    t: Array,
+    exposures: Array,
+    counts: Array,
+    curve: Array,
+    variances: Array,
+    order: int,
+    knee: float,
+    inertia: float,
+) -> tuple[Array, float, float]:
+    """Masses, misfit and effective parameters. Overwrites ``curve`` and ``variances``."""
+    cells = t.size
+    targets, noises, smoothed = np.empty(cells), np.empty(cells), np.empty(cells)
+    observed, expected, boosts = np.zeros(cells), np.zeros(cells), np.ones(cells)
+    one_row, parameters = np.empty(cells), 0.0
+    for k in range(cells):
+        one_row[k] = -math.log(exposures[k])
+    rounds = 22 if inertia < _NEVER else 10
+    for step in range(rounds):
+        for k in range(cells):
+            height, log_slope = _link(curve[k], knee)
+            due = height * exposures[k]
+            # Trusting the larger of the two keeps Newton's step short where a row is a surprise.
+            rows = max(due, (counts[k] + due) / 2) + 1e-9
+            targets[k] = curve[k] + (counts[k] - due) / (rows * log_slope)
+            noises[k] = 1 / (rows * log_slope**2)
+        parameters = _kalman(t, targets, noises, variances, order, smoothed, observed, expected)
+        for k in range(cells):
+            highest = np.inf if knee else max(curve[k] + 3, one_row[k])
+            curve[k] = max(min(smoothed[k], highest), min(one_row[k], 0.0) - 60)
+        if 0 < step < rounds - 2:
+            _adapt(variances, boosts, observed, expected, inertia if step > 3 else _NEVER)
+    for k in range(cells):
+        curve[k] = math.log(_link(curve[k], knee)[0] * exposures[k])
+    return smoothed, normalise(curve, counts, smoothed), parameters - 1
+
+
+@kernel
+def _link(value: float, knee: float) -> tuple[float, float]:
+    """The height for a value of the curve, and the slope of its logarithm."""
+    if knee and value > 30:
+        return value, 1 / value
+    power = math.exp(min(max(value, -700.0), 700.0))
+    if not knee or value < -30:
+        return power, 1.0
+    height = math.log1p(power)
+    return height, power / ((1 + power) * height)
+
+
+@kernel
+def _adapt(
+    variances: Array, boosts: Array, observed: Array, expected: Array, inertia: float
+) -> None:
+    """Scale each variance by the roughness observed over that expected, overall and nearby."""
+    cells = variances.size
+    observed_after, expected_after = np.zeros(cells + 1), np.zeros(cells + 1)
+    all_observed = all_expected = 1e-9
+    for k in range(cells - 1, -1, -1):
+        observed_after[k] = _MEMORY * (observed_after[k + 1] + observed[k])
+        expected_after[k] = _MEMORY * (expected_after[k + 1] + expected[k])
+        all_observed += observed[k]
+        all_expected += expected[k]
+    overall = min(max(all_observed / all_expected, 0.1), 10.0)
+    observed_upto = expected_upto = 0.0
+    for k in range(cells):
+        observed_upto = _MEMORY * observed_upto + observed[k]
+        expected_upto = _MEMORY * expected_upto + expected[k]
+        nearby = (observed_upto + observed_after[k + 1] + inertia / boosts[k]) / (
+            expected_upto + expected_after[k + 1] + inertia
+        )
+        nearby = min(max(nearby, 0.01), 5.0)
+        boosts[k] *= nearby
+        variances[k] *= overall * nearby
+
+
+@kernel
+def _kalman(
+    t: Array,
+    targets: Array,
+    noises: Array,
+    variances: Array,
+    order: int,
+    smoothed: Array,
+    observed: Array,
+    expected: Array,
+) -> float:
+    """Fill in the smoothed curve and the roughness of each step. Return the degrees of freedom.
+
+    The state is the value, slope and curvature. The names are Durbin and Koopman's: mean ``a`` and
+    covariance ``p`` going forwards, score ``r`` and its variance ``n`` going back.
+    """
+    cells = t.size
+    kept = np.empty((cells, 5))
+    a0 = a1 = a2 = p01 = p02 = p12 = 0.0
+    p00, p11, p22 = 1e4, 1e4 * (order > 1), 1e4 * (order > 2)
+    for k in range(cells):
+        surprise, precision = targets[k] - a0, 1 / (p00 + noises[k])
+        g0, g1, g2 = p00 * precision, p01 * precision, p02 * precision
+        kept[k, 0], kept[k, 1], kept[k, 2], kept[k, 3], kept[k, 4] = g0, g1, g2, surprise, precision
+        a0, a1, a2 = a0 + g0 * surprise, a1 + g1 * surprise, a2 + g2 * surprise
+        p11, p12, p22 = p11 - g1 * p01, p12 - g1 * p02, p22 - g2 * p02
+        p00, p01, p02 = g0 * noises[k], g1 * noises[k], g2 * noises[k]
+        p00 += variances[k] * (order == 1)
+        p11 += variances[k] * (order == 2)
+        p22 += variances[k] * (order == 3)
+        h = t[min(k + 1, cells - 1)] - t[k]
+        e = h * h / 2
+        a0, a1 = a0 + h * a1 + e * a2, a1 + h * a2
+        x0, x1, x2 = p00 + h * p01 + e * p02, p01 + h * p11 + e * p12, p02 + h * p12 + e * p22
+        p00, p01, p02 = x0 + h * x1 + e * x2, x1 + h * x2, x2
+        p11, p12 = p11 + 2 * h * p12 + h * h * p22, p12 + h * p22
+    r0 = r1 = r2 = n00 = n01 = n02 = n11 = n12 = n22 = freedom = 0.0
+    for k in range(cells - 1, -1, -1):
+        h = t[min(k + 1, cells - 1)] - t[k]
+        e = h * h / 2
+        r1, r2 = r1 + h * r0, r2 + h * r1 + e * r0
+        x0, x1, x2 = e * n00 + h * n01 + n02, e * n01 + h * n11 + n12, e * n02 + h * n12 + n22
+        n02, n12, n22 = x0, h * x0 + x1, e * x0 + h * x1 + x2
+        n01, n11 = n01 + h * n00, n11 + 2 * h * n01 + h * h * n00
+        observed[k] = variances[k] * (r0, r1, r2)[order - 1] ** 2
+        expected[k] = variances[k] * (n00, n11, n22)[order - 1]
+        g0, g1, g2, surprise, precision = kept[k, 0], kept[k, 1], kept[k, 2], kept[k, 3], kept[k, 4]
+        residual = surprise * precision - (g0 * r0 + g1 * r1 + g2 * r2)
+        x0 = n00 * g0 + n01 * g1 + n02 * g2
+        x1 = n01 * g0 + n11 * g1 + n12 * g2
+        x2 = n02 * g0 + n12 * g1 + n22 * g2
+        spread = precision + g0 * x0 + g1 * x1 + g2 * x2
+        r0, n00, n01, n02 = r0 + residual, n00 + spread - 2 * x0, n01 - x1, n02 - x2
+        smoothed[k] = targets[k] - residual * noises[k]
+        freedom += 1 - spread * noises[k]
+    return freedom

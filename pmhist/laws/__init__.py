@@ -1,0 +1,1 @@
+"""Distributions on plain arrays, behind one interface."""

@@ -1,0 +1,216 @@
+"""A density whose logarithm is a cubic spline on an asinh axis, with power tails."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from pmhist.laws.base import Law
+from pmhist.numerics.arrays import Array, kernel
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+# The slope in u beyond the outer knots. The density falls as |x|**-5, so it has a variance.
+_TAIL = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class LogSpline(Law):
+    """The law of ``centre + scale * sinh(u)``, where the log-density of ``u`` is a Hermite spline.
+
+    It has ``heights`` and ``slopes`` at the ``knots``, and integrates to one. Past an outer knot it
+    goes on straight, unless ``low`` or ``high`` is finite and ends the support there.
+    """
+
+    centre: float
+    scale: float
+    knots: Array
+    heights: Array
+    slopes: Array
+    low: float
+    high: float
+    name: str
+
+    @classmethod
+    def through(
+        cls,
+        centre: float,
+        scale: float,
+        knots: Array,
+        logpdf: Array,
+        bounds: tuple[float, float],
+        name: str,
+    ) -> Self:
+        """Interpolate a log-density of ``x``, known up to a constant at knots in ``u``."""
+        steps = np.diff(knots)
+        chords = np.diff(logpdf) / steps
+        inner = (chords[:-1] * steps[1:] + chords[1:] * steps[:-1]) / (steps[:-1] + steps[1:])
+        # Hyman's limit keeps the spline from overshooting beside a jump.
+        limit = 3 * np.minimum(np.abs(chords[:-1]), np.abs(chords[1:]))
+        slopes = np.r_[chords[0], np.clip(inner, -limit, limit), chords[-1]] + np.tanh(knots)
+        slopes[[0, -1]] = np.where(np.isinf(bounds), [_TAIL, -_TAIL], slopes[[0, -1]])
+        heights = logpdf + _log_cosh(knots)
+        heights = heights - heights.max()
+        raw = cls(centre, scale, knots, heights, slopes, *bounds, name)
+        return replace(raw, heights=heights - math.log(raw._below[-1] + raw._mirror._below[0]))
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    @cached_property
+    def breaks(self) -> Array:
+        inner = self.knots[math.isfinite(self.low) : self.knots.size - math.isfinite(self.high)]
+        return np.union1d(self._from_axis(inner), super().breaks)
+
+    def logpdf(self, x: Array) -> Array:
+        u = self._to_axis(x)
+        inside = _log_density(self.knots, self.heights, self.slopes, u) - _log_cosh(u)
+        return np.where((x < self.low) | (x > self.high), -np.inf, inside - math.log(self.scale))
+
+    def logcdf(self, x: Array) -> Array:
+        result, upper = np.empty(x.size), x > self._median
+        result[~upper] = self._log_lower_tail(x[~upper])
+        result[upper] = np.log1p(-np.exp(self._mirror._log_lower_tail(-x[upper])))
+        return result
+
+    def logsf(self, x: Array) -> Array:
+        return self._mirror.logcdf(-x)
+
+    def ppf(self, q: Array) -> Array:
+        result, upper = np.empty(q.size), q > 0.5
+        result[~upper] = self._lower_quantile(q[~upper])
+        result[upper] = -self._mirror._lower_quantile(1 - q[upper])
+        return result
+
+    def isf(self, q: Array) -> Array:
+        return -self._mirror.ppf(q)
+
+    @cached_property
+    def _mirror(self) -> "LogSpline":
+        """The law of ``-x``, whose lower tail is this one's upper tail."""
+        spline = -self.knots[::-1], self.heights[::-1].copy(), -self.slopes[::-1]
+        return LogSpline(-self.centre, self.scale, *spline, -self.high, -self.low, self.name)
+
+    @cached_property
+    def _below(self) -> Array:
+        """The mass below each knot."""
+        tail = math.exp(self.heights[0]) / _TAIL if np.isinf(self.low) else 0.0
+        return _accumulate(self.knots, self.heights, self.slopes, tail)
+
+    @cached_property
+    def _median(self) -> float:
+        return float(self._lower_quantile(np.array([0.5]))[0])
+
+    def _log_lower_tail(self, x: Array) -> Array:
+        logs = _log_below(self.knots, self.heights, self.slopes, self._below, self._to_axis(x))
+        return np.where(x <= self.low, -np.inf, logs)
+
+    def _lower_quantile(self, q: Array) -> Array:
+        x = self._from_axis(_invert(self.knots, self.heights, self.slopes, self._below, q))
+        return np.where(q == 0, self.low, x)
+
+    def _to_axis(self, x: Array) -> Array:
+        with np.errstate(over="ignore"):
+            u = np.arcsinh((x - self.centre) / self.scale)
+        far = np.isinf(u)
+        u[far] = np.sign(u[far]) * (np.log(np.abs(x[far])) + math.log(2) - math.log(self.scale))
+        return u
+
+    def _from_axis(self, u: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.clip(self.centre + self.scale * np.sinh(u), self.low, self.high)
+
+
+def _log_cosh(u: Array) -> Array:
+    return np.abs(u) + np.log1p(np.exp(-2 * np.abs(u))) - math.log(2)
+
+
+@kernel
+def _piece(edges: Array, point: float) -> int:
+    """The last piece that starts at or before ``point``, or the first piece."""
+    left, right = 0, edges.size - 1
+    while right - left > 1:
+        middle = (left + right) // 2
+        left, right = (middle, right) if edges[middle] <= point else (left, middle)
+    return left
+
+
+@kernel
+def _cubic(knots: Array, heights: Array, slopes: Array, k: int, u: float) -> float:
+    width, rise = knots[k + 1] - knots[k], heights[k + 1] - heights[k]
+    t = (u - knots[k]) / width
+    bow = (slopes[k] * width - rise) * (1 - t) - (slopes[k + 1] * width - rise) * t
+    return heights[k] + t * (rise + (1 - t) * bow)
+
+
+@kernel
+def _integral(knots: Array, heights: Array, slopes: Array, k: int, stop: float) -> float:
+    """From the start of piece ``k``, in panels short enough for Gauss's rule to be exact."""
+    width = knots[k + 1] - knots[k]
+    variation = abs(heights[k + 1] - heights[k]) + width * (abs(slopes[k]) + abs(slopes[k + 1]))
+    panels = int(min(variation, 2000.0)) + 1
+    half, total = (stop - knots[k]) / (2 * panels), 0.0
+    for panel in range(panels):
+        for j in range(_NODES.size):
+            u = knots[k] + half * (2 * panel + 1 + _NODES[j])
+            total += _WEIGHTS[j] * math.exp(_cubic(knots, heights, slopes, k, u))
+    return total * half
+
+
+@kernel
+def _accumulate(knots: Array, heights: Array, slopes: Array, tail: float) -> Array:
+    below = np.empty(knots.size)
+    below[0] = tail
+    for k in range(knots.size - 1):
+        below[k + 1] = below[k] + _integral(knots, heights, slopes, k, knots[k + 1])
+    return below
+
+
+@kernel
+def _log_density(knots: Array, heights: Array, slopes: Array, points: Array) -> Array:
+    result = np.empty(points.size)
+    for i, u in enumerate(points):
+        nearest = knots[0] if u < knots[0] else knots[-1] if u > knots[-1] else u
+        spline = _cubic(knots, heights, slopes, _piece(knots, nearest), nearest)
+        result[i] = spline - _TAIL * abs(u - nearest)
+    return result
+
+
+@kernel
+def _log_below(knots: Array, heights: Array, slopes: Array, below: Array, points: Array) -> Array:
+    result = np.empty(points.size)
+    for i, u in enumerate(points):
+        if u > knots[0]:
+            k = _piece(knots, u)
+            result[i] = math.log(below[k] + _integral(knots, heights, slopes, k, u))
+        else:
+            result[i] = math.log(below[0]) + _TAIL * (u - knots[0])
+    return result
+
+
+@kernel
+def _invert(knots: Array, heights: Array, slopes: Array, below: Array, levels: Array) -> Array:
+    """Newton's method within the piece that holds each level, bisecting if it steps outside."""
+    result = np.empty(levels.size)
+    for i, level in enumerate(levels):
+        if not level > below[0]:
+            result[i] = knots[0] + math.log(level / below[0]) / _TAIL
+            continue
+        k = _piece(below, level)
+        left, right, wanted = knots[k], knots[k + 1], level - below[k]
+        u = left + (right - left) * wanted / (below[k + 1] - below[k])
+        for _ in range(80):
+            miss = _integral(knots, heights, slopes, k, u) - wanted
+            left, right = (left, u) if miss > 0 else (u, right)
+            newton = u - miss * math.exp(-_cubic(knots, heights, slopes, k, u))
+            u = newton if left <= newton <= right else (left + right) / 2
+            if u == newton and abs(miss) <= 1e-9 * wanted:
+                break
+        result[i] = u
+    return result

@@ -1,0 +1,1 @@
+"""Arrays, locating, piecewise polynomials and splines: nothing here knows of densities."""

@@ -1,1 +1,0 @@
-"""Reference densities: the kinds users may pass, and the built-in families."""

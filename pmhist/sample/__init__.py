@@ -1,0 +1,1 @@
+"""What users pass: the one door through which samples enter, and the passes over them."""
