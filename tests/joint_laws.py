@@ -3,6 +3,12 @@
 import numpy as np
 from scipy import stats
 
+from pmhist.laws.joint.flow_mixture import (
+    DefensiveMixture,
+    EllipticalMixture,
+    FlowMixture,
+    elliptical,
+)
 from pmhist.laws.joint.grids import GridLaw, Grids
 from pmhist.laws.joint.maps import (
     AutoregressiveMap,
@@ -10,7 +16,6 @@ from pmhist.laws.joint.maps import (
     Standardise,
     ToUnconstrained,
 )
-from pmhist.laws.joint.reference import Components, FlooredReference, Reference, elliptical
 from pmhist.laws.joint.reweighted import Partition, ReweightedJoint
 
 MEAN, COV = np.array([0.5, -0.5]), np.array([[2.0, 0.8], [0.8, 1.0]])
@@ -31,7 +36,7 @@ MAPS = {
         passes=2,
     ),
 }
-PAIR = Components(
+PAIR = EllipticalMixture(
     np.array([0.3, 0.7]), np.array([[-1.0, 0.0], [0.5, 0.5]]), np.stack([COV / 3, np.eye(2) / 2])
 )
 
@@ -46,10 +51,10 @@ def gridded(origins, smooth):
     return GridLaw(grids, grids.count(POINTS, np.ones(40)), LAWS["student"] if smooth else None)
 
 
-LAWS = {"student": elliptical(MEAN, COV, 5.0), "chain": Reference(tuple(MAPS.values()), PAIR)}
+LAWS = {"student": elliptical(MEAN, COV, 5.0), "chain": FlowMixture(tuple(MAPS.values()), PAIR)}
 # The floor is cut at the bounds of the chain.
 INSIDE = stats.multivariate_normal(-MEAN, COV).cdf([3, 3], lower_limit=[-2, -np.inf])
-LAWS["floored"] = FlooredReference(
+LAWS["floored"] = DefensiveMixture(
     LAWS["chain"].maps,
     PAIR,
     elliptical(-MEAN, COV),
@@ -57,13 +62,13 @@ LAWS["floored"] = FlooredReference(
     INSIDE,
     np.array([[-1.99, -np.inf], [3, 3]]),
 )
-PAIR_ON_STUDENT = FlooredReference(
+PAIR_ON_STUDENT = DefensiveMixture(
     (), PAIR, LAWS["student"], 0.2, 1.0, np.array(LAWS["student"].support)
 )
 LAWS |= {
     "floored cells": reweighted(PAIR_ON_STUDENT, (3, 2), True),
     "steps": reweighted(elliptical(MEAN, COV), (3, 4), False),
-    "smooth mixture": reweighted(Reference((), PAIR), (2, 5), True),
+    "smooth mixture": reweighted(FlowMixture((), PAIR), (2, 5), True),
     "smooth Student": reweighted(LAWS["student"], (3, 3), True),
     "one axis": reweighted(elliptical(MEAN, COV), (1, 4), True),
     "grids": gridded([[0.0, 0.0], [0.2, 0.5]], False),

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from pmhist.laws.joint.flow_mixture import FlowMixture, elliptical
 from pmhist.laws.joint.law import JointLaw
-from pmhist.laws.joint.reference import Reference, elliptical
 from pmhist.numerics.arrays import Array
 
 
@@ -14,7 +14,7 @@ def is_normal_family(reference: Any) -> bool:
     return type(reference).__name__ == "multivariate_normal_gen"
 
 
-def fit_normal(x: Array, weights: Array) -> Reference:
+def fit_normal(x: Array, weights: Array) -> FlowMixture:
     """The maximum likelihood multinormal."""
     return elliptical(np.average(x, 1, weights), np.cov(x, aweights=weights, bias=True))
 
@@ -37,10 +37,10 @@ def as_joint_law(source: Any, dim: int) -> JointLaw:
     return law
 
 
-def as_reference(source: Any, dim: int) -> Reference:
+def as_reference(source: Any, dim: int) -> FlowMixture:
     """As `as_joint_law`, for a law that can be cut into cells of equal probability."""
     law = as_joint_law(source, dim)
-    if not isinstance(law, Reference):
+    if not isinstance(law, FlowMixture):
         raise TypeError(
             f"A {law.label} cannot be cut into cells of equal probability. Pass a multinormal, or "
             "the `.reference` of a modified histogram."

@@ -24,8 +24,8 @@ from pmhist.distributions.prior_support import (
 from pmhist.estimators.joint.cleaning import dither, merge_repeats
 from pmhist.fitting.joint.route import posterior_plans
 from pmhist.fitting.joint.search import search
+from pmhist.laws.joint.flow_mixture import EllipticalMixture, FlowMixture
 from pmhist.laws.joint.maps import back_through
-from pmhist.laws.joint.reference import Components, Reference
 from pmhist.numerics.arrays import Array, Seed
 
 MOST_ROWS = 10_000
@@ -116,7 +116,7 @@ def prior_from(
     return {key: variables[key] for key in names}
 
 
-def _fit(free: Mapping[str, Array], chains: int, low: Array, high: Array, rng: Seed) -> Reference:
+def _fit(free: Mapping[str, Array], chains: int, low: Array, high: Array, rng: Seed) -> FlowMixture:
     """The best reference for unconstrained draws, as flexible as their effective number allows."""
     generator = np.random.default_rng(rng)
     x, size = stacked(free, chains)
@@ -128,22 +128,22 @@ def _fit(free: Mapping[str, Array], chains: int, low: Array, high: Array, rng: S
     return search(x, weights, posterior_plans(low, high), generator)[0].reference
 
 
-def _sampled(name: str, reference: Reference) -> Tensor:
+def _sampled(name: str, reference: FlowMixture) -> Tensor:
     """A vector with the reference's law, made from a free variable that is easy to sample."""
     parts = reference.components
     center, cov = parts.moments()
     offsets, whiten = parts.means - center, np.linalg.inv(np.linalg.cholesky(cov))
     if len(across := _across_valleys(parts)):
         whiten = np.vstack([across, linalg.null_space(across @ cov @ whiten.T).T @ whiten])
-    standard = Components(parts.weights, offsets @ whiten.T, whiten @ parts.roots, parts.df)
-    family = JointFamily(Reference((), standard))
+    standard = EllipticalMixture(parts.weights, offsets @ whiten.T, whiten @ parts.roots, parts.df)
+    family = JointFamily(FlowMixture((), standard))
     z = FamilyRV.rv_op(*family.arguments(0, 1))
     z = pm.modelcontext(None).register_rv(z, name, default_transform=UNSET if len(across) else None)
     root = np.linalg.inv(whiten)
     return back_through(reference.maps, (center + pt.dot(root, z))[:, None], pt)[:, 0]
 
 
-def _across_valleys(parts: Components) -> Array:
+def _across_valleys(parts: EllipticalMixture) -> Array:
     """Directions of unit variance that between them separate all components that lie apart.
 
     They become axes of the free vector, whose transform closes the valleys along its axes only.

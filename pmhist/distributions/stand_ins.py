@@ -9,7 +9,7 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.distributions.family import Family
 from pmhist.distributions.peaks import Outline
-from pmhist.laws.joint.reference import Components, Reference
+from pmhist.laws.joint.flow_mixture import EllipticalMixture, FlowMixture
 from pmhist.ops.multivariate import joint_logpdf
 
 
@@ -51,6 +51,6 @@ class JointStandIn(Family):
         loc, scale = params
         z = (value - loc) / scale
         centre, root = self.outline.student(self.freedom)
-        student = Components(np.ones(1), centre[None], root[None], self.freedom)
-        logp = joint_logpdf(Reference((), student), z)
+        student = EllipticalMixture(np.ones(1), centre[None], root[None], self.freedom)
+        logp = joint_logpdf(FlowMixture((), student), z)
         return logp - (self.outline.walls(z) + pt.log(scale)).sum(axis=-1)

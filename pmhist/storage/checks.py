@@ -8,8 +8,8 @@ import numpy as np
 
 from pmhist.laws.base import Law
 from pmhist.laws.joint.cells import MOST_TAPS
+from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.laws.joint.law import JointLaw
-from pmhist.laws.joint.reference import Reference
 
 _KINDS: dict[str, Callable[[np.ndarray], Any]] = {
     "real": lambda x: ~np.isnan(x),
@@ -70,7 +70,7 @@ _RULES: dict[str, Callable[[Any], Any]] = {
     ),
     "grids": lambda r: r.cost <= MOST_TAPS * len(r.origins),
     "partition": lambda r: (
-        isinstance(r.reference, Reference)
+        isinstance(r.reference, FlowMixture)
         and _holds(np.array(r.cells), f"integer {r.reference.dim}", {})
         and min(r.cells) > 0
         and r.tap_count <= MOST_TAPS
@@ -78,7 +78,7 @@ _RULES: dict[str, Callable[[Any], Any]] = {
     "joint reference": lambda r: _maps_fit(r.maps, r.dim),
     "floored reference": lambda r: (
         _maps_fit(r.maps, r.dim)
-        and isinstance(r.floor, Reference)
+        and isinstance(r.floor, FlowMixture)
         and r.floor.dim == r.dim
         and 0 < r.share < 1
         and 0 <= r.inside <= 1

@@ -14,6 +14,7 @@ from pmhist.fitting.joint.route import FlowFit, posterior_plans
 from pmhist.fitting.joint.search import search
 from pmhist.fitting.joint.skews import fit_skews
 from pmhist.fitting.joint.tails import fenced
+from pmhist.laws.joint.flow_mixture import EllipticalMixture, FlowMixture
 from pmhist.laws.joint.maps import (
     RationalQuadraticSpline,
     Standardise,
@@ -21,7 +22,6 @@ from pmhist.laws.joint.maps import (
     back_through,
     through,
 )
-from pmhist.laws.joint.reference import Components, Reference
 
 N = 3000
 WEIGHTS = np.ones(N)
@@ -42,7 +42,7 @@ def clusters(rng):
 
 
 def standard(df=None, maps=(UNITS,)):
-    return Reference(maps, Components(np.ones(1), np.zeros((1, 2)), np.eye(2)[None], df))
+    return FlowMixture(maps, EllipticalMixture(np.ones(1), np.zeros((1, 2)), np.eye(2)[None], df))
 
 
 def test_one_component_has_the_weighted_moments(rng):
@@ -79,7 +79,7 @@ def test_splitting_finds_clusters(rng):
 
 def test_splitting_passes_over_a_component_with_no_rows(rng):
     y, _ = clusters(rng)
-    parts = Components(
+    parts = EllipticalMixture(
         np.array([0.9, 0.1]), np.array([[0.0, 0], [99, 99]]), np.stack([np.eye(2)] * 2)
     )
     fit = MixtureFit(parts, np.stack([WEIGHTS, 0 * WEIGHTS]), 0.0, 0.0)

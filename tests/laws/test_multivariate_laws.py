@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy import linalg, special, stats
 
 from pmhist.laws.joint.cells import CellCounts
+from pmhist.laws.joint.flow_mixture import EllipticalMixture, elliptical
 from pmhist.laws.joint.maps import RationalQuadraticSpline
 from pmhist.laws.joint.noise import RandomNoise, SobolNoise
-from pmhist.laws.joint.reference import Components, elliptical
 from tests.joint_laws import COV, LAWS, MAPS, MEAN
 
 EDGES = np.linspace(-14, 14, 841)
@@ -58,7 +58,9 @@ def test_elliptical_matches_scipy(df):
 def test_the_compiled_mixture_matches_scipy(dim, count, df, seed):
     rng = np.random.default_rng(seed)
     roots = rng.normal(size=(count, dim, dim)) + 4 * np.eye(dim)
-    parts = Components(rng.dirichlet(np.ones(count)), rng.normal(size=(count, dim)), roots, df)
+    parts = EllipticalMixture(
+        rng.dirichlet(np.ones(count)), rng.normal(size=(count, dim)), roots, df
+    )
     y, weights = rng.standard_cauchy((dim, 600)), rng.random(600)
     terms = np.log(parts.weights)[:, None] + [
         stats.multivariate_t(mean, root @ root.T, df or np.inf).logpdf(y.T)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from pmhist.laws.joint.flow_mixture import EllipticalMixture, FlowMixture
 from pmhist.laws.joint.maps import ToUnconstrained, through
-from pmhist.laws.joint.reference import Components, Reference
 from pmhist.numerics.arrays import Array
 from pmhist.sample.ties.reading import read_ties
 from pmhist.sample.value_counts import ValueCounts
@@ -61,14 +61,14 @@ def _far(x: Array, factor: float) -> NDArray[np.bool_]:
     return (distance > factor * usual) & (usual > 0)
 
 
-def covering(reference: Reference, x: Array, share: float) -> Reference:
+def covering(reference: FlowMixture, x: Array, share: float) -> FlowMixture:
     """Give ``share`` of the mass to one more component, wide enough for the wild points ``x``."""
     if not share:
         return reference
     parts = reference.components
     y, _ = through(reference.maps, x, np)
     root = np.diag(np.clip(np.abs(y).max(axis=1), 3.0, 1e100))
-    wider = Components(
+    wider = EllipticalMixture(
         np.r_[parts.weights * (1 - share), share],
         np.vstack([parts.means, np.zeros(len(y))]),
         np.concatenate([parts.roots, root[None]]),

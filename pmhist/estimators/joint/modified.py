@@ -10,8 +10,8 @@ from pmhist.density.base import Tally
 from pmhist.density.multivariate import MultivariateDensity
 from pmhist.estimators.joint.arguments import as_points, check_taps, dimension, per_axis
 from pmhist.laws.joint.cells import CellCounts
+from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.laws.joint.law import JointLaw
-from pmhist.laws.joint.reference import Reference
 from pmhist.laws.joint.reweighted import Partition, ReweightedJoint
 from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import as_count
@@ -28,7 +28,7 @@ def modified_histogram(
     return MultivariateDensity.of(JointModifiedTally.of(partition, sample), sample)
 
 
-def as_partition(reference: Reference, cells: Any, smooth: bool) -> Partition:
+def as_partition(reference: FlowMixture, cells: Any, smooth: bool) -> Partition:
     """Check ``cells``: one count for every axis, or one for each."""
     counts = per_axis(cells, "cells", reference.dim, partial(as_count, most=MOST_CELLS_AN_AXIS))
     partition = Partition(reference, counts, bool(smooth))
@@ -53,7 +53,7 @@ class JointModifiedTally(Tally):
         return cls(partition, sample.fold(partial(_count, partition)))
 
     @property
-    def reference(self) -> Reference:
+    def reference(self) -> FlowMixture:
         return self.partition.reference
 
     @property

@@ -18,9 +18,9 @@ from pmhist.estimators.joint.widths import (
     spread,
 )
 from pmhist.laws.joint.cells import MOST_STORED, CellCounts
+from pmhist.laws.joint.flow_mixture import FlowMixture, elliptical
 from pmhist.laws.joint.grids import GridLaw, Grids
 from pmhist.laws.joint.maps import Standardise
-from pmhist.laws.joint.reference import Reference, elliptical
 from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import as_count, as_number
 from pmhist.sample.rows import Sample
@@ -85,7 +85,7 @@ def _smooth_form(kind: str, sample: Sample, width: Any, origin: Any) -> Multivar
     # spline and reading them by another gives the same variance on this lattice.
     grids = Grids(_origin(origin, dim)[None], _widths(sample, width) / np.sqrt(3), smooth=True)
     student = elliptical(np.zeros(dim), np.eye(dim), 4.0).components
-    floor = Reference((Standardise(*spread(sample)),), student)
+    floor = FlowMixture((Standardise(*spread(sample)),), student)
     return MultivariateDensity.of(JointGridTally.of(kind, grids, sample, floor), sample)
 
 
@@ -128,11 +128,11 @@ class JointGridTally(Tally):
     kind: str
     grids: Grids
     counts: CellCounts
-    floor: Reference | None
+    floor: FlowMixture | None
 
     @classmethod
     def of(
-        cls, kind: str, grids: Grids, sample: Sample, floor: Reference | None
+        cls, kind: str, grids: Grids, sample: Sample, floor: FlowMixture | None
     ) -> "JointGridTally":
         return cls(kind, grids, sample.fold(partial(_count, grids)), floor)
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import digamma, zeta
 
+from pmhist.laws.joint.flow_mixture import EllipticalMixture
 from pmhist.laws.joint.kernels import add_scatter
-from pmhist.laws.joint.reference import Components
 from pmhist.numerics.arrays import Array
 
 # Nats that a parameter must earn. One would be unbiased; the rest allows for the search.
@@ -23,7 +23,7 @@ LEAST_DF, MOST_DF = 0.6, 60.0
 class MixtureFit:
     """A mixture, its share of each point by component, and what it has earned and cost."""
 
-    components: Components
+    components: EllipticalMixture
     shares: Array
     log_likelihood: float
     parameters: float
@@ -74,14 +74,16 @@ def _iterate(y: Array, weights: Array, shares: Array, df: float | None) -> Mixtu
     return fit
 
 
-def _beyond(before: Components, now: Components, momentum: float) -> Components:
+def _beyond(
+    before: EllipticalMixture, now: EllipticalMixture, momentum: float
+) -> EllipticalMixture:
     """The mixture that continues the step from one to another, by this share of its length."""
     weights = now.weights * (now.weights / before.weights) ** momentum
     # A component that shrank fast gets no push, which could make it singular.
     steady = (2 * now.roots - before.roots).diagonal(axis1=1, axis2=2).min(axis=1) > 0
     roots = now.roots + (momentum * steady)[:, None, None] * (now.roots - before.roots)
     means = now.means + momentum * (now.means - before.means)
-    return Components(weights / weights.sum(), means, roots, now.df)
+    return EllipticalMixture(weights / weights.sum(), means, roots, now.df)
 
 
 def _better_df(df: float, d: int, distance: float) -> float | None:
@@ -93,7 +95,9 @@ def _better_df(df: float, d: int, distance: float) -> float | None:
     return float(df) if df < MOST_DF else None
 
 
-def _maximise(y: Array, sizes: Array, pulls: Array, df: float | None) -> tuple[Components, float]:
+def _maximise(
+    y: Array, sizes: Array, pulls: Array, df: float | None
+) -> tuple[EllipticalMixture, float]:
     """The M step, and the effective number of parameters."""
     d, totals = len(y), pulls.sum(axis=1)[:, None]
     means, scatter = pulls @ y.T / totals, np.zeros((len(sizes), d, d))
@@ -112,7 +116,7 @@ def _maximise(y: Array, sizes: Array, pulls: Array, df: float | None) -> tuple[C
         cov, shrinkage = _shrink(scatter, (sizes / levels @ flat).reshape(d, d), sizes)
         common = shape * shrinkage.max()
     parameters = len(sizes) * (d + 2) + shape * (1 - shrinkage).sum() + common
-    return Components(sizes / sizes.sum(), means, np.linalg.cholesky(cov), df), parameters
+    return EllipticalMixture(sizes / sizes.sum(), means, np.linalg.cholesky(cov), df), parameters
 
 
 def _shrink(scatter: Array, target: Array, sizes: Array) -> tuple[Array, Array]:

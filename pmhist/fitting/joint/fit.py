@@ -17,7 +17,7 @@ from pmhist.fitting.joint.search import search
 from pmhist.fitting.joint.thin import keeping_thin
 from pmhist.fitting.univariate.shortlist import choose
 from pmhist.laws.base import Law
-from pmhist.laws.joint.reference import FlooredReference, Reference
+from pmhist.laws.joint.flow_mixture import DefensiveMixture, FlowMixture
 from pmhist.laws.joint.reweighted import Partition
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.intake import as_sample
@@ -53,14 +53,14 @@ def fit(
     x, weights = merge_repeats(x, weights)
     recorded, x = x, keeping_thin(x, dither(x, low, high, generator), low, high)
     set_aside: list[tuple[str, str]] = []
-    entries: list[tuple[str, Reference, float]] = []
+    entries: list[tuple[str, FlowMixture, float]] = []
     if references is None:
         wild = wild_rows(x, low, high)
         floor = *fit_floor(x, weights, wild, low, high), stand_ins(recorded, x, low, high)
         x, weights = x.compress(~wild, axis=1), weights[~wild]
         for lane in search(x, weights, sample_plans(low, high, _margin), generator):
             law = lane.reference
-            law = FlooredReference(law.maps, law.components, *floor)
+            law = DefensiveMixture(law.maps, law.components, *floor)
             entries.append((law.label, law, lane.penalty))
     else:
         kept, set_aside = covering_references(references, sample, x, weights)

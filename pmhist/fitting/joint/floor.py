@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from pmhist.estimators.joint.cleaning import covering
 from pmhist.fitting.joint.route import FlowFit
 from pmhist.fitting.joint.tails import fenced
-from pmhist.laws.joint.reference import Reference, elliptical
+from pmhist.laws.joint.flow_mixture import FlowMixture, elliptical
 from pmhist.laws.joint.summaries import quasi_draws
 from pmhist.numerics.arrays import Array
 
@@ -16,7 +16,7 @@ DF = 5.0
 
 def fit_floor(
     x: Array, weights: Array, wild: NDArray[np.bool_], low: Array, high: Array
-) -> tuple[Reference, float, float]:
+) -> tuple[FlowMixture, float, float]:
     """A Student law for the points, its share of the mass, and the part of it within the bounds.
 
     The share is one row's, plus that of the wild rows, which get a wider component.
@@ -24,7 +24,7 @@ def fit_floor(
     route = FlowFit.at(x[:, ~wild], weights[~wild]).standardised()
     cov = np.cov(route.y, aweights=route.weights, bias=True) + 1e-12 * np.eye(len(x))
     student = elliptical(np.average(route.y, 1, route.weights), cov, DF).components
-    floor, rows = Reference(route.maps, student), 1 + weights[wild].sum()
+    floor, rows = FlowMixture(route.maps, student), 1 + weights[wild].sum()
     share = float(rows / (1 + weights.sum()))
     if wild.any():
         floor = fenced(covering(floor, x[:, wild], 1 - 1 / rows), x, weights, share)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pmhist.fitting.joint.em import MixtureFit, improve
-from pmhist.laws.joint.reference import Components
+from pmhist.laws.joint.flow_mixture import EllipticalMixture
 from pmhist.numerics.arrays import Array
 
 
@@ -78,10 +78,10 @@ def scattered(y: Array, weights: Array, fit: MixtureFit, rng: np.random.Generato
     return improve(y, weights, weights * (nearest == np.arange(count)[:, None]), fit.components.df)
 
 
-def average(fits: list[MixtureFit]) -> Components:
+def average(fits: list[MixtureFit]) -> EllipticalMixture:
     """The mean of mixtures, with the degrees of freedom of the first."""
     parts = [fit.components for fit in fits]
-    return Components(
+    return EllipticalMixture(
         np.concatenate([part.weights for part in parts]) / len(parts),
         np.concatenate([part.means for part in parts]),
         np.concatenate([part.roots for part in parts]),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmhist.laws.joint.reference import Reference
+from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.laws.joint.reweighted import Partition
 from pmhist.numerics.arrays import Array
 from pmhist.selection.joint.candidates import Candidate
@@ -24,7 +24,7 @@ def best_cells(whole: Candidate, x: Array, weights: Array, rival: float) -> tupl
 
     No cells are tried if the rows are too evenly spread for any to lift it past ``rival``.
     """
-    assert isinstance(whole.source, Reference)
+    assert isinstance(whole.source, FlowMixture)
     best = whole.leave_one_out(x, weights), whole
     components = len(whole.source.components.weights)
     if components > MOST_COMPONENTS:
@@ -47,7 +47,7 @@ def best_cells(whole: Candidate, x: Array, weights: Array, rival: float) -> tupl
     return best
 
 
-def _chi_squares(reference: Reference, x: Array, weights: Array) -> dict[tuple[int, int], float]:
+def _chi_squares(reference: FlowMixture, x: Array, weights: Array) -> dict[tuple[int, int], float]:
     """How far the rows are from uniform on each pair of whitened axes."""
     axes, shares = Partition(reference, (5,) * len(x), smooth=False).memberships(x)
     cell, counts = [taps[0][0].ravel() for taps in axes[1:]], (shares * weights).ravel()

@@ -11,7 +11,7 @@ from pmhist.fitting.joint.em import PENALTY, MixtureFit, improve
 from pmhist.fitting.joint.mixture import average, scattered, split, thinned
 from pmhist.fitting.joint.route import FlowFit, Plan
 from pmhist.fitting.joint.tails import fenced
-from pmhist.laws.joint.reference import Reference
+from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.numerics.arrays import Array
 
 # Components times coordinates, in one mixture and in an average of several. They bound the time to
@@ -41,9 +41,9 @@ class MixtureSearch:
         return cls(plan, route, fit, fit)
 
     @property
-    def reference(self) -> Reference:
+    def reference(self) -> FlowMixture:
         route = self.route
-        return fenced(Reference(route.maps, self.best.components), route.x, route.weights)
+        return fenced(FlowMixture(route.maps, self.best.components), route.x, route.weights)
 
     @property
     def penalty(self) -> float:

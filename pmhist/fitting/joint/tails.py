@@ -10,9 +10,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
+from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.laws.joint.maps import RationalQuadraticSpline, Standardise, back_through, through
 from pmhist.laws.joint.noise import SobolNoise
-from pmhist.laws.joint.reference import Reference
 from pmhist.laws.joint.special import choose
 from pmhist.numerics.arrays import Array
 
@@ -28,7 +28,7 @@ PLACES = 8 * 0.85 ** np.arange(40)
 RADII = 64
 
 
-def fenced(reference: Reference, x: Array, weights: Array, share: float = 1.0) -> Reference:
+def fenced(reference: FlowMixture, x: Array, weights: Array, share: float = 1.0) -> FlowMixture:
     """The reference, with each tail that is too heavy for the points ``x`` drawn in.
 
     Each fence stands as far out as the allowances let it, and changes nothing inside it.
@@ -84,7 +84,7 @@ def _knots(start: float, step: float) -> Array:
     return np.stack([start + step * t, start + step * np.sinh(t), np.cosh(t)])
 
 
-def _probes(reference: Reference) -> tuple[Array, Array]:
+def _probes(reference: FlowMixture) -> tuple[Array, Array]:
     """Points and masses that stand for the reference, out to tail probabilities of 1e-9."""
     parts, d = reference.components, reference.dim
     edges = np.linspace(0, 1, RADII + 1) ** 4

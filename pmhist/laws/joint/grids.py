@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from pmhist.laws.joint.cells import CellCounts, Taps
+from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.laws.joint.kernels import plain
 from pmhist.laws.joint.law import JointLaw, blocks
 from pmhist.laws.joint.noise import Noise
-from pmhist.laws.joint.reference import Reference
 from pmhist.laws.joint.special import choose
 from pmhist.laws.polynomial import PolynomialLaw
 from pmhist.numerics import spline
@@ -109,7 +109,7 @@ class GridLaw(JointLaw):
 
     grids: Grids
     counts: CellCounts
-    floor: Reference | None
+    floor: FlowMixture | None
 
     @property
     def dim(self) -> int:

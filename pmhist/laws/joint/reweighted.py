@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from pmhist.laws.joint.cells import CellCounts, Taps
+from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.laws.joint.law import JointLaw, blocks
 from pmhist.laws.joint.noise import Noise
-from pmhist.laws.joint.reference import Reference
 from pmhist.laws.joint.special import choose
 from pmhist.numerics import spline
 from pmhist.numerics.arrays import Array
@@ -25,7 +25,7 @@ class Partition:
     probabilities of having drawn it.
     """
 
-    reference: Reference
+    reference: FlowMixture
     cells: tuple[int, ...]
     smooth: bool
 
@@ -135,7 +135,7 @@ class ReweightedJoint(JointLaw):
             heights = self.counts.read(axes, np) - own + 1
             heights /= (self.totals[:, None] - row) / self.cell_count + 1
             values.append(np.log((shares * heights).sum(axis=0)))
-        body = Reference(reference.maps, reference.components).logpdf(x) + np.concatenate(values)
+        body = FlowMixture(reference.maps, reference.components).logpdf(x) + np.concatenate(values)
         return reference.over_floor(lambda *_: body, x, np)
 
     def draw(self, noise: Noise, xp: ModuleType) -> Any:

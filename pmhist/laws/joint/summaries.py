@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pmhist.laws.joint.flow_mixture import DefensiveMixture, FlowMixture
 from pmhist.laws.joint.law import JointLaw
 from pmhist.laws.joint.maps import Standardise, back_through
 from pmhist.laws.joint.noise import SobolNoise
-from pmhist.laws.joint.reference import FlooredReference, Reference
 from pmhist.numerics.arrays import Array, Seed
 
 POINTS = 2**17
@@ -19,14 +19,14 @@ def quasi_draws(law: JointLaw, size: int = POINTS, rng: Seed = 0) -> Array:
 
 def moments(law: JointLaw) -> tuple[Array, Array]:
     """The mean and covariance: in closed form for a plain mixture, with NaN where none exists."""
-    if isinstance(law, FlooredReference) and not law.is_bounded:
+    if isinstance(law, DefensiveMixture) and not law.is_bounded:
         (mean, cov), (other, wide) = (
-            moments(Reference(law.maps, law.components)),
+            moments(FlowMixture(law.maps, law.components)),
             moments(law.floor),
         )
         gap, share = other - mean, law.share
         return mean + share * gap, (1 - share) * (cov + share * np.outer(gap, gap)) + share * wide
-    if not (isinstance(law, Reference) and all(isinstance(m, Standardise) for m in law.maps)):
+    if not (isinstance(law, FlowMixture) and all(isinstance(m, Standardise) for m in law.maps)):
         x = quasi_draws(law)
         return x.mean(axis=1), np.cov(x, bias=True)
     parts = law.components

@@ -7,7 +7,7 @@ from typing import Any
 from pmhist.adapters.joint import as_joint_law
 from pmhist.density.base import Density, Given, Tally
 from pmhist.estimators.joint.modified import JointModifiedTally, as_partition
-from pmhist.laws.joint.reference import Reference
+from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.laws.joint.reweighted import ReweightedJoint
 from pmhist.numerics.arrays import Array
 
@@ -20,13 +20,13 @@ class Candidate:
     """
 
     name: str
-    source: Reference | Callable[[Array, Array], Any]
+    source: FlowMixture | Callable[[Array, Array], Any]
     cells: tuple[int, ...] | None
     smooth: bool
 
     def tally(self, x: Array, weights: Array) -> Tally:
         """The estimate from these points."""
-        fitted = self.source if isinstance(self.source, Reference) else self.source(x, weights)
+        fitted = self.source if isinstance(self.source, FlowMixture) else self.source(x, weights)
         if self.cells is None:
             law = as_joint_law(fitted, len(x))
             return fitted.tally if isinstance(fitted, Density) else Given(law)

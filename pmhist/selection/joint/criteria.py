@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.laws.joint.law import JointLaw
 from pmhist.laws.joint.noise import SobolNoise
-from pmhist.laws.joint.reference import Reference
 from pmhist.laws.joint.special import log_sum
 from pmhist.numerics.arrays import Array, Indices
 from pmhist.selection.joint.candidates import Candidate
@@ -90,7 +90,7 @@ def _proposals(candidates: Sequence[Candidate]) -> list[int]:
 
 def _kl(candidates: Sequence[Candidate], x: Array, weights: Array) -> Array:
     """The mean negative log-density of points under estimates made without them."""
-    if all(isinstance(candidate.source, Reference) for candidate in candidates):
+    if all(isinstance(candidate.source, FlowMixture) for candidate in candidates):
         return -np.array([c.leave_one_out(x, weights) for c in candidates]) / weights.sum()
     folds, total = random_order(x) % FOLDS, 0.0
     for held in (folds == fold for fold in np.unique(folds)):

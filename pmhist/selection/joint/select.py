@@ -13,7 +13,7 @@ from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.selection import Scoreboard, Selection
 from pmhist.estimators.joint.arguments import as_points, dimension
 from pmhist.estimators.joint.modified import JointModifiedTally, as_partition
-from pmhist.laws.joint.reference import Reference
+from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.rows import Sample
 from pmhist.selection.binned import is_binned
@@ -115,7 +115,7 @@ def scoreboard(
 
 def covering_references(
     references: Any, sample: Sample, x: Array, weights: Array
-) -> tuple[list[tuple[str, Reference, bool]], list[tuple[str, str]]]:
+) -> tuple[list[tuple[str, FlowMixture, bool]], list[tuple[str, str]]]:
     """The name, law and need of refitting of each usable reference; and the others, with why."""
     kept, set_aside = [], []
     for name, source in named(references):
@@ -129,7 +129,7 @@ def covering_references(
     return kept, set_aside
 
 
-def _cell_tuples(cells: Any, reference: Reference, smooth: bool) -> list[Any]:
+def _cell_tuples(cells: Any, reference: FlowMixture, smooth: bool) -> list[Any]:
     """Each entry is a tuple, or a number for every axis; a lone tuple of numbers is one entry."""
     if cells is None:
         raise TypeError("References need cells to try. Pass, say, cells=[(2, 2), (4, 2), (4, 4)].")

@@ -27,7 +27,7 @@ from pmhist.numerics.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Components:
+class EllipticalMixture:
     """A mixture of normals, or of Students with ``df`` degrees of freedom.
 
     Component ``k`` is the law of ``means[k] + roots[k] @ z`` for a standard ``z``.
@@ -113,11 +113,11 @@ class Components:
 
 
 @dataclass(frozen=True, eq=False)
-class Reference(JointLaw):
+class FlowMixture(JointLaw):
     """The law of points that ``maps`` carry to ``components``."""
 
     maps: tuple[Map, ...]
-    components: Components
+    components: EllipticalMixture
 
     @property
     def dim(self) -> int:
@@ -188,7 +188,7 @@ class Reference(JointLaw):
 
 
 @dataclass(frozen=True, eq=False)
-class FlooredReference(Reference):
+class DefensiveMixture(FlowMixture):
     """A defensive mixture: a draw follows ``floor`` with the chance ``share``, if it can.
 
     The part ``inside`` of the floor lies within the support. However wrong the maps and components
@@ -199,7 +199,7 @@ class FlooredReference(Reference):
     ``stand_ins``, which has a row for each side; or the floor's alone, if that is the bound again.
     """
 
-    floor: Reference
+    floor: FlowMixture
     share: float
     inside: float
     stand_ins: Array
@@ -240,10 +240,10 @@ class FlooredReference(Reference):
         return xp.where(self._margin(draws, xp) > 0, draws, others)
 
 
-def elliptical(mean: Array, cov: Array, df: float | None = None) -> Reference:
+def elliptical(mean: Array, cov: Array, df: float | None = None) -> FlowMixture:
     """A multinormal or Student law, whitened by the symmetric square root of ``cov``."""
     # Rotating the Cholesky factor keeps root @ root.T exact whatever the columns' units.
     factor = np.linalg.cholesky(cov)
     left, _, right = np.linalg.svd(factor)
     root = factor @ (left @ right).T
-    return Reference((), Components(np.ones(1), mean[None], root[None], df))
+    return FlowMixture((), EllipticalMixture(np.ones(1), mean[None], root[None], df))
