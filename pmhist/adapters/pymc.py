@@ -19,7 +19,6 @@ from pytensor.compile import SharedVariable
 from pytensor.graph.traversal import ancestors
 
 from pmhist.adapters.foreign import ForeignLaw
-from pmhist.laws.inversion import invert
 from pmhist.numerics.arrays import HUGE, Array
 
 _USE_REWEIGHTED = "Give it constant parameters, or use pmhist.Reweighted inside a model."
@@ -53,11 +52,9 @@ class PymcLaw(ForeignLaw):
             cdf = np.exp(self._logcdf(x))
         return 1 - cdf if upper else cdf
 
-    def ppf(self, q: Array) -> Array:
-        return invert(self, q, 1 - q, self._draws)
-
-    def isf(self, q: Array) -> Array:
-        return invert(self, 1 - q, q, self._draws)
+    @property
+    def hints(self) -> Array:
+        return self._draws
 
     @cached_property
     def support(self) -> tuple[float, float]:  # type: ignore[override]

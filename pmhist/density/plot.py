@@ -12,7 +12,7 @@ from pmhist.laws.base import Law
 from pmhist.laws.reweighted import cell_edges
 from pmhist.numerics.arrays import Array, above
 from pmhist.sample.intake import as_rows
-from pmhist.sample.value_counts import ValueCounts
+from pmhist.sample.ties.reading import rounding_step
 
 if TYPE_CHECKING:
     from pmhist.density.univariate import UnivariateDensity
@@ -92,11 +92,11 @@ def _plot_rows(ax: Axes, sample: Any, low: float, high: float) -> None:
 def bar_edges(values: Array, low: float, high: float) -> Array:
     """Even bins between the limits for a histogram of ``values``."""
     bins = np.linspace(low, high, int(np.clip(2.5 * values.size**0.4, 10, 120)))
-    shown = ValueCounts.of_rows(values[(values >= low) & (values <= high)])
-    if step := shown.rounding_step():
+    shown = values[(values >= low) & (values <= high)]
+    if step := rounding_step(shown):
         # Bars that do not span whole rounding steps would draw a comb that is not in the data.
         width = step * max(round((bins[1] - bins[0]) / step), 1)
-        start = shown.values[0] - step / 2 - width * ((shown.values[0] - low) // width)
+        start = shown.min() - step / 2 - width * ((shown.min() - low) // width)
         bins = np.arange(start, high + width, width)
     return bins
 

@@ -23,7 +23,7 @@ from pmhist.distributions.learned.data import training_values
 from pmhist.distributions.learned.family import LearnedFamily
 from pmhist.distributions.learned.prior import AnchoredPrior
 from pmhist.numerics.arrays import Array
-from pmhist.sample.value_counts import ValueCounts
+from pmhist.sample.ties.reading import rounding_step
 
 _MOST_COLUMNS = 50
 
@@ -99,10 +99,7 @@ class FittedLikelihood:
 
     def errors(self, idata: DataTree, model: pm.Model, observed: Array) -> Array:
         """Posterior medians of ``z``, in two rows: at the ends of each rounding interval."""
-        posterior, half = (
-            thinned(idata, 40)["posterior"],
-            ValueCounts.of_rows(observed).rounding_step() / 2,
-        )
+        posterior, half = thinned(idata, 40)["posterior"], rounding_step(observed) / 2
         draws = per_draw(posterior, model, [self.loc, self.scale], mode="FAST_COMPILE")
         errors = [[(observed + end - loc) / scale for end in (-half, half)] for loc, scale in draws]
         return np.median(errors, axis=0).reshape(2, -1)

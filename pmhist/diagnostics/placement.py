@@ -12,7 +12,7 @@ from xarray import DataTree
 from pmhist.diagnostics.draws import SAMPLE_DIMS
 from pmhist.diagnostics.groups import observations
 from pmhist.numerics.arrays import Array
-from pmhist.sample.value_counts import ValueCounts
+from pmhist.sample.ties.reading import rounding_step
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -
         replicates = predictive[..., column].reshape(draws, rows)
         tied = (replicates == values).any(axis=0)
         # Spread rounded values over their steps, lest the grid itself be the finding.
-        step = ValueCounts.of_rows(values).rounding_step()
+        step = rounding_step(values)
         values = values + ~tied * step * (rng.random(rows) - 0.5)
         pit, _ = _labelled(predictive[..., column]).azstats.loo_pit(
             xr.DataArray(values, dims="row"),

@@ -13,7 +13,7 @@ from pmhist.numerics.arrays import Seed
 from pmhist.sample.arguments import as_number
 from pmhist.sample.intake import NanPolicy, as_sample
 from pmhist.sample.ties.reading import Ties, read_ties
-from pmhist.sample.value_counts import ValueCounts, refuse_frequency_table, summarise
+from pmhist.sample.value_counts import refuse_frequency_table, summarise
 from pmhist.selection.criteria import check_criterion
 from pmhist.selection.entrants import covering_references
 
@@ -109,7 +109,7 @@ def fit(
 @np.errstate(all="ignore")
 def _refuse_distant_fit(law: Law, ties: Ties) -> None:
     """Cells follow the reference's quantiles, so they cannot repair one that lies elsewhere."""
-    rows = ValueCounts.of_ties(ties, 200)
+    rows = ties.value_counts(200)
     distance = np.abs(
         law.cdf(rows.values) - (np.cumsum(rows.counts) - rows.counts / 2) / rows.total
     )

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.laws.inversion import invert
 from pmhist.laws.tables import Tables
-from pmhist.numerics.arrays import Array, below
+from pmhist.numerics.arrays import HUGE, Array, below
+from pmhist.numerics.roots import find_roots
 
 # Lower-tail probabilities: geometric in the tail, even in the bulk.
 _LEVELS = np.array([4.0**-k for k in range(17, 2, -1)] + [k / 32 for k in range(1, 17)])
@@ -47,10 +47,15 @@ class Law(ABC):
         return np.exp(self.logsf(x))
 
     def ppf(self, q: Array) -> Array:
-        return invert(self, q, 1 - q, np.zeros(1))
+        return self._invert(q, 1 - q)
 
     def isf(self, q: Array) -> Array:
-        return invert(self, 1 - q, q, np.zeros(1))
+        return self._invert(1 - q, q)
+
+    @property
+    def hints(self) -> Array:
+        """Sorted points that narrow the search for a quantile."""
+        return np.zeros(1)
 
     @property
     def support(self) -> tuple[float, float]:
@@ -109,3 +114,25 @@ class Law(ABC):
         if large.any():
             logs[large] = np.log1p(-np.exp(other(x[large])))
         return logs
+
+    def _invert(self, lower: Array, upper: Array) -> Array:
+        """The points with these masses below and above, each solved from the smaller one."""
+        low, high = np.clip(self.support, -HUGE, HUGE)
+        nodes = np.concatenate(
+            [[low], self.hints[(self.hints > low) & (self.hints < high)], [high]]
+        )
+        points, left = np.empty(lower.size), lower <= upper
+        if left.any():
+            points[left] = self._solve_tail(np.log(lower[left]), nodes, 1)
+        if not left.all():
+            points[~left] = self._solve_tail(np.log(upper[~left]), nodes, -1)
+        return points
+
+    def _solve_tail(self, logs: Array, nodes: Array, sign: int) -> Array:
+        log_tail = self.logcdf if sign > 0 else self.logsf
+        return sign * find_roots(
+            lambda x: log_tail(sign * x),
+            lambda x, values: np.exp(self.logpdf(sign * x) - values),
+            logs,
+            sign * nodes[::sign],
+        )

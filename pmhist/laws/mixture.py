@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from pmhist.laws.base import Law
-from pmhist.laws.inversion import invert
 from pmhist.numerics.arrays import Array
 
 
@@ -67,11 +66,9 @@ class Mixture(Law):
     def logsf(self, x: Array) -> Array:
         return self._log_sum(part.logsf(x) for part in self.parts)
 
-    def ppf(self, q: Array) -> Array:
-        return invert(self, q, 1 - q, self.landmarks)
-
-    def isf(self, q: Array) -> Array:
-        return invert(self, 1 - q, q, self.landmarks)
+    @property
+    def hints(self) -> Array:
+        return self.landmarks
 
     def _log_sum(self, logs: Iterable[Array]) -> Array:
         terms = np.array(list(logs))

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from pmhist.laws.base import Law
-from pmhist.numerics.arrays import Array, Indices, below, kernel, read_only
+from pmhist.numerics.arrays import Array, below
 from pmhist.numerics.locator import Locator
 from pmhist.numerics.piecewise import Piecewise
+from pmhist.numerics.roots import find_roots
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +69,7 @@ class PolynomialLaw(Law):
     def ppf(self, q: Array) -> Array:
         if self.has_steps:
             return self._step_ppf(q)
-        pieces = np.clip(self._step_ppf.locator.locate(q), 1, self.edges.size - 1)
-        return _solve_cubics(self._cdf.rows, self.edges, pieces, read_only(q))
+        return find_roots(self.cdf, lambda x, _: self.pdf(x), q, self.edges)
 
     def isf(self, q: Array) -> Array:
         return -self._mirror.ppf(q)
@@ -110,23 +110,3 @@ class PolynomialLaw(Law):
     def _on_edges(self, coefficients: Array, outside: tuple[float, float]) -> Piecewise:
         widths = np.diff(self.edges)
         return Piecewise.build(self._locator, self.edges[:-1], widths, coefficients, outside)
-
-
-@kernel
-def _solve_cubics(rows: Array, edges: Array, pieces: Indices, q: Array) -> Array:
-    """Invert the increasing cubic of each piece by Newton's method, kept inside a bracket."""
-    roots = np.empty(q.size)
-    for i in range(q.size):
-        piece = pieces[i]
-        target, a, b, c = q[i] - rows[piece, 2], rows[piece, 3], rows[piece, 4], rows[piece, 5]
-        low, high, t = 0.0, 1.0, min(target / (a + b + c), 1.0)
-        for _ in range(100):
-            excess = ((c * t + b) * t + a) * t - target
-            if not abs(excess) > 4e-16 * q[i]:
-                break
-            low, high = (t, high) if excess < 0 else (low, t)
-            t -= excess / ((3 * c * t + 2 * b) * t + a)
-            if not low < t < high:
-                t = 0.5 * (low + high)
-        roots[i] = edges[piece - 1] + t * (edges[piece] - edges[piece - 1])
-    return roots

@@ -8,7 +8,6 @@ from pmhist.numerics.arrays import Array
 from pmhist.sample.bins import Bins
 from pmhist.sample.pilot import count_finely
 from pmhist.sample.rows import Sample
-from pmhist.sample.ties.reading import Ties, read_ties
 
 MOST_EXACT = 20_000
 
@@ -42,12 +41,6 @@ class ValueCounts:
         lows, highs, rows, counts = bins.occupied()
         return cls(lows + (highs - lows) / 2, counts, lows, highs, rows if is_weighted else None)
 
-    @classmethod
-    def of_ties(cls, ties: Ties, points: int) -> "ValueCounts":
-        """Quantiles that stand for the rows, no more of them than ``points``."""
-        points = min(points, max(round(ties.size), 1))
-        return cls.of_rows(ties.quantiles(points), np.full(points, ties.size / points))
-
     @property
     def total(self) -> float:
         return float(self.counts.sum())
@@ -64,10 +57,6 @@ class ValueCounts:
         running = np.cumsum(self.counts)
         ranks = np.searchsorted(running, np.multiply(levels, running[-1]))
         return self.values[np.minimum(ranks, self.values.size - 1)]
-
-    def rounding_step(self) -> float:
-        """The step to which a third of the rows or more were rounded, or zero if there is none."""
-        return read_ties(self).step if self.values.size else 0.0
 
     @np.errstate(all="ignore")
     def on_lattice(self, step: float, bounds: tuple[float, float]) -> "ValueCounts":

@@ -6,6 +6,7 @@ from scipy.interpolate import PPoly
 
 from pmhist.laws.polynomial import PolynomialLaw
 from pmhist.numerics.locator import Locator
+from pmhist.numerics.roots import find_roots
 
 FLOATS = st.floats(-1e300, 1e300)
 
@@ -32,3 +33,13 @@ def test_polynomial_law_matches_scipy(seed, pieces, terms):
     assert_allclose(law.sf(x), 1 - q, atol=1e-14)
     assert_allclose(law.ppf(q), x)
     assert_allclose(law.isf(1 - q), x)
+
+
+def test_roots_of_a_function_with_a_flat_stretch_a_jump_and_no_usable_slope():
+    def function(x):
+        return np.cbrt(np.minimum(x, 1)) + (x >= 2) * x
+
+    targets, nodes = np.array([-1e50, -1e-40, 0.5, 2, 7]), np.array([-1e300, 1e300])
+    for slope in (lambda x, _: np.where(x < 1, np.cbrt(x) ** -2 / 3, x >= 2), lambda *_: np.nan):
+        roots = find_roots(function, slope, targets, nodes)
+        assert_allclose(roots, [-1e150, -1e-120, 0.125, 2, 6], rtol=1e-12)

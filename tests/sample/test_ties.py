@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import pmhist
-from pmhist.sample.ties.reading import read_ties
+from pmhist.sample.ties.reading import read_ties, rounding_step
 from pmhist.sample.value_counts import ValueCounts
 from tests.benchmarks.yardstick.targets import TARGETS
 
@@ -139,7 +139,7 @@ def test_default_cells_span_whole_steps(rng, step, strays):
     expected = np.bincount(counts)[x.round().astype(int)] / counts.size
     assert_allclose(pmhist.histogram(rows).pdf(step * x) * step, expected, atol=0.003)
     assert pmhist.ash(rows).width == pytest.approx(step)
-    assert ValueCounts.of_rows(rows).rounding_step() == pytest.approx(step)
+    assert rounding_step(rows) == pytest.approx(step)
 
 
 @pytest.mark.parametrize("estimator", [pmhist.ash, pmhist.rash])

@@ -39,7 +39,7 @@ def choose(
         names = {conform(law, sample): name for name, law in references}
     # The contest needs only enough points to tell the candidates apart.
     size = sample.size / sample.curve.dispersion
-    rows = ValueCounts.of_ties(sample, round(min(500 + size**0.5 / 5, size, 4000)))
+    rows = sample.value_counts(round(min(500 + size**0.5 / 5, size, 4000)))
     rows = ValueCounts(rows.values, rows.counts / sample.curve.dispersion)
     pairs = _shortlist([(law, cells) for law in names for cells in _ladder(rows)], rows, smooth)
     splits = 8 if size < 100_000 else 3
@@ -52,7 +52,7 @@ def choose(
         set_aside,
     )
     law, cells = pairs[board.winner]
-    counted = ValueCounts.of_ties(sample, 1 if cells == 1 else 1024 * min(cells, 64))
+    counted = sample.value_counts(1 if cells == 1 else 1024 * min(cells, 64))
     return ModifiedTally.of_summary(law, cells, smooth, counted), board
 
 

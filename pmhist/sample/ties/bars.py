@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from pmhist.numerics.arrays import Array, Indices
-
-if TYPE_CHECKING:
-    from pmhist.sample.value_counts import ValueCounts
+from pmhist.sample.value_counts import ValueCounts
 
 # The rarest values, with this share of the rows together, decide nothing about the others.
 _STRAYS = 0.03
@@ -33,7 +30,7 @@ class Bars:
     rows: Array
 
     @classmethod
-    def of(cls, summary: "ValueCounts") -> "Bars":
+    def of(cls, summary: ValueCounts) -> "Bars":
         """Values that differ only by the noise of arithmetic are one value."""
         values, counts = summary.values, summary.counts
         rows = counts if summary.rows is None else summary.rows

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -13,9 +13,7 @@ from pmhist.sample.ties.bars import Bars, ramp
 from pmhist.sample.ties.copies import lattices_and_copies
 from pmhist.sample.ties.curve import Curve, Spans, spread_out
 from pmhist.sample.ties.layers import SAME_STEP, Layers
-
-if TYPE_CHECKING:
-    from pmhist.sample.value_counts import ValueCounts
+from pmhist.sample.value_counts import ValueCounts
 
 
 class PointMasses(NamedTuple):
@@ -57,6 +55,11 @@ class Ties:
             parts.append(value + width * ndtri(low + (high - low) * _levels(size)))
         return np.sort(np.clip(np.concatenate(parts), *self.bounds))
 
+    def value_counts(self, points: int) -> ValueCounts:
+        """Quantiles that stand for the rows, no more of them than ``points``."""
+        points = min(points, max(round(self.size), 1))
+        return ValueCounts.of_rows(self.quantiles(points), np.full(points, self.size / points))
+
     def in_whole_steps(self, width: float) -> float:
         """The nearest cell width that leaves no comb."""
         return max(round(width / self.step), 1) * self.step if self.step else width
@@ -74,7 +77,7 @@ class Ties:
 
 
 @np.errstate(all="ignore")
-def read_ties(summary: "ValueCounts", bounds: tuple[float, float] = (-np.inf, np.inf)) -> Ties:
+def read_ties(summary: ValueCounts, bounds: tuple[float, float] = (-np.inf, np.inf)) -> Ties:
     """Spread each tied row over the interval that it was rounded from, less any point mass."""
     bars = Bars.of(summary.occupied())
     walls = np.subtract(bounds, bars.origin)
@@ -109,6 +112,11 @@ def read_ties(summary: "ValueCounts", bounds: tuple[float, float] = (-np.inf, np
     curve = Curve(bars.origin, *nodes, max(copies, _heavy_weights(bars)))
     step, fullest = _commonest_step(steps, even * bars.is_tie, kept.sum())
     return Ties(curve, masses, bounds, step, bars.origin + bars.values[fullest], copies)
+
+
+def rounding_step(rows: Array) -> float:
+    """The step to which a third of the rows or more were rounded, or zero if there is none."""
+    return read_ties(ValueCounts.of_rows(rows)).step if rows.size else 0.0
 
 
 def _levels(size: int) -> Array:
