@@ -13,8 +13,8 @@ from pmhist.estimators.histogram import histogram
 from pmhist.estimators.modified import modified_histogram
 from pmhist.estimators.rash import rash
 from pmhist.fitting.fit import fit
+from pmhist.loading import load
 from pmhist.selection.select import select
-from pmhist.storage.archive import load
 
 if TYPE_CHECKING:
     from pmhist import diagnostics, ops

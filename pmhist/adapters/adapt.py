@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from pmhist.adapters.recipe import RECIPE_ERRORS, Recipe, check_values
 from pmhist.adapters.scipy import from_scipy, is_family
 from pmhist.laws.base import Law
+from pmhist.numerics.arrays import Array
 
 
 def as_law(reference: Any) -> Law:
@@ -28,6 +30,19 @@ def as_law(reference: Any) -> Law:
         "distribution, a PyMC .dist() with constant parameters, or a pmhist Density, such as a "
         "selection's .density."
     )
+
+
+def rebuild(recipe: Recipe, points: Array, logpdf: Array) -> Law:
+    """The SciPy or PyMC reference that a file describes."""
+    try:
+        law = as_law(recipe.make())
+        check_values(law, points, logpdf)
+    except RECIPE_ERRORS as error:
+        raise ValueError(
+            f"The installed SciPy or PyMC does not reproduce the file's {recipe.name} reference. "
+            "Load it with the version that saved it."
+        ) from error
+    return law
 
 
 def named(items: Any) -> list[tuple[str | None, Any]]:

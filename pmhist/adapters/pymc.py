@@ -19,6 +19,8 @@ from pytensor.compile import SharedVariable
 from pytensor.graph.traversal import ancestors
 
 from pmhist.adapters.foreign import ForeignLaw
+from pmhist.adapters.recipe import NamedLaw, Recipe, pymc_recipe
+from pmhist.laws.base import Law
 from pmhist.numerics.arrays import HUGE, Array
 
 _USE_REWEIGHTED = "Give it constant parameters, or use pmhist.Reweighted inside a model."
@@ -29,9 +31,10 @@ _FLAT = ps.Clip, ps.Maximum, ps.Minimum, ps.Floor, ps.Ceil, ps.RoundHalfToEven
 
 
 @dataclass(frozen=True, eq=False)
-class PymcLaw(ForeignLaw):
+class PymcLaw(NamedLaw, ForeignLaw):
     """Evaluates PyMC's own ``logp`` and ``logcdf`` graphs."""
 
+    record = "foreign reference"
     variable: Any
 
     @property
@@ -41,6 +44,13 @@ class PymcLaw(ForeignLaw):
     @property
     def label(self) -> str:
         return str_for_dist(self.variable).removeprefix("<unnamed> ~ ")
+
+    def recipe(self) -> Recipe:
+        return pymc_recipe(self.variable)
+
+    @staticmethod
+    def wrap(source: Any) -> Law:
+        return from_pymc(source)
 
     def logpdf(self, x: Array) -> Array:
         with _ONE_AT_A_TIME:

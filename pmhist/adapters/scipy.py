@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from pmhist.adapters.foreign import ForeignLaw
-from pmhist.adapters.scipy_internals import histogram_edges, is_discrete
+from pmhist.adapters.recipe import NamedLaw, Recipe
+from pmhist.adapters.scipy_internals import histogram_edges, is_discrete, scipy_recipe
 from pmhist.laws.base import Law
 from pmhist.laws.mixture import Mixture
 from pmhist.numerics.arrays import Array, below
@@ -18,12 +19,19 @@ from pmhist.sample.value_counts import ValueCounts
 _MOST_FITTED_ROWS = 20_000
 
 
-class _FromScipy:
+class _FromScipy(NamedLaw):
     distribution: Any
 
     @property
     def public(self) -> Any:
         return self.distribution
+
+    def recipe(self) -> Recipe:
+        return scipy_recipe(self.distribution)
+
+    @staticmethod
+    def wrap(source: Any) -> Law:
+        return from_scipy(source)
 
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle  # Transformed distributions hold lambdas, which pickle refuses.
@@ -48,6 +56,7 @@ def _unpickle(distribution: bytes) -> Law:
 class ScipyLaw(_FromScipy, ForeignLaw):
     """A frozen distribution such as ``stats.norm(0, 1)``, or a newer one: ``stats.Normal()``."""
 
+    record = "foreign reference"
     distribution: Any
 
     @property
@@ -106,6 +115,7 @@ class ScipyLaw(_FromScipy, ForeignLaw):
 class ScipyMixture(_FromScipy, Mixture):
     """A ``stats.Mixture``, taken apart so that each component's edges and tails are known."""
 
+    record = "foreign reference"
     distribution: Any
 
 

@@ -1,1 +1,1 @@
-"""The immutable fitted objects, and their file format."""
+"""The immutable fitted objects, and their plots."""

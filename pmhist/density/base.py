@@ -9,9 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from pmhist.density.selection import Scoreboard, Selection
+from pmhist.density.scoreboard import Scoreboard
+from pmhist.density.selection import Selection
 from pmhist.sample.intake import NanPolicy, as_rows
 from pmhist.sample.rows import Sample
+from pmhist.storage import archive
 
 
 class Tally(ABC):
@@ -75,7 +77,7 @@ class Density:
         return self.tally.law
 
     @property
-    def selection(self) -> Selection | None:
+    def selection(self) -> Selection[Self] | None:
         """How this density was chosen, or None if its parameters were given."""
         return None if self.scoreboard is None else Selection(self, self.scoreboard)
 
@@ -136,9 +138,8 @@ class Density:
         TypeError
             If the reference is not a `Density` or one of SciPy's or PyMC's named distributions.
         """
-        from pmhist.storage.archive import save
-
-        save(self, path)
+        board = self.scoreboard
+        archive.write(replace(self, scoreboard=board and board.settled), path)
 
     def was_estimated_from(self, data: Any) -> bool:
         """Whether ``data`` holds the very rows, in any order, that this density was fitted to."""
@@ -166,6 +167,7 @@ def _extent(sample: Sample, *ends: float) -> tuple[float, float] | None:
 class Given(Tally):
     """A distribution that pmhist did not count: a reference, or a user's own estimate."""
 
+    record = "given tally"
     distribution: Any
 
     @property

@@ -37,6 +37,8 @@ class MultivariateDensity(Density):
     (('a', 'b'), array([0.75, 1.  ]))
     """
 
+    record = "multivariate density"
+
     @property
     def law(self) -> JointLaw:
         """The distribution on plain arrays, for pmhist's own use."""
@@ -103,7 +105,9 @@ class MultivariateDensity(Density):
 
         rows = None if sample is None else as_rows(self._in_order(sample), nan_policy="omit")
         chosen = range(self.dim) if columns is None else columns
-        return plot_pairs(self, rows, [column_index(c, self.names, self.dim) for c in chosen])
+        indices = [column_index(column, self.names, self.dim) for column in chosen]
+        names = self.names or [f"x[{column}]" for column in range(self.dim)]
+        return plot_pairs(self.law, [margin.law for margin in self.marginals], names, rows, indices)
 
     def update(self, chunk: Any, *, nan_policy: NanPolicy = "raise") -> Self:
         rows = as_rows(self._in_order(chunk), nan_policy=nan_policy)

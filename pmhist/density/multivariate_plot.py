@@ -1,29 +1,35 @@
 """The pair plot of a multivariate density."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from pmhist.laws.base import Law
+from pmhist.laws.joint.law import JointLaw
 from pmhist.laws.joint.summaries import quasi_draws
 from pmhist.numerics.arrays import Array
 from pmhist.sample.rows import Sample
-
-if TYPE_CHECKING:
-    from pmhist.density.multivariate import MultivariateDensity
 
 MASSES = (0.95, 0.8, 0.5)
 BINS = 96
 
 
-def plot_pairs(density: "MultivariateDensity", sample: Sample | None, columns: list[int]) -> Any:
+@np.errstate(all="ignore")
+def plot_pairs(
+    law: JointLaw,
+    margins: Sequence[Law],
+    names: Sequence[str],
+    sample: Sample | None,
+    columns: list[int],
+) -> Any:
     """Marginals on the diagonal and contours below it."""
-    draws = quasi_draws(density.law, 2**18)
+    draws = quasi_draws(law, 2**18)
     low, high = np.quantile(draws, [0.004, 0.996], axis=1)
     limits = np.c_[1.1 * low - 0.1 * high, 1.1 * high - 0.1 * low]
     rows, weights = (None, None) if sample is None else sample.rows(about=3000)
-    names = density.names or [f"x[{column}]" for column in range(density.dim)]
     side = min(2.0 * len(columns) + 1, 14)
     _, axes = plt.subplots(
         len(columns), len(columns), figsize=(side, side), squeeze=False, layout="constrained"
@@ -35,7 +41,7 @@ def plot_pairs(density: "MultivariateDensity", sample: Sample | None, columns: l
             continue
         if i == j:
             x = np.linspace(limits[across, 0], limits[across, 1], 400)
-            ax.plot(x, density.marginals[across].pdf(x), color="C0")
+            ax.plot(x, margins[across].pdf(x), color="C0")
             if rows is not None:
                 bins = np.linspace(x[0], x[-1], 40)
                 ax.hist(rows[:, across], bins, weights=weights, density=True, color="0.85")

@@ -1,21 +1,18 @@
 """Plots of a density and of a selection. Imported on first use, as Matplotlib is slow to load."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from pmhist.density.selection import Scoreboard
+from pmhist.density.scoreboard import Scoreboard
 from pmhist.laws.base import Law
 from pmhist.laws.reweighted import cell_edges
 from pmhist.numerics.arrays import Array, above
 from pmhist.sample.intake import as_rows
 from pmhist.sample.ties.reading import rounding_step
-
-if TYPE_CHECKING:
-    from pmhist.density.univariate import UnivariateDensity
 
 _MOST_DRAWN_BREAKS = 20_000
 _LONGEST_LABEL = 48
@@ -32,9 +29,10 @@ def new_axes(ax: Axes | None) -> Axes:
     return plt.subplots(layout="constrained")[1] if ax is None else ax
 
 
-def view_limits(density: "UnivariateDensity") -> tuple[float, float]:
+@np.errstate(all="ignore")
+def view_limits(law: Law) -> tuple[float, float]:
     """The range worth showing: nearly all the mass, unless heavy tails would crush the bulk."""
-    far_low, low, high, far_high = density.ppf([0.001, 0.05, 0.95, 0.999])
+    far_low, low, high, far_high = law.ppf(np.array([0.001, 0.05, 0.95, 0.999]))
     low, high = max(far_low, low - (high - low) / 2), min(far_high, high + (high - low) / 2)
     return low - (high - low) / 25, high + (high - low) / 25
 
@@ -49,32 +47,34 @@ def curve_points(law: Law, low: float, high: float) -> Array:
 
 
 def plot_density(
-    density: "UnivariateDensity",
-    sample: Any = None,
+    law: Law,
+    base: Law | None,
+    cells: int,
+    name: str,
+    sample: Any,
     *,
     ax: Axes | None = None,
     reference: bool = True,
     edges: bool = False,
     **style: Any,
 ) -> Axes:
-    """See `UnivariateDensity.plot`."""
+    """See `UnivariateDensity.plot`. A modified histogram has ``cells`` on its ``base``."""
     ax = new_axes(ax)
-    low, high = view_limits(density)
-    x = curve_points(density.law, low, high)
+    low, high = view_limits(law)
+    x = curve_points(law, low, high)
     if sample is not None:
         _plot_rows(ax, sample, low, high)
-    (line,) = ax.plot(x, density.pdf(x), **{"label": "estimate", **style})
-    base = getattr(density.tally, "reference", None)
     with np.errstate(all="ignore"):
-        if reference and base is not None and density.cells > 1:
+        (line,) = ax.plot(x, law.pdf(x), **{"label": "estimate", **style})
+        if reference and base is not None and cells > 1:
             ax.plot(x, base.pdf(x), "--", color=line.get_color(), alpha=0.6, label="reference")
         if edges:
-            cuts = density.law.breaks if base is None else cell_edges(base, density.cells)
+            cuts = law.breaks if base is None else cell_edges(base, cells)
             cuts = cuts[(cuts > low) & (cuts < high)]
             along = ax.get_xaxis_transform()
             ax.vlines(cuts, 0, 1, transform=along, color="0.6", linewidth=0.5, zorder=1)
     ax.set_ylim(bottom=0, auto=None)
-    ax.set(xlabel=as_text(density.names[0]) if density.names else "x", ylabel="density")
+    ax.set(xlabel=as_text(name), ylabel="density")
     if len(ax.get_legend_handles_labels()[0]) > 1:
         ax.legend()
     return ax

@@ -1,52 +1,23 @@
 """The record of a selection."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from pmhist.density.guarantee import Bound, additive_term, log_shatter_coefficient
-from pmhist.numerics.arrays import Array
+from pmhist.density.scoreboard import Scoreboard
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from pmhist.density.base import Density
 
-
-@dataclass(frozen=True, eq=False)
-class Scoreboard:
-    """The candidates and their scores; lower is better.
-
-    ``scores`` may be a picklable function, because pruning finds the winner without most of them.
-    ``cells`` is None for a candidate that is not a modified histogram.
-    """
-
-    criterion: str
-    names: tuple[str, ...]
-    cells: tuple[Any, ...]
-    winner: int
-    score: float
-    scores: Array | Callable[[], Array]
-    rows: float
-    holdout: float
-    splits: int
-    set_aside: tuple[tuple[str, str], ...] = ()
-    error: float = 0.0
-
-    @cached_property
-    def settled(self) -> "Scoreboard":
-        """The same board with every score computed, which then needs no held-out rows."""
-        return replace(self, scores=self.scores()) if callable(self.scores) else self
-
+class _Estimate(Protocol):
     @property
-    def label(self) -> str:
-        return f"chosen from {len(self.names)} by the {self.criterion} criterion"
+    def reference(self) -> Any: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection:
+class Selection[D: _Estimate]:
     """What `select` or `fit` chose, and from what.
 
     Attributes
@@ -67,7 +38,7 @@ class Selection:
     ['reference', 'cells', 'score']
     """
 
-    density: "Density"
+    density: D
     scoreboard: Scoreboard
 
     @property

@@ -42,6 +42,8 @@ class UnivariateDensity(Density):
     (1.25, (0.0, 2.0))
     """
 
+    record = "univariate density"
+
     @property
     def law(self) -> Law:
         """The distribution on plain arrays, for pmhist's own use."""
@@ -122,7 +124,8 @@ class UnivariateDensity(Density):
         """
         from pmhist.density.plot import plot_density
 
-        return plot_density(self, sample, ax=ax, **options)
+        base, name = getattr(self.tally, "reference", None), (self.names or "x")[0]
+        return plot_density(self.law, base, self.cells, name, sample, ax=ax, **options)
 
     def update(self, chunk: Any, *, nan_policy: NanPolicy = "raise") -> Self:
         rows: Sample = as_rows(chunk, nan_policy=nan_policy)

@@ -130,7 +130,7 @@ def plot_ratio(
     base = getattr(density.tally, "reference", None) if reference is None else as_law(reference)
     if base is None:
         raise ValueError("This density has no reference. Pass one to compare it with.")
-    x = curve_points(density.law, *view_limits(density))
+    x = curve_points(density.law, *view_limits(density.law))
     x = x[(x >= density.ppf(0.001)) & (x <= density.isf(0.001))]
     with np.errstate(all="ignore"):
         ratio = np.exp(density.logpdf(x) - base.logpdf(x))

@@ -52,6 +52,7 @@ class Lattice:
     one cell of one grid.
     """
 
+    record = "lattice"
     origin: float
     width: float
     offsets: Array

@@ -78,6 +78,7 @@ def modified_histogram(
 class ModifiedTally(Tally):
     """The rows in each cell of a reference; ``smooth`` counts are shares of rows."""
 
+    record = "modified tally"
     reference: Law
     counts: Array
     smooth: bool

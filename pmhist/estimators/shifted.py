@@ -42,6 +42,7 @@ class ShiftedTally(Tally):
     a spline, and gives one row's worth of mass to a logistic reference.
     """
 
+    record = "shifted tally"
     kind: str
     lattice: Lattice
     keys: Indices

@@ -20,6 +20,7 @@ def logistic_logpdf(x: Any, loc: Any, scale: Any, xp: ModuleType) -> Any:
 class Logistic(Law):
     """The law with cdf ``1 / (1 + exp(-(x - loc) / scale))``."""
 
+    record = "logistic"
     loc: float
     scale: float
 

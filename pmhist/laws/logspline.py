@@ -23,6 +23,7 @@ class LogSpline(Law):
     goes on straight, unless ``low`` or ``high`` is finite and ends the support there.
     """
 
+    record = "log spline"
     centre: float
     scale: float
     knots: Array

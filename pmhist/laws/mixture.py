@@ -14,6 +14,7 @@ from pmhist.numerics.arrays import Array
 class Mixture(Law):
     """The sum of ``weights[i] * parts[i]``, with positive weights that add to one."""
 
+    record = "mixture"
     weights: Array
     parts: tuple[Law, ...]
 

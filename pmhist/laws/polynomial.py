@@ -19,6 +19,7 @@ class PolynomialLaw(Law):
     One column of coefficients makes steps, and three a quadratic spline. It must integrate to 1.
     """
 
+    record = "polynomial"
     edges: Array
     coefficients: Array
 

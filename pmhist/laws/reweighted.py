@@ -47,6 +47,7 @@ def _share_rows(u: Array, weights: Array, cells: int) -> Array:
 class ReweightedLaw(Law):
     """``w`` has positive ``heights`` that average one on equal cells: steps, or their spline."""
 
+    record = "reweighted"
     reference: Law
     heights: Array
     smooth: bool

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,10 +18,22 @@ from pmhist.numerics.interpolation import DEGREE, Pieces, interpolate
 from pmhist.numerics.locator import Locator
 from pmhist.numerics.piecewise import Piecewise
 
-if TYPE_CHECKING:
-    from pmhist.laws.base import Law
-
 _TOLERANCE = 2e-9
+
+
+class Evaluable(Protocol):
+    """The part of a `Law` that its tables are made from."""
+
+    @property
+    def support(self) -> tuple[float, float]: ...
+    @property
+    def breaks(self) -> Array: ...
+    @property
+    def landmarks(self) -> Array: ...
+    def logpdf(self, x: Array) -> Array: ...
+    def cdf(self, x: Array) -> Array: ...
+    def sf(self, x: Array) -> Array: ...
+    def log_tail(self, x: Array, *, upper: bool) -> Array: ...
 
 
 def signed_tail(q: Any, xp: ModuleType) -> Any:
@@ -33,7 +45,7 @@ def signed_tail(q: Any, xp: ModuleType) -> Any:
 class Tables:
     """Tables of a law, each built on first use; unless ``whole``, NaN beyond its landmarks."""
 
-    law: "Law"
+    law: Evaluable
     whole: bool
 
     @cached_property

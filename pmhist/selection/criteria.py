@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.density.selection import Scoreboard
+from pmhist.density.scoreboard import Scoreboard
 from pmhist.selection.contest import SelectionProblem, Verdict
 from pmhist.selection.kl import kl
 from pmhist.selection.l2 import l2

@@ -1,1 +1,1 @@
-"""Saving and loading densities."""
+"""The file format, which knows records and none of the classes that they stand for."""

@@ -7,19 +7,17 @@ import secrets
 import shutil
 import zipfile
 import zlib
-from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from pmhist.density.base import Density
-from pmhist.storage.foreign import UnreadableError
+from pmhist.storage.forms import Record, record
 from pmhist.storage.records import decode, encode
+from pmhist.storage.schemas import VERSION
 
 FORMAT = "pmhist density"
-VERSION = 2
 _MANIFEST = "manifest.json"
 # A file may take so much memory, plus so many times its own size. Real counts deflate far less.
 _FREE_BYTES, _MOST_INFLATION = 2**25, 100
@@ -31,12 +29,17 @@ _DAMAGE = (
 )
 
 
-def save(density: Density, path: str | os.PathLike[str]) -> None:
+class UnreadableError(ValueError):
+    """A file that this installation cannot turn into the density that was saved."""
+
+
+def write(density: object, path: str | os.PathLike[str]) -> None:
     """Write beside the target and then rename, so that a failure leaves any old file whole."""
-    board = density.scoreboard
     arrays: list[np.ndarray] = []
-    record = encode(replace(density, scoreboard=board and board.settled), arrays)
-    manifest = {"format": FORMAT, "version": VERSION, "density": record}
+    encoded = encode(density, arrays)
+    # Never write what could not be read.
+    decode(encoded, arrays.__getitem__)
+    manifest = {"format": FORMAT, "version": VERSION, "density": encoded}
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"There is no directory {target.parent} to save in. Make it first.")
@@ -74,34 +77,8 @@ def _allowance(file: IO[bytes]) -> int:
     return _FREE_BYTES + _MOST_INFLATION * file.seek(0, os.SEEK_END)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read a density that `Density.save` wrote.
-
-    The file holds no pickle, and loading it runs no code from it.
-
-    Parameters
-    ----------
-    path : str or path-like
-
-    Returns
-    -------
-    Density
-        With the same values as the one that was saved, and its ``selection``.
-
-    Raises
-    ------
-    ValueError
-        If the file is damaged, is not a pmhist file, or was written in a newer format; or if it
-        would inflate to more than 32 MiB plus 100 times its size, which `Density.save` avoids.
-
-    Examples
-    --------
-    >>> import tempfile, pmhist
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     pmhist.histogram([0.5, 1.5, 1.7, 1.9], width=1).save(f"{folder}/waits.pmhist")
-    ...     pmhist.load(f"{folder}/waits.pmhist")
-    <Density: histogram, width 1; 4 rows>
-    """
+def read(path: str | os.PathLike[str]) -> Record:
+    """The file's density, as checked records."""
     with Path(path).expanduser().open("rb") as file:
         # The manifest comes first, so even a truncated file names it in its first header.
         if _MANIFEST.encode() not in file.read(64):
@@ -123,10 +100,10 @@ def load(path: str | os.PathLike[str]) -> Any:
             ) from error
 
 
-def _read(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> Density:
+def _read(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> Record:
     unread = {member.filename: member for member in archive.infolist()}
 
-    def read(name: str) -> bytes:
+    def take(name: str) -> bytes:
         # Each member is read once, and no further than the size that was counted for it.
         member = unread.pop(name)
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -135,7 +112,7 @@ def _read(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> Density:
             # Reading a member to its end is what checks its CRC.
             return content.read(member.file_size + 1)
 
-    manifest = json.loads(read(_MANIFEST))
+    manifest = json.loads(take(_MANIFEST))
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise _foreign(path)
     if manifest["version"] > VERSION:
@@ -143,8 +120,8 @@ def _read(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> Density:
             f"{path} is in format version {manifest['version']}, newer than the version {VERSION} "
             "that this pmhist reads. Upgrade pmhist."
         )
-    density = decode(manifest["density"], lambda number: _as_array(read(f"{number}.npy")))
-    if not isinstance(density, Density):
+    density = decode(manifest["density"], lambda number: _as_array(take(f"{number}.npy")))
+    if not record("univariate density", "multivariate density")(density, {}):
         raise TypeError("it holds no density")
     return density
 

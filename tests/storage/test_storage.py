@@ -4,7 +4,6 @@ import pickle
 import re
 import zipfile
 from pathlib import Path
-from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pmhist
-from pmhist.storage.records import RECORDS, decode, encode
+from pmhist.loading import BUILDERS
+from pmhist.storage.records import decode, encode
+from pmhist.storage.schemas import SCHEMAS
 from tests.storage.saved.make import FOLDER, kinds, probe
 
 ROWS = np.random.default_rng(0).uniform(0.2, 0.9, 300)
@@ -72,24 +73,25 @@ def test_every_kind_reloads_to_identical_values(densities, path):
             assert repr(again.selection) == repr(density.selection)
 
 
+@pytest.mark.filterwarnings("ignore:This density is its reference alone")
 @pytest.mark.parametrize("file", FIXTURES, ids=lambda file: f"{file.parent.name}-{file.stem}")
 def test_files_of_every_version_still_load(file):
     expected = json.loads((file.parent / "values.json").read_text())[file.stem]
-    np.testing.assert_allclose(probe(pmhist.load(file)), expected, rtol=1e-9)
+    density = pmhist.load(file)
+    np.testing.assert_allclose(probe(density), expected, rtol=1e-9)
+    if rows := density.tally.total:
+        assert density.update(density.rvs(50, rng=0)).tally.total == pytest.approx(rows + 50)
 
 
 def test_the_stored_files_hold_every_record():
-    assert set().union(*map(records_in, FIXTURES)) == set(RECORDS)
+    assert set().union(*map(records_in, FIXTURES)) == set(SCHEMAS) == set(BUILDERS)
 
 
 def test_the_manual_lists_every_record_with_its_fields():
     page = (Path(__file__).parents[2] / "docs" / "file-format.md").read_text()
     rows = re.findall(r"^\| `([a-z ]+)` \| (`.*?) \|", page, re.MULTILINE)
-    listed = {name: re.findall(r"`(\w+)`", fields) for name, fields in rows if name in RECORDS}
-    assert listed == {
-        name: [field.name for field in dataclasses.fields(resolve_name(f"pmhist.{where}"))]
-        for name, where in RECORDS.items()
-    }
+    listed = {name: re.findall(r"`(\w+)`", fields) for name, fields in rows if name in SCHEMAS}
+    assert listed == {name: list(schema.fields) for name, schema in SCHEMAS.items()}
 
 
 def test_every_tally_and_law_can_be_stored():
@@ -99,13 +101,9 @@ def test_every_tally_and_law_can_be_stored():
     def descendants(cls):
         return {cls, *(below for child in cls.__subclasses__() for below in descendants(child))}
 
-    listed = {resolve_name(f"pmhist.{where}") for where in RECORDS.values()}
-    unlisted = {
-        cls.__name__
-        for cls in (descendants(Law) | descendants(Tally)) - listed
-        if dataclasses.is_dataclass(cls) and cls.__module__.startswith("pmhist.")
-    }
-    assert unlisted <= {"ScipyLaw", "ScipyMixture", "PymcLaw"}
+    for cls in descendants(Law) | descendants(Tally):
+        if dataclasses.is_dataclass(cls) and cls.__module__.startswith("pmhist."):
+            assert vars(cls).get("record") in BUILDERS, cls
 
 
 def test_a_pruned_selection_keeps_its_whole_table(path):

@@ -40,6 +40,7 @@ def as_partition(reference: FlowMixture, cells: Any, smooth: bool) -> Partition:
 class JointModifiedTally(Tally):
     """The rows in each occupied cell of a partition."""
 
+    record = "joint modified tally"
     partition: Partition
     counts: CellCounts
 

@@ -125,6 +125,7 @@ def _estimate(
 class JointGridTally(Tally):
     """The rows in each occupied cell of each grid."""
 
+    record = "joint grid tally"
     kind: str
     grids: Grids
     counts: CellCounts

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmhist.density.selection import Scoreboard
+from pmhist.density.scoreboard import Scoreboard
 from pmhist.estimators.modified import ModifiedTally
 from pmhist.fitting.univariate.reference import builtin_reference, conform
 from pmhist.laws.base import Law

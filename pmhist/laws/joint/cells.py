@@ -73,6 +73,7 @@ def _rank(known: Indices, wanted: Any, xp: ModuleType) -> Any:
 class CellCounts:
     """The coordinates ``(axes, cells)`` of the occupied cells, and their counts."""
 
+    record = "cell counts"
     coordinates: Indices
     counts: Array
 

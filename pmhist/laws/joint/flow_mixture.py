@@ -33,6 +33,7 @@ class EllipticalMixture:
     Component ``k`` is the law of ``means[k] + roots[k] @ z`` for a standard ``z``.
     """
 
+    record = "components"
     weights: Array
     means: Array
     roots: Array
@@ -116,6 +117,7 @@ class EllipticalMixture:
 class FlowMixture(JointLaw):
     """The law of points that ``maps`` carry to ``components``."""
 
+    record = "joint reference"
     maps: tuple[Map, ...]
     components: EllipticalMixture
 
@@ -199,6 +201,7 @@ class DefensiveMixture(FlowMixture):
     ``stand_ins``, which has a row for each side; or the floor's alone, if that is the bound again.
     """
 
+    record = "floored reference"
     floor: FlowMixture
     share: float
     inside: float

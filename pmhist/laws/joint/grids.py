@@ -28,6 +28,7 @@ class Grids:
     A smooth lattice shares each point among three cells an axis, by the quadratic B-spline.
     """
 
+    record = "grids"
     origins: Array
     width: Array
     smooth: bool

@@ -20,6 +20,7 @@ from pmhist.numerics.arrays import Array, Indices
 class Standardise:
     """Remove each coordinate's units."""
 
+    record = "standardise"
     center: Array
     scale: Array
     label: ClassVar[str] = ""
@@ -35,6 +36,7 @@ class Standardise:
 class ToUnconstrained:
     """Send bounded coordinates to the whole line, by a log (one bound) or a probit (two)."""
 
+    record = "unbound"
     low: Array
     high: Array
     label: ClassVar[str] = "bounds"
@@ -88,6 +90,7 @@ class RationalQuadraticSpline:
     their images, and the slopes there.
     """
 
+    record = "warp"
     dim: int
     rows: Indices
     knots: tuple[Array, ...]
@@ -120,6 +123,7 @@ class AutoregressiveMap:
     ``passes`` substitutions invert it exactly.
     """
 
+    record = "bend"
     linear: Array
     terms: Indices
     shift: Array

@@ -33,6 +33,7 @@ def marginals(law: JointLaw) -> list[Law]:
 class Marginal(Law):
     """The law of a number that ``maps`` carry to a standard normal."""
 
+    record = "marginal"
     maps: tuple[Map, ...]
     ends: tuple[float, float]
 

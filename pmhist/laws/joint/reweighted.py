@@ -25,6 +25,7 @@ class Partition:
     probabilities of having drawn it.
     """
 
+    record = "partition"
     reference: FlowMixture
     cells: tuple[int, ...]
     smooth: bool

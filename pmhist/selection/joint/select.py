@@ -10,7 +10,8 @@ import numpy as np
 from pmhist.adapters.adapt import named
 from pmhist.adapters.joint import as_reference, fit_normal, is_normal_family
 from pmhist.density.multivariate import MultivariateDensity
-from pmhist.density.selection import Scoreboard, Selection
+from pmhist.density.scoreboard import Scoreboard
+from pmhist.density.selection import Selection
 from pmhist.estimators.joint.arguments import as_points, dimension
 from pmhist.estimators.joint.modified import JointModifiedTally, as_partition
 from pmhist.laws.joint.flow_mixture import FlowMixture

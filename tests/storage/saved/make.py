@@ -11,7 +11,7 @@ import numpy as np
 from scipy import stats
 
 import pmhist
-from pmhist.storage.archive import VERSION
+from pmhist.storage.schemas import VERSION
 
 FOLDER = Path(__file__).parent
 POINTS = np.array([[0.3, 0.2], [0.9, 1.1], [1.7, 2.5], [3.1, 8.0]])
