@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pmhist.adapters.recipe import RECIPE_ERRORS, Recipe, check_values
+from pmhist.adapters.foreign import RECIPE_ERRORS, check_values
+from pmhist.adapters.recipe import Recipe
 from pmhist.adapters.scipy import from_scipy, is_family
 from pmhist.laws.base import Law
 from pmhist.numerics.arrays import Array

@@ -2,22 +2,60 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from pmhist.adapters.recipe import Recipe
 from pmhist.adapters.tails import log_mass_beyond
 from pmhist.laws.base import Law
 from pmhist.numerics.arrays import Array
 
+RECIPE_ERRORS = AssertionError, AttributeError, LookupError, TypeError, ValueError
+_CHECKED_LEVELS = np.array([0.003, 0.11, 0.37, 0.59, 0.83, 0.991])
 _FEW = 500
 
 
+@np.errstate(all="ignore")
+def check_values(law: Law, points: Array, logpdf: Array) -> None:
+    """Raise an `AssertionError` unless the law has this log-density at these points."""
+    np.testing.assert_allclose(law.logpdf(points), logpdf, rtol=1e-7, atol=1e-7)
+
+
+@dataclass(frozen=True, eq=False)
 class ForeignLaw(Law):
     """A law whose own tail probabilities may underflow, cancel, or take a quadrature each.
 
     Those that are lost, and any large batch beyond the landmarks, come from the density instead.
     """
+
+    source: Any
+
+    @property
+    def public(self) -> Any:
+        return self.source
+
+    @abstractmethod
+    def recipe(self) -> Recipe:
+        """The call that makes it; a `LookupError` if it is not one of its library's own."""
+
+    @np.errstate(all="ignore")
+    def to_record(self) -> tuple[Recipe, Array, Array]:
+        """The recipe, and values that check it, as it rests on the library's parametrisation."""
+        points = self.ppf(_CHECKED_LEVELS)
+        logpdf = self.logpdf(points)
+        try:
+            recipe = self.recipe()
+            check_values(type(self)(recipe.make()), points, logpdf)
+        except RECIPE_ERRORS as error:
+            raise TypeError(
+                f"The reference {self.label} cannot be stored: it is not one of SciPy's or PyMC's "
+                "own named distributions, and a file holds no code. Use one of those, or a Density "
+                "such as pmhist.fit of draws from it, as the reference."
+            ) from error
+        return recipe, points, logpdf
 
     @abstractmethod
     def raw_tail(self, x: Array, *, upper: bool) -> Array:

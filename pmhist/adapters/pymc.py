@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -19,38 +18,26 @@ from pytensor.compile import SharedVariable
 from pytensor.graph.traversal import ancestors
 
 from pmhist.adapters.foreign import ForeignLaw
-from pmhist.adapters.recipe import NamedLaw, Recipe, pymc_recipe
-from pmhist.laws.base import Law
+from pmhist.adapters.recipe import Recipe, pymc_recipe
 from pmhist.numerics.arrays import HUGE, Array
 
-_USE_REWEIGHTED = "Give it constant parameters, or use pmhist.Reweighted inside a model."
 # A compiled PyTensor function has one workspace, and blocks of rows are counted in threads.
 _ONE_AT_A_TIME = threading.RLock()
 # Operations that gather a range of draws at one value.
 _FLAT = ps.Clip, ps.Maximum, ps.Minimum, ps.Floor, ps.Ceil, ps.RoundHalfToEven
 
 
-@dataclass(frozen=True, eq=False)
-class PymcLaw(NamedLaw, ForeignLaw):
+class PymcLaw(ForeignLaw):
     """Evaluates PyMC's own ``logp`` and ``logcdf`` graphs."""
 
     record = "foreign reference"
-    variable: Any
-
-    @property
-    def public(self) -> Any:
-        return self.variable
 
     @property
     def label(self) -> str:
-        return str_for_dist(self.variable).removeprefix("<unnamed> ~ ")
+        return str_for_dist(self.source).removeprefix("<unnamed> ~ ")
 
     def recipe(self) -> Recipe:
-        return pymc_recipe(self.variable)
-
-    @staticmethod
-    def wrap(source: Any) -> Law:
-        return from_pymc(source)
+        return pymc_recipe(self.source)
 
     def logpdf(self, x: Array) -> Array:
         with _ONE_AT_A_TIME:
@@ -76,7 +63,7 @@ class PymcLaw(NamedLaw, ForeignLaw):
 
     @cached_property
     def _draws(self) -> Array:
-        many = pm.distributions.shape_utils.change_dist_size(self.variable, 200)
+        many = pm.distributions.shape_utils.change_dist_size(self.source, 200)
         return np.unique(pm.draw(many, random_seed=0, mode="FAST_COMPILE").astype(np.float64))
 
     @cached_property
@@ -91,7 +78,7 @@ class PymcLaw(NamedLaw, ForeignLaw):
         x = pt.dvector("x")
         # NumPy runs each elementwise step on the whole array, with no compilation to wait for.
         mode = pytensor.compile.mode.Mode("py", "fast_compile").including("stabilize")
-        return pytensor.function([x], method(self.variable, x), mode=mode, on_unused_input="ignore")
+        return pytensor.function([x], method(self.source, x), mode=mode, on_unused_input="ignore")
 
     def _end(self, inside: float, sign: int) -> float:
         """Where the density stops. PyMC does not say, so bisect for the first -inf."""
@@ -162,11 +149,11 @@ def from_pymc(variable: Any) -> PymcLaw:
             "The reference has no logcdf in PyMC, and its cells come from its cdf. Pass the same "
             "distribution from scipy.stats."
         ) from error
-    for node in ancestors([graph]):
-        if isinstance(node, SharedVariable):
-            raise ValueError(
-                f"The reference has random or changeable parameters. {_USE_REWEIGHTED}"
-            )
+    if any(isinstance(node, SharedVariable) for node in ancestors([graph])):
+        raise ValueError(
+            "The reference has random or changeable parameters. Give it constant parameters, or "
+            "use pmhist.Reweighted inside a model."
+        )
     try:
         law.logpdf(np.zeros(1))
     except ParameterValueError as error:

@@ -1,16 +1,10 @@
 """A SciPy or PyMC distribution as a name and parameters, from which it can be made again."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from pmhist.laws.base import Law
-from pmhist.numerics.arrays import Array
-
-RECIPE_ERRORS = AssertionError, AttributeError, LookupError, TypeError, ValueError
-_LEVELS = np.array([0.003, 0.11, 0.37, 0.59, 0.83, 0.991])
 _CLASSES = ("Normal", "Uniform", "Logistic")
 _FUNCTIONS = ("abs", "exp", "log", "truncate", "order_statistic", "Mixture")
 
@@ -50,43 +44,6 @@ class Recipe:
             case "new", name if name in _CLASSES + _FUNCTIONS:
                 return getattr(stats, name)(*arguments, **keywords)
         raise LookupError(f"no {self.kind} distribution is called {self.name!r}")
-
-
-class NamedLaw(Law):
-    """A law that is saved as a recipe, with its log-density at a few of its quantiles.
-
-    Recipes rest on other libraries' parametrisations, so they are checked on saving and on loading.
-    """
-
-    @abstractmethod
-    def recipe(self) -> Recipe:
-        """The call that makes it; a `LookupError` if it is not one of its library's own."""
-
-    @staticmethod
-    @abstractmethod
-    def wrap(source: Any) -> Law:
-        """The law of a distribution from the same library."""
-
-    @np.errstate(all="ignore")
-    def to_record(self) -> tuple[Recipe, Array, Array]:
-        points = self.ppf(_LEVELS)
-        logpdf = self.logpdf(points)
-        try:
-            recipe = self.recipe()
-            check_values(self.wrap(recipe.make()), points, logpdf)
-        except RECIPE_ERRORS as error:
-            raise TypeError(
-                f"The reference {self.label} cannot be stored: it is not one of SciPy's or PyMC's "
-                "own named distributions, and a file holds no code. Use one of those, or a Density "
-                "such as pmhist.fit of draws from it, as the reference."
-            ) from error
-        return recipe, points, logpdf
-
-
-@np.errstate(all="ignore")
-def check_values(law: Law, points: Array, logpdf: Array) -> None:
-    """Raise an `AssertionError` unless the law has this log-density at these points."""
-    np.testing.assert_allclose(law.logpdf(points), logpdf, rtol=1e-7, atol=1e-7)
 
 
 def _pymc_classes() -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pmhist.adapters.foreign import ForeignLaw
-from pmhist.adapters.recipe import NamedLaw, Recipe
+from pmhist.adapters.recipe import Recipe
 from pmhist.adapters.scipy_internals import histogram_edges, is_discrete, scipy_recipe
 from pmhist.laws.base import Law
 from pmhist.laws.mixture import Mixture
@@ -19,19 +19,8 @@ from pmhist.sample.value_counts import ValueCounts
 _MOST_FITTED_ROWS = 20_000
 
 
-class _FromScipy(NamedLaw):
-    distribution: Any
-
-    @property
-    def public(self) -> Any:
-        return self.distribution
-
-    def recipe(self) -> Recipe:
-        return scipy_recipe(self.distribution)
-
-    @staticmethod
-    def wrap(source: Any) -> Law:
-        return from_scipy(source)
+class _Picklable:
+    source: Any
 
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle  # Transformed distributions hold lambdas, which pickle refuses.
@@ -44,7 +33,7 @@ class _FromScipy(NamedLaw):
                     return object.__new__, (stats.Normal,), vars(item)
                 return super().reducer_override(item)
 
-        Pickler(file := BytesIO()).dump(self.distribution)
+        Pickler(file := BytesIO()).dump(self.source)
         return _unpickle, (file.getvalue(),)
 
 
@@ -52,16 +41,17 @@ def _unpickle(distribution: bytes) -> Law:
     return from_scipy(pickle.loads(distribution))
 
 
-@dataclass(frozen=True, eq=False)
-class ScipyLaw(_FromScipy, ForeignLaw):
+class ScipyLaw(_Picklable, ForeignLaw):
     """A frozen distribution such as ``stats.norm(0, 1)``, or a newer one: ``stats.Normal()``."""
 
     record = "foreign reference"
-    distribution: Any
+
+    def recipe(self) -> Recipe:
+        return scipy_recipe(self.source)
 
     @property
     def label(self) -> str:
-        frozen = self.distribution
+        frozen = self.source
         if not hasattr(frozen, "dist"):
             return " ".join(str(frozen).split())
         arguments = [f"{float(value):.4g}" for value in frozen.args]
@@ -71,7 +61,7 @@ class ScipyLaw(_FromScipy, ForeignLaw):
 
     @cached_property
     def support(self) -> tuple[float, float]:  # type: ignore[override]
-        low, high = self.distribution.support()
+        low, high = self.source.support()
         return float(low), float(high)
 
     @property
@@ -85,7 +75,7 @@ class ScipyLaw(_FromScipy, ForeignLaw):
     @property
     def _bin_edges(self) -> Array:
         """The edges of a ``stats.rv_histogram``; other distributions have none."""
-        edges = histogram_edges(getattr(self.distribution, "dist", None))
+        edges = histogram_edges(getattr(self.source, "dist", None))
         if edges is None:
             return np.empty(0)
         low, high = self.support
@@ -94,12 +84,12 @@ class ScipyLaw(_FromScipy, ForeignLaw):
         return low + (high - low) * (edges - edges[0]) / (edges[-1] - edges[0])
 
     def logpdf(self, x: Array) -> Array:
-        logs = self.distribution.logpdf(x)
+        logs = self.source.logpdf(x)
         # Some formulas reach inf - inf at the far end of the floats.
         return np.where(np.isnan(logs), -np.inf, logs)
 
     def raw_tail(self, x: Array, *, upper: bool) -> Array:
-        return self._method("sf", "ccdf")(x) if upper else self.distribution.cdf(x)
+        return self._method("sf", "ccdf")(x) if upper else self.source.cdf(x)
 
     def ppf(self, q: Array) -> Array:
         return self._method("ppf", "icdf")(q)
@@ -108,15 +98,22 @@ class ScipyLaw(_FromScipy, ForeignLaw):
         return self._method("isf", "iccdf")(q)
 
     def _method(self, old: str, new: str) -> Any:
-        return getattr(self.distribution, old if hasattr(self.distribution, old) else new)
+        return getattr(self.source, old if hasattr(self.source, old) else new)
 
 
 @dataclass(frozen=True, eq=False)
-class ScipyMixture(_FromScipy, Mixture):
+class ScipyMixture(_Picklable, Mixture):
     """A ``stats.Mixture``, taken apart so that each component's edges and tails are known."""
 
-    record = "foreign reference"
-    distribution: Any
+    record = "mixture"
+    source: Any
+
+    @property
+    def public(self) -> Any:
+        return self.source
+
+    def to_record(self) -> tuple[Array, tuple[Law, ...]]:
+        return self.weights, self.parts
 
 
 def is_family(reference: Any) -> bool:

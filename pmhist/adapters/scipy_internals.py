@@ -33,9 +33,6 @@ def scipy_recipe(source: Any) -> Recipe:
         return Recipe("frozen", _family_name(family), arguments, keywords)
     if not type(source).__module__.startswith("scipy."):
         raise LookupError(type(source))
-    if type(source) is stats.Mixture:
-        parts = tuple(map(scipy_recipe, source.components))
-        return Recipe("new", "Mixture", parts, (("weights", source.weights),))
     if hasattr(source, "_dist"):
         name, keywords = _transformation(source)
         return Recipe("new", name, (scipy_recipe(source._dist),), keywords)

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pmhist.density.scoreboard import Scoreboard
 from pmhist.density.selection import Selection
+from pmhist.numerics.arrays import Array
 from pmhist.sample.intake import NanPolicy, as_rows
 from pmhist.sample.rows import Sample
 from pmhist.storage import archive
@@ -40,6 +42,19 @@ class Tally(ABC):
     @abstractmethod
     def plus(self, sample: Sample) -> "Tally":
         """The tally with more rows counted at the same parameters."""
+
+    def updated(
+        self, sample: Sample, scoreboard: Scoreboard | None
+    ) -> tuple["Tally", Scoreboard | None]:
+        """What `Density.update` makes of the tally, and of the record of its selection."""
+        if np.prod(getattr(self, "cells", 0)) == 1:
+            warnings.warn(
+                "This density is its reference alone, with one cell, so more rows cannot change "
+                "it. Fit again on all the rows, or start from "
+                "pmhist.modified_histogram(sample, density.reference, cells=32, smooth=True).",
+                skip_file_prefixes=(os.path.dirname(__file__),),
+            )
+        return self.plus(sample), scoreboard
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,16 +106,16 @@ class Density:
         return type(self)(Given(law), self.names) if public is None else public
 
     @property
-    def cells(self) -> Any:
+    def cells(self) -> int | tuple[int, ...] | None:
         """A modified histogram's number of cells; 1 means the reference alone."""
         return getattr(self.tally, "cells", None)
 
     @property
-    def width(self) -> Any:
+    def width(self) -> float | Array | None:
         """The cell width of a histogram, ASH or RASH."""
         return getattr(self.tally, "width", None)
 
-    def update(self, chunk: Any, *, nan_policy: NanPolicy = "raise") -> Self:
+    def update(self, chunk: ArrayLike, *, nan_policy: NanPolicy = "raise") -> Self:
         """Return the density with more rows counted on the same reference and cells.
 
         The result equals the estimate from all the rows at those parameters. Nothing is selected
@@ -114,18 +129,18 @@ class Density:
         nan_policy : {"raise", "omit"}
             Whether rows with missing values are an error or are left out.
         """
-        rows = as_rows(chunk, nan_policy=nan_policy)
+        rows = as_rows(self._in_order(chunk), nan_policy=nan_policy)
         if not rows.size:
             return self
-        if self.cells is not None and np.prod(self.cells) == 1:
-            warnings.warn(
-                "This density is its reference alone, with one cell, so more rows cannot change "
-                "it. Fit again on all the rows, or start from "
-                "pmhist.modified_histogram(sample, density.reference, cells=32, smooth=True).",
-                skip_file_prefixes=(os.path.dirname(__file__),),
+        if rows.source.shape[1:] != self._row_shape:
+            wanted = ", ".join(["n", *map(str, self._row_shape)])
+            raise ValueError(
+                f"The chunk has shape {rows.source.shape} but the density has "
+                f"{math.prod(self._row_shape)} variable(s). Pass rows of shape ({wanted})."
             )
+        tally, board = self.tally.updated(rows, self.scoreboard)
         extent = self.extent and _extent(rows, *self.extent)
-        return replace(self, tally=self.tally.plus(rows), fingerprint=None, extent=extent)
+        return type(self)(tally, self.names, None, board, extent)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the density and its selection to a file that `pmhist.load` reads.
@@ -141,12 +156,19 @@ class Density:
         board = self.scoreboard
         archive.write(replace(self, scoreboard=board and board.settled), path)
 
-    def was_estimated_from(self, data: Any) -> bool:
+    def was_estimated_from(self, data: ArrayLike) -> bool:
         """Whether ``data`` holds the very rows, in any order, that this density was fitted to."""
         try:
             return as_rows(data, nan_policy="omit").fingerprint == self.fingerprint
         except (TypeError, ValueError):
             return False
+
+    @property
+    def _row_shape(self) -> tuple[int, ...]:
+        return ()
+
+    def _in_order(self, data: Any) -> Any:
+        return data
 
     def __repr__(self) -> str:
         rows = f"; {self.tally.total:,.0f} rows" if self.tally.total else ""

@@ -1,11 +1,11 @@
 """The L1 distance between densities."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from pmhist.adapters.adapt import as_law
+from pmhist.density.univariate import UnivariateDensity
 from pmhist.laws.base import Law
 from pmhist.numerics.arrays import Array, subdivide
 
@@ -16,7 +16,7 @@ _MOST_FAILURES = 200_000
 
 
 @np.errstate(all="ignore")
-def l1_distance(density: Any, other: Any) -> float:
+def l1_distance(density: UnivariateDensity, other: object) -> float:
     """The integral of ``|f - g|``: 0 for equal densities and 2 for disjoint ones.
 
     Half of it is the total variation distance, the most by which the two disagree on the

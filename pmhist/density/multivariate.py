@@ -1,12 +1,13 @@
 """The fitted density of several variables."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pmhist.density.base import Density, Given
 from pmhist.density.univariate import UnivariateDensity
@@ -16,7 +17,7 @@ from pmhist.laws.joint.noise import RandomNoise
 from pmhist.laws.joint.summaries import moments
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.coerce import column_labels
-from pmhist.sample.intake import NanPolicy, as_rows
+from pmhist.sample.intake import as_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +50,7 @@ class MultivariateDensity(Density):
         """The number of variables."""
         return self.law.dim
 
-    def logpdf(self, x: ArrayLike) -> Any:
+    def logpdf(self, x: ArrayLike) -> Array:
         """The log-density at points of shape ``(..., dim)``."""
         points = np.asarray(self._in_order(x), dtype=np.float64)
         points = points.reshape(0, self.dim) if points.shape == (0,) else points
@@ -61,7 +62,7 @@ class MultivariateDensity(Density):
         return self.law.logpdf(points.reshape(-1, self.dim).T).reshape(points.shape[:-1])[()]
 
     @np.errstate(over="ignore")
-    def pdf(self, x: ArrayLike) -> Any:
+    def pdf(self, x: ArrayLike) -> Array:
         """The density at points of shape ``(..., dim)``."""
         return np.exp(self.logpdf(x))
 
@@ -95,7 +96,9 @@ class MultivariateDensity(Density):
         """One of the `marginals`, by position or by name."""
         return self.marginals[column_index(column, self.names, self.dim)]
 
-    def plot(self, sample: ArrayLike | None = None, *, columns: Any = None) -> Any:
+    def plot(
+        self, sample: ArrayLike | None = None, *, columns: Iterable[int | str] | None = None
+    ) -> NDArray[np.object_]:
         """Draw a pair plot, over the points of ``sample`` if given, and return its grid of axes.
 
         The diagonal holds the marginals. Below it are the contours that enclose 50%, 80% and 95%
@@ -109,14 +112,9 @@ class MultivariateDensity(Density):
         names = self.names or [f"x[{column}]" for column in range(self.dim)]
         return plot_pairs(self.law, [margin.law for margin in self.marginals], names, rows, indices)
 
-    def update(self, chunk: Any, *, nan_policy: NanPolicy = "raise") -> Self:
-        rows = as_rows(self._in_order(chunk), nan_policy=nan_policy)
-        if rows.size and rows.source.shape[1:] != (self.dim,):
-            raise ValueError(
-                f"The chunk has shape {rows.source.shape} but the density has {self.dim} "
-                f"variables. Pass rows of shape (n, {self.dim})."
-            )
-        return super().update(rows)
+    @property
+    def _row_shape(self) -> tuple[int, ...]:
+        return (self.dim,)
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:

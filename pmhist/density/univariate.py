@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,6 @@ from pmhist.laws.base import Law
 from pmhist.laws.moments import mean_and_std
 from pmhist.laws.tables import Tables, signed_tail
 from pmhist.numerics.arrays import Array, Seed
-from pmhist.sample.intake import NanPolicy, as_rows
-from pmhist.sample.rows import Sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,41 +47,41 @@ class UnivariateDensity(Density):
         """The distribution on plain arrays, for pmhist's own use."""
         return self.tally.law
 
-    def pdf(self, x: ArrayLike) -> Any:
+    def pdf(self, x: ArrayLike) -> Array:
         """The density at ``x``."""
-        return self._at_points(x, self.law.pdf, lambda t, x: np.exp(t.logpdf(x)), (0, 0))
+        return self._evaluate(x, self.law.pdf, lambda t, x: np.exp(t.logpdf(x)), (0, 0))
 
-    def logpdf(self, x: ArrayLike) -> Any:
+    def logpdf(self, x: ArrayLike) -> Array:
         """The log of the density at ``x``, accurate far into both tails."""
-        return self._at_points(x, self.law.logpdf, lambda t, x: t.logpdf(x), (-np.inf, -np.inf))
+        return self._evaluate(x, self.law.logpdf, lambda t, x: t.logpdf(x), (-np.inf, -np.inf))
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> Array:
         """The probability at or below ``x``."""
-        return self._at_points(x, self.law.cdf, lambda t, x: np.exp(t.logcdf(x)), (0, 1))
+        return self._evaluate(x, self.law.cdf, lambda t, x: np.exp(t.logcdf(x)), (0, 1))
 
-    def logcdf(self, x: ArrayLike) -> Any:
+    def logcdf(self, x: ArrayLike) -> Array:
         """The log of `cdf`, accurate far into both tails."""
         exact = partial(self.law.log_tail, upper=False)
-        return self._at_points(x, exact, lambda t, x: t.logcdf(x), (-np.inf, 0))
+        return self._evaluate(x, exact, lambda t, x: t.logcdf(x), (-np.inf, 0))
 
-    def sf(self, x: ArrayLike) -> Any:
+    def sf(self, x: ArrayLike) -> Array:
         """The probability above ``x``."""
-        return self._at_points(x, self.law.sf, lambda t, x: np.exp(t.logsf(x)), (1, 0))
+        return self._evaluate(x, self.law.sf, lambda t, x: np.exp(t.logsf(x)), (1, 0))
 
-    def logsf(self, x: ArrayLike) -> Any:
+    def logsf(self, x: ArrayLike) -> Array:
         """The log of `sf`, accurate far into both tails."""
         exact = partial(self.law.log_tail, upper=True)
-        return self._at_points(x, exact, lambda t, x: t.logsf(x), (0, -np.inf))
+        return self._evaluate(x, exact, lambda t, x: t.logsf(x), (0, -np.inf))
 
-    def ppf(self, q: ArrayLike) -> Any:
+    def ppf(self, q: ArrayLike) -> Array:
         """The quantile with probability ``q`` at or below it."""
         return self._at_levels(q, self.law.ppf, self.law.isf, 1)
 
-    def isf(self, q: ArrayLike) -> Any:
+    def isf(self, q: ArrayLike) -> Array:
         """The quantile with probability ``q`` above it."""
         return self._at_levels(q, self.law.isf, self.law.ppf, -1)
 
-    def rvs(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> Any:
+    def rvs(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> Array:
         """Draw an array of shape ``size``, or one number, with a seed or a NumPy generator."""
         return self.ppf(np.maximum(np.random.default_rng(rng).random(size), 2.0**-54))
 
@@ -103,7 +101,7 @@ class UnivariateDensity(Density):
         """The median."""
         return float(self.ppf(0.5))
 
-    def interval(self, confidence: ArrayLike) -> tuple[Any, Any]:
+    def interval(self, confidence: ArrayLike) -> tuple[Array, Array]:
         """The ends of the interval with probability ``confidence`` and equal tails."""
         tail = (1 - np.asarray(confidence)) / 2
         if np.any((tail < 0) | (tail > 0.5)):
@@ -125,29 +123,13 @@ class UnivariateDensity(Density):
         from pmhist.density.plot import plot_density
 
         base, name = getattr(self.tally, "reference", None), (self.names or "x")[0]
-        return plot_density(self.law, base, self.cells, name, sample, ax=ax, **options)
-
-    def update(self, chunk: Any, *, nan_policy: NanPolicy = "raise") -> Self:
-        rows: Sample = as_rows(chunk, nan_policy=nan_policy)
-        if rows.is_multivariate:
-            raise ValueError(
-                f"The chunk has shape {rows.source.shape} but the density has one variable. "
-                "Pass one column."
-            )
-        return super().update(rows)
+        return plot_density(
+            self.law, base, getattr(self.tally, "cells", 0), name, sample, ax=ax, **options
+        )
 
     @cached_property
     def _moments(self) -> tuple[float, float]:
         return mean_and_std(self.law)
-
-    def _at_points(
-        self,
-        x: ArrayLike,
-        exact: Callable[[Array], Array],
-        tabulated: Callable[[Tables, Array], Array],
-        limits: tuple[float, float],
-    ) -> Any:
-        return self._evaluate(x, exact, tabulated, (-np.inf, np.inf), limits)
 
     def _at_levels(
         self,
@@ -155,7 +137,7 @@ class UnivariateDensity(Density):
         own: Callable[[Array], Array],
         other: Callable[[Array], Array],
         sign: int,
-    ) -> Any:
+    ) -> Array:
         def exact(q: Array) -> Array:
             # Near 1 the other tail is the one known to full precision.
             near_one = np.flatnonzero(q > 0.99)
@@ -167,7 +149,7 @@ class UnivariateDensity(Density):
         def tabulated(tables: Tables, q: Array) -> Array:
             return tables.quantile(sign * signed_tail(q, np))
 
-        return self._evaluate(q, exact, tabulated, (0, 1), self.law.support[::sign])
+        return self._evaluate(q, exact, tabulated, self.law.support[::sign], (0, 1))
 
     @np.errstate(all="ignore")
     def _evaluate(
@@ -175,9 +157,9 @@ class UnivariateDensity(Density):
         argument: ArrayLike,
         exact: Callable[[Array], Array],
         tabulated: Callable[[Tables, Array], Array],
-        domain: tuple[float, float],
         limits: tuple[float, ...],
-    ) -> Any:
+        domain: tuple[float, float] = (-np.inf, np.inf),
+    ) -> Array:
         """Apply a method in blocks, giving its ``limits`` at the ends of its domain."""
         points = np.asarray(argument, dtype=np.float64)
         flat, law = points.ravel(), self.law

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from graphlib import TopologicalSorter
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+import xarray as xr
 from pymc.util import UNSET
 from pytensor.tensor import TensorVariable as Tensor
 from scipy import linalg
@@ -37,7 +37,7 @@ _LEAST_VOLUME = 0.05
 
 
 def prior_from(
-    idata: Any,
+    idata: xr.DataTree | xr.Dataset,
     var_names: str | Sequence[str],
     *,
     model: pm.Model | None = None,
@@ -164,7 +164,7 @@ def _across_valleys(parts: EllipticalMixture) -> Array:
     return chosen
 
 
-def _adopt_dims(model: pm.Model, variable: Any) -> tuple[str, ...] | None:
+def _adopt_dims(model: pm.Model, variable: xr.DataArray) -> tuple[str, ...] | None:
     """Give the model the variable's dims; where it has one already, the labels must agree."""
     for dim in variable.dims[2:]:
         labels = variable[dim].values
@@ -175,4 +175,4 @@ def _adopt_dims(model: pm.Model, variable: Any) -> tuple[str, ...] | None:
                 f"The labels of {dim!r} differ between the posterior and this model. Select or "
                 f"reorder the posterior with `.sel({dim}=...)` first."
             )
-    return variable.dims[2:] or None
+    return tuple(map(str, variable.dims[2:])) or None

@@ -1,7 +1,6 @@
 """Reading and checking the posterior draws that a prior is made from."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,7 +11,7 @@ MOST_PARAMETERS = 256
 LEAST_EFFECTIVE_DRAWS = 50
 
 
-def posterior_draws(idata: Any, names: list[str]) -> xr.Dataset:
+def posterior_draws(idata: xr.DataTree | xr.Dataset, names: list[str]) -> xr.Dataset:
     """The named continuous variables as floats, with ``chain`` and ``draw`` first."""
     if isinstance(idata, xr.DataTree):
         idata = (idata["posterior"] if "posterior" in idata.children else idata).to_dataset()

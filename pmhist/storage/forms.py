@@ -32,7 +32,7 @@ def _numbers(holds: Callable[[np.ndarray], Any]) -> Callable[..., Form]:
             if array.dtype.kind not in "iuf" or array.ndim != len(names) or not array.size:
                 return False
             sides = zip(array.shape, names, strict=True)
-            return all(_has_length(*side, lengths) for side in sides) and np.all(holds(array))
+            return all(_has_length(*side, lengths) for side in sides) and bool(np.all(holds(array)))
 
         return form
 
