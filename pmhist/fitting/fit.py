@@ -14,8 +14,8 @@ from pmhist.sample.arguments import as_number
 from pmhist.sample.intake import NanPolicy, as_sample
 from pmhist.sample.ties.reading import Ties, read_ties
 from pmhist.sample.value_counts import refuse_frequency_table, summarise
-from pmhist.selection.criteria import check_criterion
-from pmhist.selection.entrants import covering_references
+from pmhist.selection.arguments import covering_references
+from pmhist.selection.criteria import Criterion, check_criterion
 
 
 def fit(
@@ -25,7 +25,7 @@ def fit(
     bounds: Any = None,
     resolution: float | None = None,
     references: Any = None,
-    criterion: str = "yatracos",
+    criterion: Criterion = "yatracos",
     smooth: bool = True,
     nan_policy: NanPolicy = "raise",
     rng: Seed = 0,

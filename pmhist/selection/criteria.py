@@ -1,20 +1,65 @@
-"""The criteria by name, behind one interface."""
+"""The three criteria. One column or several differ only in how they are integrated."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
 from pmhist.density.scoreboard import Scoreboard
-from pmhist.selection.contest import SelectionProblem, Verdict
-from pmhist.selection.kl import kl
-from pmhist.selection.l2 import l2
-from pmhist.selection.yatracos import yatracos
+from pmhist.laws.base import Law
+from pmhist.numerics.arrays import subdivide
+from pmhist.sample.value_counts import ValueCounts
+from pmhist.selection.candidate_set import CandidateSet
+from pmhist.selection.monte_carlo import ImportanceSample, leave_one_out, mean_over_splits
+from pmhist.selection.problem import Scores, SelectionProblem
+from pmhist.selection.pruning import least_discrepancy
+from pmhist.selection.splits import folds
 
-CRITERIA: dict[str, Callable[[SelectionProblem], Verdict]] = {
-    "yatracos": yatracos,
-    "kl": kl,
-    "l2": l2,
+type Criterion = Literal["yatracos", "kl", "l2"]
+
+_FOLDS = 10
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
+
+
+def yatracos(problem: SelectionProblem) -> Scores:
+    """The largest error in probability on any set where one candidate tops another."""
+    if problem.is_joint:
+        return mean_over_splits(problem, ImportanceSample.discrepancies)
+    return least_discrepancy(problem)
+
+
+def l2(problem: SelectionProblem) -> Scores:
+    """Samarov and Tsybakov's ``integral(f**2) - 2 * mean(f(held-out rows))``."""
+    if problem.is_joint:
+        return mean_over_splits(problem, ImportanceSample.squared_errors)
+    scores = [
+        [_squared_error(law, split.held_out) for law in split.laws()] for split in problem.splits()
+    ]
+    return Scores(np.mean(scores, axis=0))
+
+
+def kl(problem: SelectionProblem) -> Scores:
+    """Berlinet and Brunel's mean negative log-density of each row under the estimate without it.
+
+    Modified histograms on fixed references leave one row out, in closed form. Candidates that
+    must be refitted have no such form, so then all leave out a tenth of the rows at a time.
+    """
+    candidates, rows = problem.candidates, problem.rows
+    if any(callable(candidate.source) for candidate in candidates):
+        logs = [
+            [split.held_out.counts @ law.logpdf(split.held_out.values.T) for law in split.laws()]
+            for split in replace(problem, held_out=folds(rows, _FOLDS)).splits()
+        ]
+        return Scores(-np.sum(logs, axis=0) / rows.total)
+    if problem.is_joint:
+        return Scores(np.array([leave_one_out(c, rows, problem.smooth) for c in candidates]))
+    _, references, cells = zip(*candidates, strict=True)
+    return Scores(CandidateSet.of(references, cells, problem.smooth).leave_one_out(rows))
+
+
+CRITERIA: dict[str, Callable[[SelectionProblem], Scores]] = {
+    criterion.__name__: criterion for criterion in (yatracos, kl, l2)
 }
 
 
@@ -26,23 +71,32 @@ def check_criterion(criterion: str) -> None:
 
 @np.errstate(all="ignore")
 def judge(
-    contest: SelectionProblem,
-    criterion: str,
-    names: Sequence[str],
-    cells: Sequence[Any],
-    set_aside: Sequence[tuple[str, str]] = (),
+    problem: SelectionProblem, criterion: str, set_aside: Sequence[tuple[str, str]] = ()
 ) -> Scoreboard:
-    """Run a contest among candidates with these names and cells."""
-    verdict = CRITERIA[criterion](contest)
+    """Score the candidates; the first with the least score wins."""
+    values, errors, complete = CRITERIA[criterion](problem)
+    values = np.where(np.isnan(values), np.inf, values)
+    winner = int(np.argmin(values))
     return Scoreboard(
         criterion,
-        tuple(names),
-        tuple(cells),
-        verdict.winner,
-        verdict.score,
-        verdict.scores,
-        rows=contest.rows.total,
-        holdout=float(contest.held_out[0].sum()) if verdict.holds_out else 0.0,
-        splits=len(contest.held_out),
+        tuple(candidate.name for candidate in problem.candidates),
+        tuple(candidate.cells for candidate in problem.candidates),
+        winner,
+        float(values[winner]),
+        complete or values,
+        rows=problem.rows.total,
+        holdout=0.0 if criterion == "kl" else float(problem.held_out[0].sum()),
+        splits=len(problem.held_out),
         set_aside=tuple(set_aside),
+        error=0.0 if errors is None else float(errors[winner]),
     )
+
+
+def _squared_error(law: Law, held_out: ValueCounts) -> float:
+    """The square is integrated by Gauss's rule, on intervals inside which it is smooth."""
+    knots = np.union1d(law.landmarks, law.breaks)
+    left, right = subdivide(knots[:-1], knots[1:], 1 + 256 // knots.size)
+    half = (right - left)[:, None] / 2
+    f = np.nan_to_num(law.pdf((left[:, None] + half * (_NODES + 1)).ravel()), posinf=0)
+    mean = held_out.counts @ law.pdf(held_out.values) / held_out.total
+    return float(((half * _WEIGHTS).ravel() * f) @ f - 2 * mean)

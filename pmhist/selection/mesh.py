@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmhist.numerics.arrays import HUGE, Array, above, below, subdivide
-from pmhist.selection.lineup import CandidateSet
+from pmhist.selection.candidate_set import CandidateSet
 
 # Log-densities this close are equal. Otherwise rounding would cut a shared stretch into sets.
 TIE = 1e-11
+# The most mass that one interval may misplace.
+_TOLERANCE = 1e-7
 _MOST_ROUNDS = 12
 # Two rounds narrow a kink down to the tolerance. More would chase references that only touch.
 _KINK_ROUNDS, _KINK_PARTS = 2, 256
@@ -29,32 +31,31 @@ class Mesh:
     cdf: Array
 
 
-def build_mesh(lineup: CandidateSet, values: Array, tolerance: float | None) -> Mesh:
+def build_mesh(candidates: CandidateSet, values: Array, rough: bool) -> Mesh:
     """A mesh over the references and the sorted ``values``.
 
-    It is refined until no interval can misplace more mass than about ``tolerance``. With None it
-    stays as first laid, which ranks a few smooth candidates well enough at far less cost.
+    It is refined until no interval can misplace much mass. A ``rough`` one stays as first laid.
     """
-    landmarks = np.unique(np.concatenate([law.landmarks for law in lineup.references]))
-    stepped = [law for law in lineup.references if tolerance or law.has_steps]
+    landmarks = np.unique(np.concatenate([law.landmarks for law in candidates.references]))
+    stepped = [law for law in candidates.references if law.has_steps or not rough]
     breaks = np.concatenate([np.empty(0), *(law.breaks for law in stepped)])
-    data_nodes = max(_DATA_NODES, 2 * int(lineup.cells.max()) * lineup.smooth)
+    data_nodes = max(_DATA_NODES, 2 * int(candidates.cells.max()) * candidates.smooth)
     ends = np.concatenate([
-        landmarks if tolerance else _spread(landmarks, _ROUGH_LANDMARKS),
+        _spread(landmarks, _ROUGH_LANDMARKS) if rough else landmarks,
         _spread(values, data_nodes),
         [below(values[0])],
-        lineup.upper_edges,
+        candidates.upper_edges,
         # An interval one float wide holds each jump of a reference.
         breaks,
         above(breaks),
     ])  # fmt: skip
-    mesh = _evaluate(lineup, np.unique(ends[np.abs(ends) < HUGE]))
-    for done in range(_MOST_ROUNDS if tolerance else 0):
-        parts = _parts_needed(lineup, mesh, tolerance or 0, find_kinks=done < _KINK_ROUNDS)
+    mesh = _evaluate(candidates, np.unique(ends[np.abs(ends) < HUGE]))
+    for done in range(0 if rough else _MOST_ROUNDS):
+        parts = _parts_needed(candidates, mesh, find_kinks=done < _KINK_ROUNDS)
         if parts.max() == 1:
             break
         left, right = subdivide(mesh.nodes[:-1:2], mesh.nodes[2::2], parts)
-        mesh = _evaluate(lineup, np.append(left, right[-1]), mesh)
+        mesh = _evaluate(candidates, np.append(left, right[-1]), mesh)
     return mesh
 
 
@@ -62,8 +63,8 @@ def _spread(points: Array, most: int) -> Array:
     return points[np.linspace(0, points.size - 1, min(most, points.size)).round().astype(np.intp)]
 
 
-def _evaluate(lineup: CandidateSet, ends: Array, known: Mesh | None = None) -> Mesh:
-    if ends.size * len(lineup.references) > _MOST_ENTRIES:
+def _evaluate(candidates: CandidateSet, ends: Array, known: Mesh | None = None) -> Mesh:
+    if ends.size * len(candidates.references) > _MOST_ENTRIES:
         raise ValueError(
             f"References times distinct cell edges is past the limit of {_MOST_ENTRIES:,}. Try "
             "fewer references or cell counts, or criterion='kl'."
@@ -71,21 +72,19 @@ def _evaluate(lineup: CandidateSet, ends: Array, known: Mesh | None = None) -> M
     nodes = np.repeat(ends, 2)[:-1]
     nodes[1::2] = ends[:-1] / 2 + ends[1:] / 2
     if known is None:
-        log_pdf, cdf = np.empty((2, nodes.size, len(lineup.references)))
+        log_pdf, cdf = np.empty((2, nodes.size, len(candidates.references)))
         new = np.arange(nodes.size)
     else:
         nearest = np.searchsorted(known.nodes, nodes)
         log_pdf, cdf = known.log_pdf[nearest], known.cdf[nearest]
         new = np.flatnonzero(known.nodes[nearest] != nodes)
-    for column, reference in enumerate(lineup.references):
+    for column, reference in enumerate(candidates.references):
         log_pdf[new, column] = reference.logpdf(nodes[new])
         cdf[new, column] = reference.cdf(nodes[new])
     return Mesh(nodes, log_pdf, cdf)
 
 
-def _parts_needed(
-    lineup: CandidateSet, mesh: Mesh, tolerance: float, find_kinks: bool
-) -> np.ndarray:
+def _parts_needed(candidates: CandidateSet, mesh: Mesh, find_kinks: bool) -> np.ndarray:
     """Into how many parts to cut each interval; the errors shrink as the cube of its length."""
     first, middle, last = mesh.log_pdf[:-1:2], mesh.log_pdf[1::2], mesh.log_pdf[2::2]
     widths = np.diff(mesh.nodes[::2])
@@ -98,13 +97,13 @@ def _parts_needed(
         mass.max(axis=1) * bend.max(axis=1), (mass * np.fmin(rise / 6, 1) ** 3).max(axis=1)
     )
     # Two crossings inside one interval would go unseen, so none may hold much of any cell.
-    finest = np.full(len(lineup.references), 256)
-    if lineup.smooth:
-        wanted = np.clip(96 * lineup.cells, 0, 4096 + 4 * lineup.cells)
-        np.maximum.at(finest, lineup.which, wanted)
-    parts = np.maximum(np.minimum(np.cbrt(error / tolerance), 16), (mass * finest).max(axis=1))
+    finest = np.full(len(candidates.references), 256)
+    if candidates.smooth:
+        wanted = np.clip(96 * candidates.cells, 0, 4096 + 4 * candidates.cells)
+        np.maximum.at(finest, candidates.which, wanted)
+    parts = np.maximum(np.minimum(np.cbrt(error / _TOLERANCE), 16), (mass * finest).max(axis=1))
     if find_kinks:
-        parts = np.maximum(parts, _parts_at_kinks(last - first, mass.max(axis=1) / tolerance))
+        parts = np.maximum(parts, _parts_at_kinks(last - first, mass.max(axis=1) / _TOLERANCE))
     divisible = widths > 8 * np.spacing(np.abs(mesh.nodes[2::2])) + 1e-300
     # Cutting a little more than needed saves a round.
     return np.where(divisible & (parts > 1), np.ceil(1.3 * parts), 1).astype(np.intp)

@@ -1,21 +1,28 @@
 """The minimum distance estimate of Berlinet, Biau and Rouviere (2005)."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.selection import Selection
 from pmhist.density.univariate import UnivariateDensity
-from pmhist.laws.base import Law
+from pmhist.estimators.joint.arguments import dimension
+from pmhist.estimators.joint.modified import JointModifiedTally
 from pmhist.numerics.arrays import Seed
 from pmhist.sample.arguments import as_count
-from pmhist.sample.intake import NanPolicy, as_sample
+from pmhist.sample.intake import NanPolicy, as_rows, as_sample
 from pmhist.sample.value_counts import ValueCounts
-from pmhist.selection.binned import enter_binned, is_binned
-from pmhist.selection.contest import SelectionProblem
-from pmhist.selection.criteria import check_criterion, judge
-from pmhist.selection.entrants import enter, line_up
-from pmhist.selection.joint import select as multivariate
+from pmhist.selection.arguments import as_candidates
+from pmhist.selection.binned import bin_rows, is_large
+from pmhist.selection.criteria import Criterion, check_criterion, judge
+from pmhist.selection.problem import SelectionProblem
 from pmhist.selection.splits import MOST_SPLITS, holdout_size, last_rows, random_splits
+
+# A large sample of several columns is judged on so many of its rows; the winner counts them all.
+PILOT_ROWS = 250_000
 
 
 def select(
@@ -27,7 +34,7 @@ def select(
     holdout: int | None = None,
     splits: int = 1,
     shuffle: bool = True,
-    criterion: str = "yatracos",
+    criterion: Criterion = "yatracos",
     smooth: bool = False,
     weights: Any = None,
     nan_policy: NanPolicy = "raise",
@@ -90,34 +97,36 @@ def select(
     data = as_sample(sample, weights=weights, nan_policy=nan_policy)
     splits = as_count(splits, "splits", MOST_SPLITS)
     size = holdout_size(holdout, data.effective_size)
+    if data.is_multivariate:
+        dimension(data)
     if estimators is not None and weights is not None:
         raise ValueError("Estimators take no weights. Leave out either weights or estimators.")
-    if data.is_multivariate:
-        return multivariate.select(
-            data, references, cells, estimators, size, splits, shuffle, criterion, smooth, rng
-        )
-    if is_binned(data, estimators):
-        entrants, set_aside, rows, last = enter_binned(references, cells, data, bool(smooth))
+    smooth, large = bool(smooth), is_large(data, estimators)
+    enter = partial(as_candidates, references, cells, estimators, smooth, data)
+    if large and not data.is_multivariate:
+        rows, candidates, set_aside = bin_rows(data, enter, smooth)
+        ordered, ends = data, np.asarray(rows.highs)
     else:
-        ordered, row_weights = data.rows()
-        rows = ValueCounts.of_rows(ordered, row_weights)
-        entrants, set_aside = enter(references, cells, estimators, data, rows)
-        last = partial(last_rows, rows, ordered, row_weights)
-    held_out = random_splits(rows, size, splits, rng) if shuffle else last(size, splits)
-    lineup = partial(line_up, entrants, bool(smooth))
-    fixed = all(isinstance(entrant.source, Law) for entrant in entrants)
-    candidates = [(entrant, count) for entrant in entrants for count in entrant.cells]
+        values, row_weights = data.rows(PILOT_ROWS if large else None)
+        values, ranks = np.unique(values, axis=0, return_inverse=True)
+        # Its rank among the distinct rows stands for a row, however many columns it has.
+        ordered, ends = as_rows(ranks, weights=row_weights), np.arange(len(values))
+        rows = replace(ValueCounts.of_rows(*ordered.rows()), values=values)
+        candidates, set_aside = enter(rows)
+    size = max(size * ordered.size // data.size, 1)
+    held_out = (
+        random_splits(rows, size, splits, rng)
+        if shuffle
+        else last_rows(ordered, ends, size, splits)
+    )
     board = judge(
-        SelectionProblem(lineup(rows) if fixed else lineup, rows, held_out),
-        criterion,
-        [entrant.name for entrant, _ in candidates],
-        [count for _, count in candidates],
-        set_aside,
+        SelectionProblem(candidates, smooth, rows, held_out, rng=rng), criterion, set_aside
     )
 
     if splits == 1 and board.holdout:
         rows = ValueCounts(rows.values, rows.counts - held_out[0]).occupied()
-    winner, count = candidates[board.winner]
-    return Selection(
-        UnivariateDensity.of(winner.tally(rows, count, bool(smooth)), data, board), board
-    )
+    tally = candidates[board.winner].tally(rows, smooth)
+    if ordered.size < data.size and isinstance(tally, JointModifiedTally):
+        tally = JointModifiedTally.of(tally.partition, data)
+    kind = MultivariateDensity if data.is_multivariate else UnivariateDensity
+    return Selection(kind.of(tally, data, board), board)

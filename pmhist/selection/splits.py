@@ -5,9 +5,11 @@ import zlib
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
 
-from pmhist.numerics.arrays import Array, Indices, Seed
+from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.arguments import as_count
+from pmhist.sample.rows import Sample
 from pmhist.sample.value_counts import ValueCounts
 
 MOST_SPLITS = 1000
@@ -35,16 +37,8 @@ def generator_for(rows: ValueCounts, rng: Seed = 0) -> np.random.Generator:
     then be a bias. The sample enters by its ties and by which gaps are wider than the one before,
     so neither the order of its rows nor its units matter.
     """
-    gaps = np.diff(rows.values)
-    return _generator(np.append(gaps[1:] > _WIDER * gaps[:-1], _units(rows)).astype("<i8"), rng)
-
-
-def random_order(x: Array, rng: Seed = 0) -> Indices:
-    """A permutation of the points that differs between samples even if they are sorted."""
-    return _generator(x[:, 1:] > x[:, :-1], rng).permutation(x.shape[1])
-
-
-def _generator(pattern: np.ndarray, rng: Seed) -> np.random.Generator:
+    gaps = np.diff(rows.values, axis=0)
+    pattern = np.append(gaps[1:] > _WIDER * gaps[:-1], _units(rows)).astype("<i8")
     seed = int(np.random.default_rng(rng).integers(2**63))
     return np.random.default_rng([seed, zlib.crc32(pattern.tobytes())])
 
@@ -64,14 +58,22 @@ def random_splits(rows: ValueCounts, size: int, splits: int, rng: Seed) -> list[
     return list(rows.counts * (picks / np.maximum(units, 1)))
 
 
-def last_rows(
-    rows: ValueCounts, ordered: Array, weights: Array | None, size: int, splits: int
-) -> list[Array]:
-    """Hold out the last ``size`` rows, then the ``size`` before them, and so on round."""
-    positions = np.searchsorted(rows.values, ordered)
-    blocks = ((np.arange(-size, 0) - split * size) % ordered.size for split in range(splits))
-    ones = np.ones(ordered.size) if weights is None else weights
-    return [np.bincount(positions[block], ones[block], rows.values.size) for block in blocks]
+def last_rows(sample: Sample, ends: Array, size: int, splits: int) -> list[Array]:
+    """Hold out the last ``size`` rows, then the ``size`` before them, and so on round.
+
+    They are counted in the right-closed bins that have these ``ends``.
+    """
+    total = sample.size
+
+    def count(values: Array, weights: Array | None, first: int) -> coo_array:
+        laps = np.arange(total - first - values.size, size * splits, total)
+        from_end = laps[:, None] + np.arange(values.size)[::-1]
+        lap, row = np.nonzero(from_end < size * splits)
+        places = from_end[lap, row] // size, np.searchsorted(ends, values[row])
+        shares = np.ones(row.size) if weights is None else weights[row]
+        return coo_array((shares, places), (splits, ends.size))
+
+    return list(sample.fold_ranked(count).toarray())
 
 
 def folds(rows: ValueCounts, number: int) -> list[Array]:

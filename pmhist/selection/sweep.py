@@ -6,47 +6,48 @@ rather than the number of pairs times the number of intervals. A candidate's dis
 is the signed sum, over the set's end points, of its cdf less the empirical one.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pmhist.numerics.arrays import Array, Indices, inline, kernel
-from pmhist.selection.lineup import Trial
+from pmhist.sample.value_counts import ValueCounts
+from pmhist.selection.candidate_set import CandidateSet
 from pmhist.selection.mesh import TIE, Mesh
 
 # With so many of the worst sets, a bound on a similar candidate is nearly always its score.
 _WITNESSES = 32
 
 
-def discrepancies(
-    trial: Trial, mesh: Mesh, formers: Indices, judged: Indices
-) -> tuple[Array, Indices]:
-    """Each ``judged`` candidate's largest discrepancy on the sets between pairs of ``formers``.
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """Candidates with their `CandidateSet.table` on one split, and the rows held out from it."""
 
-    Also returns the pairs whose sets are the worst for them. ``formers`` must be increasing.
-    """
-    lineup, held_out = trial.lineup, trial.held_out
-    masses = trial.polynomials @ [1, 1 / 2, 1 / 3] / lineup.cells[lineup.owner]
-    running = np.cumsum(masses) - masses
-    # Columns: the weight's three coefficients, the mass before the cell, its log height.
-    table = np.column_stack([
-        trial.polynomials,
-        running - running[lineup.starts[lineup.owner]],
-        np.log(trial.polynomials[:, 0]),
-    ])  # fmt: skip
-    entries = np.column_stack([lineup.which, lineup.starts[:-1], lineup.cells])
-    points, cells = lineup.jumps
-    own = np.isin(lineup.owner[cells], formers)
-    jumps = np.column_stack([np.searchsorted(formers, lineup.owner[cells[own]]), cells[own]])
-    empirical = np.append(0, np.cumsum(held_out.counts)) / held_out.total
-    sums = np.zeros((formers.size, formers.size, judged.size))
-    _sweep(
-        mesh.nodes, mesh.log_pdf, mesh.cdf, table, entries[formers], entries[judged],
-        points[own], jumps, lineup.smooth, held_out.values, empirical, sums,
-    )  # fmt: skip
-    worst, partners = _largest(sums)
-    first = np.argsort(-worst, axis=0)[: max(_WITNESSES // judged.size, 1)]
-    return worst.max(axis=0), formers[np.append(first, np.take_along_axis(partners, first, 0))]
+    candidates: CandidateSet
+    mesh: Mesh
+    table: Array
+    held_out: ValueCounts
+
+    def discrepancies(self, formers: Indices, judged: Indices) -> tuple[Array, Indices]:
+        """Each ``judged`` candidate's largest discrepancy on the sets between two ``formers``.
+
+        Also returns the pairs whose sets are the worst for them. ``formers`` must be increasing.
+        """
+        candidates, mesh, held_out = self.candidates, self.mesh, self.held_out
+        entries = np.column_stack([candidates.which, candidates.starts[:-1], candidates.cells])
+        points, cells = candidates.jumps
+        own = np.isin(candidates.owner[cells], formers)
+        jumps = np.column_stack([formers.searchsorted(candidates.owner[cells[own]]), cells[own]])
+        empirical = np.append(0, np.cumsum(held_out.counts)) / held_out.total
+        sums = np.zeros((formers.size, formers.size, judged.size))
+        _sweep(
+            mesh.nodes, mesh.log_pdf, mesh.cdf, self.table, entries[formers], entries[judged],
+            points[own], jumps, candidates.smooth, held_out.values, empirical, sums,
+        )  # fmt: skip
+        worst, partners = _largest(sums)
+        first = np.argsort(-worst, axis=0)[: max(_WITNESSES // judged.size, 1)]
+        return worst.max(axis=0), formers[np.append(first, np.take_along_axis(partners, first, 0))]
 
 
 @kernel

@@ -12,7 +12,6 @@ from scipy import stats
 import pmhist
 from pmhist.sample import blocks, progress
 from pmhist.selection import binned
-from pmhist.selection.joint import select as joint_select
 
 ROWS = np.sort(np.random.default_rng(0).standard_t(5, 48_000))
 PAIRS = np.random.default_rng(1).normal(size=(6000, 2))
@@ -119,7 +118,7 @@ def test_several_columns(monkeypatch):
     lazy = da.from_array(PAIRS, (2500, 1))
     np.testing.assert_allclose(pmhist.fit(lazy).pdf(PAIRS), pmhist.fit(PAIRS).pdf(PAIRS))
 
-    monkeypatch.setattr(joint_select, "PILOT_ROWS", 2000)
+    monkeypatch.setattr("pmhist.selection.select.PILOT_ROWS", 2000)
     wide = stats.multivariate_normal([0, 0], 4)
     chosen = pmhist.select(lazy, references=wide, cells=[1, 6]).density
     expected = pmhist.modified_histogram(PAIRS, wide, 6)

@@ -23,12 +23,11 @@ from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.intake import as_sample
 from pmhist.sample.rows import Sample
 from pmhist.sample.ties.reading import read_ties
-from pmhist.sample.value_counts import summarise
-from pmhist.selection.entrants import distinct_names
-from pmhist.selection.joint.candidates import Candidate
-from pmhist.selection.joint.criteria import score
-from pmhist.selection.joint.select import covering_references, scoreboard
-from pmhist.selection.splits import random_order
+from pmhist.sample.value_counts import ValueCounts, summarise
+from pmhist.selection.arguments import covering_references, distinct_names
+from pmhist.selection.criteria import judge
+from pmhist.selection.problem import Candidate, SelectionProblem
+from pmhist.selection.splits import random_splits
 
 # References and cells are chosen on about so many rows; every row is then counted.
 PILOT_ROWS = 50_000
@@ -63,36 +62,33 @@ def fit(
             law = DefensiveMixture(law.maps, law.components, *floor)
             entries.append((law.label, law, lane.penalty))
     else:
-        kept, set_aside = covering_references(references, sample, x, weights)
-        entries = [(name, law, refit * law.dim * (law.dim + 3) / 2) for name, law, refit in kept]
+        kept, set_aside = covering_references(references, sample, ValueCounts(x.T, weights))
+        fitted = len(x) * (len(x) + 3) / 2
+        entries = [(name, law, fitted * callable(source)) for name, law, source in kept]
         if any((law.support[0] < low).any() or (law.support[1] > high).any() for _, law, _ in kept):
             raise ValueError("A reference has mass beyond the bounds. Pass one or the other.")
 
+    rows = ValueCounts(x.T, weights, rows=np.ones(len(weights)))
     candidates: list[Candidate] = []
     merits: list[float] = []
     for name, (_, law, penalty) in zip(distinct_names(e[0] for e in entries), entries, strict=True):
-        whole, rival = Candidate(name, law, (1,) * len(x), smooth), max(merits, default=-np.inf)
-        merit, candidate = best_cells(whole, x, weights, rival - MARGIN + penalty)
-        candidates.append(candidate)
+        merit, cells = best_cells(
+            law, smooth, rows, max(merits, default=-np.inf) - MARGIN + penalty
+        )
+        candidates.append(Candidate(name, law, cells))
         merits.append(merit - penalty)
 
-    # Every candidate helps to form the Yatracos sets, but only those near the best may win.
-    size = max(len(weights) // 3, 1)
-    held_out = [random_order(x, generator)[:size] for _ in range(SPLITS)]
     deficits = max(merits) - np.array(merits)
-    near = np.flatnonzero(~(deficits > MARGIN))
-    # A lone contender's score is only for the record.
-    nodes = 2**13 if len(near) > 1 else 2**11
-    scores, errors = score(criterion, candidates, x, weights, held_out, nodes, generator)
     set_aside += [
         (candidate.name, f"its penalised log-likelihood is {deficit:,.0f} below the best")
         for candidate, deficit in zip(candidates, deficits, strict=True)
         if deficit > MARGIN
     ]
+    near = np.flatnonzero(~(deficits > MARGIN))
+    held_out = random_splits(rows, round(rows.total / 3), SPLITS, generator)
     shortlist = [candidates[k] for k in near]
-    board = scoreboard(
-        criterion, shortlist, scores[near], errors[near], sample, size, SPLITS, set_aside
-    )
+    problem = SelectionProblem(shortlist, smooth, rows, held_out, rough=True, rng=generator)
+    board = judge(problem, criterion, set_aside)
     _, winner, _ = entries[near[board.winner]]
     partition = Partition(winner, board.cells[board.winner], smooth)
     return MultivariateDensity.of(JointModifiedTally.of(partition, sample), sample, board)

@@ -1,14 +1,15 @@
 """The search for the cells that a reference still needs."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 
 from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.laws.joint.reweighted import Partition
 from pmhist.numerics.arrays import Array
-from pmhist.selection.joint.candidates import Candidate
+from pmhist.sample.value_counts import ValueCounts
+from pmhist.selection.monte_carlo import leave_one_out
+from pmhist.selection.problem import Candidate
 
 CELLS = (2, 3, 4, 6, 9, 13, 19, 28, 42)
 # Cells cost time in every evaluation, so they must earn this many nats for each component.
@@ -19,17 +20,23 @@ MOST_COMPONENTS = 12
 NOISE = 51.0
 
 
-def best_cells(whole: Candidate, x: Array, weights: Array, rival: float) -> tuple[float, Candidate]:
+def best_cells(
+    reference: FlowMixture, smooth: bool, rows: ValueCounts, rival: float
+) -> tuple[float, tuple[int, ...]]:
     """The partition of a reference with the best leave-one-out likelihood, and that likelihood.
 
     No cells are tried if the rows are too evenly spread for any to lift it past ``rival``.
     """
-    assert isinstance(whole.source, FlowMixture)
-    best = whole.leave_one_out(x, weights), whole
-    components = len(whole.source.components.weights)
+
+    def likelihood(cells: tuple[int, ...]) -> float:
+        return -rows.total * leave_one_out(Candidate("", reference, cells), rows, smooth)
+
+    whole = (1,) * reference.dim
+    best = likelihood(whole), whole
+    components = len(reference.components.weights)
     if components > MOST_COMPONENTS:
         return best
-    unevenness = _chi_squares(whole.source, x, weights)
+    unevenness = _chi_squares(reference, rows.values.T, rows.counts)
     pair, *others = sorted(unevenness, key=lambda pair: -unevenness[pair])
     # Finer cells may gain a few times the table's own half a chi-square.
     if 2 * (unevenness[pair] - NOISE) < max(rival - best[0], 0):
@@ -38,10 +45,9 @@ def best_cells(whole: Candidate, x: Array, weights: Array, rival: float) -> tupl
     for axes in [{*pair}, *triples[:1]]:
         merits: list[float] = []
         for count in CELLS:
-            cells = tuple(count if axis in axes else 1 for axis in range(len(x)))
-            candidate = replace(whole, cells=cells)
-            merits.append(candidate.leave_one_out(x, weights) - PRICE * components)
-            best = max(best, (merits[-1], candidate), key=lambda pair: pair[0])
+            cells = tuple(count if axis in axes else 1 for axis in range(reference.dim))
+            merits.append(likelihood(cells) - PRICE * components)
+            best = max(best, (merits[-1], cells), key=lambda pair: pair[0])
             if len(merits) - np.argmax(merits) > 2:
                 break
     return best

@@ -1,15 +1,17 @@
-"""The minimum distance criterion: the largest error on any set where one candidate tops another."""
+"""The Yatracos criterion on the line, which scores in full only the candidates that may win."""
 
-from collections.abc import Callable
-from functools import partial, reduce
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
 from pmhist.numerics.arrays import Array, Indices
-from pmhist.selection.contest import SelectionProblem, Verdict
-from pmhist.selection.lineup import Trial
-from pmhist.selection.mesh import Mesh
-from pmhist.selection.sweep import discrepancies
+from pmhist.selection.candidate_set import CandidateSet
+from pmhist.selection.mesh import build_mesh
+from pmhist.selection.problem import Scores, SelectionProblem
+from pmhist.selection.sweep import Sweep
 
 type Judge = Callable[[Indices, Indices], tuple[Array, Indices]]
 
@@ -19,16 +21,16 @@ _MOST_SUMS = 2**25
 _CACHED_SUMS = 2**21
 
 
-def yatracos(contest: SelectionProblem) -> Verdict:
+def least_discrepancy(problem: SelectionProblem) -> Scores:
     """Minimise the mean over the splits of ``sup |integral of f over A - held-out share of A|``.
 
     The sets between any few candidates give a lower bound on every score. Candidates are scored in
     full in the order of their bounds, until no bound is below the best score.
     """
-    judge = partial(_mean_discrepancies, contest.trials, contest.meshes)
-    everyone = np.arange(contest.trials[0].lineup.size)
+    judge = partial(_mean_discrepancies, list(_sweeps(problem)))
+    everyone = np.arange(len(problem.candidates))
     if everyone.size <= 2 * _BATCH:
-        return Verdict.of(judge(everyone, everyone)[0])
+        return Scores(judge(everyone, everyone)[0])
     scores, bounds = np.full(everyone.size, np.inf), np.zeros(everyone.size)
     formers, rivals = np.linspace(0, everyone.size - 1, _BATCH // 2, dtype=np.intp), everyone
     lanes = _lanes(everyone.size, _BATCH, _CACHED_SUMS)
@@ -43,7 +45,19 @@ def yatracos(contest: SelectionProblem) -> Verdict:
             scores[batch], formers = judge(everyone, batch)
         rivals = np.flatnonzero(np.isinf(scores) & (bounds <= scores.min()))
         lanes = _lanes(everyone.size, min(2 * lanes, _BATCH))
-    return Verdict.of(scores)._replace(scores=partial(_all_scores, judge, everyone))
+    return Scores(scores, complete=partial(_all_scores, judge, everyone))
+
+
+def _sweeps(problem: SelectionProblem) -> Iterator[Sweep]:
+    """One for each split. Splits with the same references share their mesh and their counting."""
+    for fitted, group in groupby(problem.splits(), attrgetter("fitted")):
+        splits, values = list(group), problem.rows.values
+        candidates = CandidateSet.of(fitted, splits[0].cells, problem.smooth)
+        mesh = build_mesh(candidates, values, problem.rough)
+        counts = candidates.counts(values, [split.training.counts for split in splits])
+        for split, own in zip(splits, counts, strict=True):
+            table = candidates.table(own, split.training.total)
+            yield Sweep(candidates, mesh, table, split.held_out)
 
 
 def _lanes(formers: int, wanted: int, sums: int = _MOST_SUMS) -> int:
@@ -53,15 +67,12 @@ def _lanes(formers: int, wanted: int, sums: int = _MOST_SUMS) -> int:
 
 @np.errstate(all="ignore")
 def _mean_discrepancies(
-    trials: tuple[Trial, ...], meshes: tuple[Mesh, ...], formers: Indices, judged: Indices
+    sweeps: list[Sweep], formers: Indices, judged: Indices
 ) -> tuple[Array, Indices]:
     """The mean over the splits, and the candidates that most often form the worst sets."""
-    found = [discrepancies(*split, formers, judged) for split in zip(trials, meshes, strict=True)]
-    scores, pairs = zip(*found, strict=True)
+    scores, pairs = zip(*(sweep.discrepancies(formers, judged) for sweep in sweeps), strict=True)
     witnesses, times = np.unique(pairs, return_counts=True)
-    return reduce(np.add, scores) / len(scores), np.sort(
-        witnesses[np.argsort(-times)[: 3 * _BATCH]]
-    )
+    return np.mean(scores, axis=0), np.sort(witnesses[np.argsort(-times)[: 3 * _BATCH]])
 
 
 def _all_scores(judge: Judge, everyone: Indices) -> Array:

@@ -1,0 +1,122 @@
+"""Many modified histograms on the line, side by side in flat arrays.
+
+Building hundreds of them one `Law` at a time would take longer than all the rest of a selection.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from pmhist.density.base import Tally
+from pmhist.laws.base import Law
+from pmhist.laws.reweighted import cell_heights, share_rows
+from pmhist.numerics import spline
+from pmhist.numerics.arrays import Array, Indices
+from pmhist.sample.value_counts import ValueCounts
+
+
+@dataclass(frozen=True, eq=False)
+class CandidateSet:
+    """Candidate ``k`` has ``cells[k]`` cells on ``references[which[k]]``.
+
+    Arrays over cells hold those of all candidates end to end, each candidate's from ``starts[k]``.
+    """
+
+    references: tuple[Law, ...]
+    which: Indices
+    cells: Indices
+    smooth: bool
+
+    @classmethod
+    def of(cls, fitted: Sequence[Any], cells: Sequence[Any], smooth: bool) -> Self:
+        """A finished estimate takes part as a reference with one cell."""
+        laws = [one.law if isinstance(one, Tally) else one for one in fitted]
+        position = {law: index for index, law in enumerate(dict.fromkeys(laws))}
+        which, counts = np.array([position[law] for law in laws]), [n or 1 for n in cells]
+        return cls(tuple(position), which, np.array(counts), smooth)
+
+    @cached_property
+    def starts(self) -> Indices:
+        return np.append(0, np.cumsum(self.cells))
+
+    @cached_property
+    def owner(self) -> Indices:
+        """The candidate that each cell belongs to."""
+        return np.repeat(np.arange(self.cells.size), self.cells)
+
+    @cached_property
+    def rank(self) -> Indices:
+        """The position of each cell within its candidate."""
+        return np.arange(self.owner.size) - self.starts[self.owner]
+
+    @cached_property
+    def upper_edges(self) -> Array:
+        """The right end of each cell; infinite for a candidate's last, and for smooth ones."""
+        edges = np.full(self.owner.size, np.inf)
+        levels = (self.rank + 1) / self.cells[self.owner]
+        for index, reference in enumerate(() if self.smooth else self.references):
+            inner = (self.which[self.owner] == index) & (levels < 1)
+            distinct, position = np.unique(levels[inner], return_inverse=True)
+            edges[inner] = reference.ppf(distinct)[position]
+        return edges
+
+    @cached_property
+    def jumps(self) -> tuple[Array, Indices]:
+        """The left ends of the cells in increasing order, and the cell that begins at each."""
+        left_ends = np.where(self.rank, np.roll(self.upper_edges, 1), -np.inf)
+        cells = np.argsort(left_ends, kind="stable")
+        return left_ends[cells], cells
+
+    def counts(self, values: Array, rows: Sequence[Array]) -> list[Array]:
+        """The counts in every cell, for each of several ways to put rows on the same values."""
+        if not self.smooth:
+            below = np.searchsorted(values, self.upper_edges, side="right")
+            totals = [np.append(0, np.cumsum(weights))[below] for weights in rows]
+            return [total - np.where(self.rank, np.roll(total, 1), 0) for total in totals]
+        counts = [np.full(self.owner.size, weights.sum()) for weights in rows]
+        for index, reference in enumerate(self.references):
+            divided = np.flatnonzero((self.which == index) & (self.cells > 1))
+            u = reference.cdf(values) if divided.size else values
+            for k in divided:
+                for found, weights in zip(counts, rows, strict=True):
+                    found[self._span(k)] = share_rows(u, weights, self.cells[k])
+        return counts
+
+    def table(self, counts: Array, total: float) -> Array:
+        """A row a cell: ``w``'s coefficients of 1, t and t**2, the mass before it, and log w(0)."""
+        cells, first = self.cells[self.owner], self.starts[self.owner]
+        heights = np.where(cells > 1, cell_heights(counts, total, cells), 1)
+        around = (heights[first + i] for i in spline.neighbours(self.rank, cells, np))
+        a, b, c = spline.power_form(*around) if self.smooth else (heights, 0 * cells, 0 * cells)
+        masses = (a + b / 2 + c / 3) / cells
+        before = np.cumsum(masses) - masses
+        return np.column_stack([a, b, c, before - before[first], np.log(a)])
+
+    def leave_one_out(self, rows: ValueCounts) -> Array:
+        """Each candidate's mean of ``-log f(x_i)``, with row ``i`` taken out of the counts."""
+        (all_counts,) = self.counts(rows.values, [rows.counts])
+        one_row = np.minimum(rows.counts, 1) if rows.rows is None else rows.counts / rows.rows
+        scores = np.empty(self.cells.size)
+        for column, reference in enumerate(self.references):
+            log_g, u = reference.logpdf(rows.values), reference.cdf(rows.values)
+            for k in np.flatnonzero(self.which == column):
+                cells, counts = self.cells[k], all_counts[self._span(k)]
+                if self.smooth:
+                    cell, t = spline.cell_position(u, cells, np)
+                    before, middle, after = spline.basis(t)
+                    lower, _, upper = spline.neighbours(cell, cells, np)
+                    near = before * counts[lower] + middle * counts[cell] + after * counts[upper]
+                    # At either end a row's share of the missing neighbour stays in its own cell.
+                    before, after = before * (lower < cell), after * (upper > cell)
+                    own = before**2 + (1 - before - after) ** 2 + after**2
+                else:
+                    near, own = counts[self.upper_edges[self._span(k)].searchsorted(rows.values)], 1
+                heights = cell_heights(near - own * one_row, rows.total - one_row, cells)
+                scores[k] = -(rows.counts @ (log_g + np.log(heights))) / rows.total
+        return scores
+
+    def _span(self, candidate: np.integer) -> slice:
+        return slice(self.starts[candidate], self.starts[candidate + 1])

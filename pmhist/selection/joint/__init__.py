@@ -1,1 +1,0 @@
-"""Selection for samples of shape ``(n, d)``; `select` and `fit` dispatch here."""
