@@ -19,6 +19,7 @@ from xarray import DataTree
 from pmhist.density.base import Density
 from pmhist.diagnostics.draws import per_draw
 from pmhist.diagnostics.groups import observations, thinned
+from pmhist.distributions.family import LocationScale
 from pmhist.distributions.learned.data import training_values
 from pmhist.distributions.learned.family import LearnedFamily
 from pmhist.distributions.learned.prior import AnchoredPrior
@@ -95,7 +96,9 @@ class FittedLikelihood:
             op, inputs = op.base_rv_op, inputs[:-2]
         family = getattr(op, "family", None)
         density = getattr(getattr(family, "standard", family), "density", None)
-        return cls(density, *inputs[-2:]) if isinstance(density, Density) else None
+        if not isinstance(density, Density):
+            return None
+        return cls(density, *LocationScale.split(inputs)[1:])
 
     def errors(self, idata: DataTree, model: pm.Model, observed: Array) -> Array:
         """Posterior medians of ``z``, in two rows: at the ends of each rounding interval."""
@@ -157,9 +160,8 @@ def _data(model: pm.Model, name: str) -> list[Variable]:
     node = _uncensored(model[name])
     found = list(ancestors(node.inputs, blockers=model.basic_RVs))
     # Only the location and scale of `Learned` are the user's. The rest holds its own constants.
-    own = set(
-        ancestors(node.inputs[-2:], blockers=model.basic_RVs) if _is_learned(node.op) else found
-    )
+    users = LocationScale.split(node.inputs)[1:] if _is_learned(node.op) else node.inputs
+    own = set(ancestors(users, blockers=model.basic_RVs))
     imputed = {each.name.removesuffix("_observed") for each in found if each in model.observed_RVs}
     return [
         each

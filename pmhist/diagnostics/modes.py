@@ -9,8 +9,8 @@ from scipy import stats
 from xarray import DataTree
 
 from pmhist.diagnostics.report import Finding
-from pmhist.distributions.ascent import Ascent, Formula, Point
-from pmhist.distributions.false_modes import ModeSearch, peaked_likelihoods
+from pmhist.distributions.start.ascent import Ascent, Formula, Point
+from pmhist.distributions.start.search import ModeSearch, peaked_likelihoods
 
 # A gain must exceed what all but this share of the draws fall short of their own mode.
 _FALSE_ALARMS = 1e-6

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.numerics import spline
+from pmhist.laws.weight import Weight
 from pmhist.numerics.arrays import Array
 
 
@@ -33,16 +33,15 @@ class ReleasedErrors:
 
     def pdf(self, errors: Array) -> Array:
         points, logpdf, cdf = self.table
-        z, cells = errors / self.scale + self.shift, self.weights.shape[-1]
-        cell, t = spline.cell_position(np.interp(z, points, cdf), cells, np)
-        shares = zip(spline.neighbours(cell, cells, np), spline.basis(t), strict=True)
-        weight = cells * sum(np.take_along_axis(self.weights, i, -1) * share for i, share in shares)
+        z = errors / self.scale + self.shift
         reference = np.exp(np.interp(z, points, logpdf, left=-np.inf, right=-np.inf))
-        return weight * reference / self.scale
+        return self._weight.pdf(np.interp(z, points, cdf)) * reference / self.scale
 
     def ppf(self, levels: Array) -> Array:
-        """To the nearest cell, which is enough to choose a grid."""
         points, _, cdf = self.table
-        below = (self.weights.cumsum(axis=-1)[..., None] < levels).mean(axis=-2)
-        inside = np.clip(below, 0.25 / self.weights.shape[-1], 1 - 0.25 / self.weights.shape[-1])
-        return self.scale * (np.interp(inside, cdf, points) - self.shift)
+        return self.scale * (np.interp(self._weight.ppf(levels), cdf, points) - self.shift)
+
+    @property
+    def _weight(self) -> Weight:
+        cells, row = self.weights.shape[-1], np.arange(self.shift.size).reshape(self.shift.shape)
+        return Weight(cells * self.weights.reshape(-1, cells), True, row)

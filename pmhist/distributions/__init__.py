@@ -1,13 +1,13 @@
 """PyMC distributions."""
 
-from pmhist.distributions import start
 from pmhist.distributions.fitted import DataUsedTwiceWarning, Fitted
 from pmhist.distributions.histograms import RASH, ModifiedHistogram
 from pmhist.distributions.learned import Learned
 from pmhist.distributions.prior import prior_from
 from pmhist.distributions.reweighted import Reweighted
+from pmhist.distributions.start import initial_point
 
-start.install()
+initial_point.install()
 
 __all__ = [
     "RASH",

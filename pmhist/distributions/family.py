@@ -1,5 +1,6 @@
 """A distribution as plain symbolic formulas, free of PyMC's dispatch machinery."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,43 +83,54 @@ def open_unit(q: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class LocationScale(Family):
-    """``loc + scale * z`` for a scalar family of ``z``; the two are appended to its parameters."""
+    """``loc + scale * z`` for a family of ``z``; the two are appended to its parameters.
+
+    For a vector ``z`` they have an entry for each coordinate.
+    """
 
     standard: Family
 
     def __post_init__(self) -> None:
-        inputs = self.standard.signature.removesuffix("->()")
+        inputs, core = self.standard.signature.split("->")
         object.__setattr__(self, "name", self.standard.name)
-        object.__setattr__(self, "signature", f"{inputs},(),()->()".removeprefix(","))
+        object.__setattr__(self, "signature", f"{inputs},{core},{core}->{core}".removeprefix(","))
+
+    @staticmethod
+    def split[T](params: Sequence[T]) -> tuple[list[T], T, T]:
+        """What comes before the location, then it and the scale: of parameters or node inputs."""
+        *rest, loc, scale = params
+        return rest, loc, scale
 
     def logp(self, value: Tensor, *params: Tensor) -> Tensor:
-        scale = params[-1]
-        return _checked(self.standard.logp(*_standardised(value, params)) - pt.log(scale), scale)
+        log_scale = pt.log(self.split(params)[2])
+        jacobian = log_scale if self.signature.endswith("()") else log_scale.sum(axis=-1)
+        logp = self.standard.logp(*self._standardised(value, params))
+        return self._checked(logp - jacobian, params)
 
     def logcdf(self, value: Tensor, *params: Tensor) -> Tensor:
-        return _checked(self.standard.logcdf(*_standardised(value, params)), params[-1])
+        return self._checked(self.standard.logcdf(*self._standardised(value, params)), params)
 
     def logccdf(self, value: Tensor, *params: Tensor) -> Tensor:
-        return _checked(self.standard.logccdf(*_standardised(value, params)), params[-1])
+        return self._checked(self.standard.logccdf(*self._standardised(value, params)), params)
 
     def cdf(self, value: Tensor, *params: Tensor) -> Tensor:
-        return self.standard.cdf(*_standardised(value, params))
+        return self.standard.cdf(*self._standardised(value, params))
 
     def icdf(self, q: Tensor, *params: Tensor) -> Tensor:
-        *rest, loc, scale = params
+        rest, loc, scale = self.split(params)
         quantile = check_icdf_value(loc + scale * self.standard.icdf(q, *rest), q)
         return check_icdf_parameters(quantile, scale > 0, msg="scale > 0")
 
     def mean(self, *params: Tensor) -> Tensor:
-        *rest, loc, scale = params
+        rest, loc, scale = self.split(params)
         return loc + scale * self.standard.mean(*rest)
 
     def support_point(self, *params: Tensor) -> Tensor:
-        *rest, loc, scale = params
+        rest, loc, scale = self.split(params)
         return loc + scale * self.standard.support_point(*rest)
 
     def bounds(self, *params: Tensor) -> Bounds:
-        *rest, loc, scale = params
+        rest, loc, scale = self.split(params)
         low, high = (
             None if end is None else loc + scale * end for end in self.standard.bounds(*rest)
         )
@@ -135,16 +147,14 @@ class LocationScale(Family):
         return LocationScale(self.standard.stand_in(freedom))
 
     def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
-        *rest, loc, scale = params
+        rest, loc, scale = self.split(params)
         next_rng, z = self.standard.draw(rng, size, *rest)
         # As NumPy does for pm.Normal, allow a zero scale and refuse a negative one.
         return next_rng, check_icdf_parameters(loc + scale * z, ~(scale < 0), msg="scale >= 0")
 
+    def _standardised(self, value: Tensor, params: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        rest, loc, scale = self.split(params)
+        return (value - loc) / scale, *rest
 
-def _standardised(value: Tensor, params: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    *rest, loc, scale = params
-    return (value - loc) / scale, *rest
-
-
-def _checked(expression: Tensor, scale: Tensor) -> Tensor:
-    return check_parameters(expression, scale > 0, msg="scale > 0")
+    def _checked(self, expression: Tensor, params: Sequence[Tensor]) -> Tensor:
+        return check_parameters(expression, self.split(params)[2] > 0, msg="scale > 0")

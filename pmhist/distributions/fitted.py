@@ -1,29 +1,21 @@
 """`Fitted`: a `Density` as a PyMC distribution."""
 
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
-from pymc.exceptions import UndefinedMomentException
 from pymc.pytensorf import rvs_in_graph
-from pytensor.graph.basic import Variable
+from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist import ops
 from pmhist.adapters.adapt import as_law
 from pmhist.density.base import Density
 from pmhist.distributions.base import FamilyDistribution, current, known_shape
-from pmhist.distributions.family import Bounds, LocationScale, open_unit
-from pmhist.distributions.law_family import LawFamily
-from pmhist.distributions.multivariate import JointFamily
-from pmhist.laws.base import Law
+from pmhist.distributions.family import Family, LocationScale
+from pmhist.distributions.law_family import FittedFamily, JointFamily
 from pmhist.laws.joint.law import JointLaw
-from pmhist.laws.moments import mean_and_std
-from pmhist.ops.fitted import draw
 from pmhist.ops.lookup import as_float
 
 _LIBRARIES = str(Path(__file__).parents[1]), str(Path(pm.__file__).parent)
@@ -31,54 +23,6 @@ _LIBRARIES = str(Path(__file__).parents[1]), str(Path(pm.__file__).parent)
 
 class DataUsedTwiceWarning(UserWarning):
     """A density is the likelihood of the very rows that it was estimated from."""
-
-
-@dataclass(frozen=True, eq=False)
-class FittedFamily(LawFamily):
-    """The formulas of a fixed law, which has no parameters; ``density`` is for diagnostics."""
-
-    law: Law
-    name: str
-    density: Density | None
-    signature: str = "->()"
-
-    def logp(self, value: Tensor, *params: Tensor) -> Tensor:
-        return ops.logpdf(self.law, value)
-
-    def logcdf(self, value: Tensor, *params: Tensor) -> Tensor:
-        return ops.logcdf(self.law, value)
-
-    def logccdf(self, value: Tensor, *params: Tensor) -> Tensor:
-        return ops.logsf(self.law, value)
-
-    def icdf(self, q: Tensor, *params: Tensor) -> Tensor:
-        return ops.ppf(self.law, q)
-
-    def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
-        next_rng, q = pt.random.uniform(size=size, rng=rng, return_next_rng=True)
-        return next_rng, draw(self.law, open_unit(q))
-
-    def mean(self, *params: Tensor) -> Tensor:
-        mean, _ = mean_and_std(self.law)
-        if np.isnan(mean):
-            raise UndefinedMomentException("The density's tails are too heavy for a mean.")
-        return as_float(mean)
-
-    def support_point(self, *params: Tensor) -> Tensor:
-        """The median or, if that borders an empty cell, the densest percentile."""
-        tables = self.law.tables
-        left, median, right, low, high = tables.quantile(
-            np.array([0.5 - 1e-9, 0.5, 1e-9 - 0.5, 0.25, -0.25])
-        )
-        if right - left < 1e-4 * (high - low):
-            return as_float(float(median))
-        points = tables.quantile(np.arange(-49.5, 50) / 100)
-        middles = (points[1:] + points[:-1]) / 2
-        return as_float(float(middles[tables.logpdf(middles).argmax()]))
-
-    def bounds(self, *params: Tensor) -> Bounds:
-        low, high = (as_float(float(end)) if np.isfinite(end) else None for end in self.law.support)
-        return low, high
 
 
 class Fitted(FamilyDistribution):
@@ -118,7 +62,9 @@ class Fitted(FamilyDistribution):
         return super().__new__(cls, name, *args, _observed=[kwargs.get("observed")], **kwargs)
 
     @classmethod
-    def dist(cls, density: Any, *, loc: Any = 0, scale: Any = 1, **kwargs: Any) -> Tensor:
+    def dist(
+        cls, density: Any, *, loc: TensorLike = 0, scale: TensorLike = 1, **kwargs: Any
+    ) -> Tensor:
         if hasattr(density, "__len__"):
             raise TypeError(
                 "Fitted takes a Density, not rows. Pass pmhist.fit(sample), or use "
@@ -128,13 +74,27 @@ class Fitted(FamilyDistribution):
         [observed] = kwargs.pop("_observed", [None])
         if observed is not None and isinstance(density, Density) and rvs_in_graph([loc, scale]):
             _warn_if_used_twice(density, observed)
+        source = density if isinstance(density, Density) else None
+        family: Family
         if isinstance(getattr(density, "law", None), JointLaw):
             _check_columns(density, observed)
-            joint = JointFamily(density.law, cls.__name__)
-            return FamilyDistribution.dist(joint.arguments(loc, scale), **kwargs)
-        source = density if isinstance(density, Density) else None
-        family = LocationScale(FittedFamily(as_law(density), cls.__name__, source))
-        return FamilyDistribution.dist([family, loc, scale], **kwargs)
+            family = JointFamily(density.law, cls.__name__, source)
+            loc, scale = (
+                _by_column("loc", loc, density.dim),
+                _by_column("scale", scale, density.dim),
+            )
+        else:
+            family = FittedFamily(as_law(density), cls.__name__, source)
+        return FamilyDistribution.dist([LocationScale(family), loc, scale], **kwargs)
+
+
+def _by_column(name: str, value: Tensor, columns: int) -> Tensor:
+    if value.ndim and value.type.shape[-1] not in (None, 1, columns):
+        raise ValueError(
+            f"The density has {columns} dimensions, so {name} must be a scalar or have a last "
+            f"axis of length 1 or {columns}; got shape {value.type.shape}."
+        )
+    return value * np.ones(columns)
 
 
 def _warn_if_used_twice(density: Density, observed: Any) -> None:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from numpy.typing import ArrayLike
 from pytensor.graph.basic import Variable
+from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.adapters.scipy import is_family
@@ -47,13 +49,13 @@ class ModifiedHistogram(Fitted):
     @classmethod
     def dist(  # type: ignore[override]
         cls,
-        sample: Any,
+        sample: ArrayLike,
         *,
         reference: Any = None,
-        cells: Any = None,
+        cells: int | None = None,
         smooth: bool = True,
-        loc: Any = 0,
-        scale: Any = 1,
+        loc: TensorLike = 0,
+        scale: TensorLike = 1,
         **kwargs: Any,
     ) -> Tensor:
         _check_not_symbolic(sample, "modified_histogram_logpdf")
@@ -97,19 +99,19 @@ class RASH(Fitted):
     @classmethod
     def dist(  # type: ignore[override]
         cls,
-        sample: Any,
+        sample: ArrayLike,
         *,
-        width: Any = None,
+        width: float | None = None,
         smooth: bool = True,
-        loc: Any = 0,
-        scale: Any = 1,
+        loc: TensorLike = 0,
+        scale: TensorLike = 1,
         **kwargs: Any,
     ) -> Tensor:
         _check_not_symbolic(sample, "rash_logpdf")
         return super().dist(rash(sample, width, smooth=smooth), loc=loc, scale=scale, **kwargs)
 
 
-def _check_not_symbolic(sample: Any, remedy: str) -> None:
+def _check_not_symbolic(sample: ArrayLike, remedy: str) -> None:
     if isinstance(sample, Variable):
         raise TypeError(
             "The sample is a tensor, but it is counted only once, so later changes would be "

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import pytensor
@@ -93,40 +94,27 @@ def _formulas(op: FamilyRV) -> Family:
     return op.family.stand_in(freedom) if freedom and op.family.has_separate_peaks else op.family
 
 
-@_logprob.register(FamilyRV)
-def _family_logp(op: FamilyRV, values: list[Tensor], *inputs: Tensor, **kwargs: Any) -> Tensor:
+def _pointwise(formula: str, op: FamilyRV, value: Any, *inputs: Tensor, **kwargs: Any) -> Tensor:
+    """Broadcast against the batch shape, as ``pm.Mixture`` needs, leaving no variable in it."""
     _, size, *params = inputs
-    return _broadcast(_formulas(op).logp(*values, *params), size)
+    family = op.family if formula == "icdf" else _formulas(op)
+    result = getattr(family, formula)(*(value if formula == "logp" else [value]), *params)
+    return pt.second(pt.zeros(resolve_shapes(tuple(size)), result.dtype), result)
 
 
-@_logcdf.register(FamilyRV)
-def _family_logcdf(op: FamilyRV, value: Tensor, *inputs: Tensor, **kwargs: Any) -> Tensor:
+def _summary(formula: str, op: FamilyRV, rv: Tensor, *inputs: Tensor) -> Tensor:
+    """One value of the variable, repeated over the batch shape."""
     _, size, *params = inputs
-    return _broadcast(_formulas(op).logcdf(value, *params), size)
+    point = pt.as_tensor(getattr(op.family, formula)(*params))
+    return pt.full((*size, *tuple(point.shape)[point.ndim - op.ndim_supp :]), point)
 
 
-@_logccdf.register(FamilyRV)
-def _family_logccdf(op: FamilyRV, value: Tensor, *inputs: Tensor, **kwargs: Any) -> Tensor:
-    _, size, *params = inputs
-    return _broadcast(_formulas(op).logccdf(value, *params), size)
-
-
-@_icdf.register(FamilyRV)
-def _family_icdf(op: FamilyRV, q: Tensor, *inputs: Tensor, **kwargs: Any) -> Tensor:
-    _, size, *params = inputs
-    return _broadcast(op.family.icdf(q, *params), size)
-
-
-@_mean.register(FamilyRV)
-def _family_mean(op: FamilyRV, rv: Tensor, *inputs: Tensor) -> Tensor:
-    _, size, *params = inputs
-    return _filled(op.family.mean(*params), size, op.ndim_supp)
-
-
-@_support_point.register(FamilyRV)
-def _family_support_point(op: FamilyRV, rv: Tensor, *inputs: Tensor) -> Tensor:
-    _, size, *params = inputs
-    return _filled(op.family.support_point(*params), size, op.ndim_supp)
+_logprob.register(FamilyRV, partial(_pointwise, "logp"))
+_logcdf.register(FamilyRV, partial(_pointwise, "logcdf"))
+_logccdf.register(FamilyRV, partial(_pointwise, "logccdf"))
+_icdf.register(FamilyRV, partial(_pointwise, "icdf"))
+_mean.register(FamilyRV, partial(_summary, "mean"))
+_support_point.register(FamilyRV, partial(_summary, "support_point"))
 
 
 @_default_transform.register(FamilyRV)
@@ -147,13 +135,3 @@ def _vectorize(op: FamilyRV, node: Apply, rng: Variable, size: Tensor, *params: 
         added, missing = new.ndim - old.ndim, len(tuple(size)) - (old.ndim - core)
         aligned.append(pt.expand_dims(new, tuple(range(added, added + missing))) if added else new)
     return op.rebuild_rv(*aligned, size=(*batch, *size), rng=rng).owner
-
-
-def _broadcast(result: Tensor, size: Tensor) -> Tensor:
-    """Broadcast against the batch shape, as ``pm.Mixture`` needs, leaving no variable in it."""
-    return pt.second(pt.zeros(resolve_shapes(tuple(size)), result.dtype), result)
-
-
-def _filled(point: Tensor, size: Tensor, ndim_supp: int) -> Tensor:
-    point = pt.as_tensor(point)
-    return pt.full((*size, *tuple(point.shape)[point.ndim - ndim_supp :]), point)

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
+from scipy.special import gammaln
 
+from pmhist.distributions.family import Family
 from pmhist.laws.base import Law
 from pmhist.laws.joint.law import JointLaw
 from pmhist.laws.joint.summaries import quasi_draws
@@ -52,25 +55,16 @@ class Outline:
 
     def student(self, freedom: float) -> tuple[Array, Array]:
         """The centre and the root of the scatter of the t that best explains the points, by EM."""
-        points, weights = self.points / self._spread[:, None], np.ones(self.points.shape[1])
+        points, weights = self.points / self.spread[:, None], np.ones(self.points.shape[1])
         for _ in range(_EM_STEPS):
             centre = np.average(points, axis=1, weights=weights)
             scatter = np.atleast_2d(np.cov(points, aweights=weights, bias=True))
             offsets = points - centre[:, None]
             weights = 1 / (freedom + (offsets * np.linalg.solve(scatter, offsets)).sum(axis=0))
-        return self._spread * centre, self._spread[:, None] * np.linalg.cholesky(scatter)
-
-    def walls(self, z: Tensor) -> Tensor:
-        """A penalty on each coordinate that lies out of bounds, finite so that it has a slope."""
-        low, high = self.law.support
-        if np.isinf(low).all() and np.isinf(high).all():
-            return pt.zeros_like(z)
-        spread = self._spread.reshape(np.shape(low))
-        beyond = pt.maximum(pt.maximum(low - z, z - high) / spread + _MARGIN, 0)
-        return _STIFFNESS * z.size * beyond**2
+        return self.spread * centre, self.spread[:, None] * np.linalg.cholesky(scatter)
 
     @cached_property
-    def _spread(self) -> Array:
+    def spread(self) -> Array:
         """The mean deviation, since a square may overflow."""
         return np.abs(self.points - self.points.mean(axis=1, keepdims=True)).mean(axis=1)
 
@@ -82,3 +76,42 @@ class Outline:
 def outline(law: Law | JointLaw) -> Outline:
     """The outline of a law."""
     return Outline(law)
+
+
+class StandIn(Family):
+    """The Student's t nearest to a law, with soft walls at the law's bounds."""
+
+    name = "StandIn"
+
+    def __init__(self, outline: Outline, freedom: float, signature: str) -> None:
+        self.outline, self.freedom, self.signature = outline, freedom, signature
+        self.centre, self.root = outline.student(freedom)
+
+    def logp(self, value: Tensor, *params: Tensor) -> Tensor:
+        z = value[..., None] if self.signature.endswith("()") else value
+        squares = (pt.dot(z - self.centre, np.linalg.inv(self.root).T) ** 2).sum(axis=-1)
+        half, dim = self.freedom / 2, len(self.root)
+        # The constant matters inside a mixture.
+        peak = gammaln(half + dim / 2) - gammaln(half) - np.log(2 * np.pi * half) * dim / 2
+        logp = peak - np.log(np.diag(self.root)).sum()
+        return logp - (half + dim / 2) * pt.log1p(squares / self.freedom) - self._walls(z)
+
+    def logcdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        return pm.logcdf(pm.Normal.dist(), self._score(value))
+
+    def logccdf(self, value: Tensor, *params: Tensor) -> Tensor:
+        return pm.logcdf(pm.Normal.dist(), -self._score(value))
+
+    def _score(self, value: Tensor) -> Tensor:
+        """Nearly the normal score. PyMC's own cdf of a t has no gradient far out."""
+        t = pt.clip((value - self.centre.item()) / self.root.item(), -1e15, 1e15)
+        square = t * t + 1e-12
+        return t * pt.sqrt((self.freedom - 0.5) * pt.log1p(square / self.freedom) / square)
+
+    def _walls(self, z: Tensor) -> Tensor | float:
+        """A penalty on coordinates that lie out of bounds, finite so that it has a slope."""
+        low, high = self.outline.law.support
+        if np.isinf(low).all() and np.isinf(high).all():
+            return 0
+        beyond = pt.maximum(pt.maximum(low - z, z - high) / self.outline.spread + _MARGIN, 0)
+        return _STIFFNESS * z.size * (beyond**2).sum(axis=-1)

@@ -12,8 +12,9 @@ from pymc.util import UNSET
 from pytensor.tensor import TensorVariable as Tensor
 from scipy import linalg
 
+from pmhist.distributions.family import LocationScale
 from pmhist.distributions.hooks import FamilyRV
-from pmhist.distributions.multivariate import JointFamily
+from pmhist.distributions.law_family import JointFamily
 from pmhist.distributions.prior_draws import posterior_draws, stacked
 from pmhist.distributions.prior_support import (
     Support,
@@ -136,8 +137,8 @@ def _sampled(name: str, reference: FlowMixture) -> Tensor:
     if len(across := _across_valleys(parts)):
         whiten = np.vstack([across, linalg.null_space(across @ cov @ whiten.T).T @ whiten])
     standard = EllipticalMixture(parts.weights, offsets @ whiten.T, whiten @ parts.roots, parts.df)
-    family = JointFamily(FlowMixture((), standard))
-    z = FamilyRV.rv_op(*family.arguments(0, 1))
+    family = LocationScale(JointFamily(FlowMixture((), standard)))
+    z = FamilyRV.rv_op(family, np.zeros(center.size), np.ones(center.size))
     z = pm.modelcontext(None).register_rv(z, name, default_transform=UNSET if len(across) else None)
     root = np.linalg.inv(whiten)
     return back_through(reference.maps, (center + pt.dot(root, z))[:, None], pt)[:, 0]

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pymc.distributions import transforms
 from pymc.distributions.distribution import SymbolicRandomVariable, support_point
@@ -18,13 +20,10 @@ from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.random.op import RandomVariable
-from pytensor.tensor.random.type import RandomType
-from pytensor.tensor.type_other import NoneConst, NoneTypeT
 
 from pmhist.adapters.pymc import refuse_point_masses
 from pmhist.distributions.family import Bounds, Family
 from pmhist.distributions.hooks import FamilyRV, support_transform
-from pmhist.ops.weight import bisect
 
 # PyMC derives their logccdf from the logcdf, which rounds to zero in the upper tail.
 _SYMMETRIC = (pm.StudentT, pm.Cauchy, pm.Laplace, pm.Logistic)
@@ -60,16 +59,34 @@ def as_family(dist: Tensor) -> tuple[Family, list[Tensor]]:
             f"PyMC has no logcdf for the reference {name}, and g * w(G) needs one. "
             "Choose another family or, if its parameters are fixed, pass its SciPy equivalent."
         ) from None
-    params: list[Tensor] = []
-    recipe = _Recipe.of(dist, params)
     # Only a plain variable is known to broadcast every parameter against its draws.
-    plain = isinstance(op, RandomVariable) and not any(op.ndims_params)
-    cores = (
-        "" if plain else ",".join(f"p{index}_{axis}" for axis in range(param.ndim))
-        for index, param in enumerate(params)
-    )
+    if isinstance(op, RandomVariable) and not any(op.ndims_params):
+        params = list(op.dist_params(dist.owner))
+        return _Borrowed(
+            op, partial(_plain, op), name, ",".join(["()"] * len(params)) + "->()"
+        ), params
+    params = list(dict.fromkeys(_parameters(dist)))
+    cores = (",".join(f"p{i}_{axis}" for axis in range(p.ndim)) for i, p in enumerate(params))
     signature = ",".join(f"({core})" for core in cores) + "->()"
-    return _Borrowed(recipe, name, signature), params
+    blanks = [param.type() for param in params]
+    template = graph_replace(dist, dict(zip(params, blanks, strict=True)))
+    return _Borrowed(op, partial(_filled_in, template, blanks), name, signature), params
+
+
+def _parameters(rv: Tensor) -> Iterator[Tensor]:
+    """The tensors that a variable is made from, and those of its components."""
+    for each in rv.owner.inputs:
+        if isinstance(each, Tensor):
+            is_component = _is_random_variable(each) and each.name is None
+            yield from _parameters(each) if is_component else [each]
+
+
+def _plain(op: Op, *params: Tensor) -> Tensor:
+    return op.make_node(pt.random.shared_rng(seed=None), None, *params).default_output()
+
+
+def _filled_in(template: Tensor, blanks: list[Tensor], *params: Tensor) -> Tensor:
+    return graph_replace(template, dict(zip(blanks, params, strict=True)))
 
 
 def _is_random_variable(variable: Any) -> bool:
@@ -77,46 +94,13 @@ def _is_random_variable(variable: Any) -> bool:
     return node is not None and isinstance(node.op, RandomVariable | SymbolicRandomVariable)
 
 
-@dataclass(frozen=True)
-class _Recipe:
-    """How to rebuild a variable: each input is "rng", "none", "param" or a component's recipe."""
-
-    op: Op
-    slots: tuple["str | _Recipe", ...]
-
-    @classmethod
-    def of(cls, rv: Tensor, params: list[Tensor], outermost: bool = True) -> "_Recipe":
-        """The recipe of ``rv``, whose parameters are appended to ``params``."""
-        op, slots = rv.owner.op, list[str | _Recipe]()
-        plain = isinstance(op, RandomVariable)
-        for position, variable in enumerate(rv.owner.inputs):
-            if isinstance(variable.type, RandomType):
-                slots.append("rng")
-            elif isinstance(variable.type, NoneTypeT) or (outermost and plain and position == 1):
-                slots.append("none")  # A size, which the enclosing variable supplies.
-            elif not plain and _is_random_variable(variable) and variable.name is None:
-                slots.append(cls.of(variable, params, outermost=False))
-            else:
-                slots.append("param")
-                params.append(variable)
-        return cls(op, tuple(slots))
-
-    def build(self, params: Iterator[Tensor]) -> Tensor:
-        def fill(slot: "str | _Recipe") -> Any:
-            if isinstance(slot, _Recipe):
-                return slot.build(params)
-            if slot == "rng":
-                return pt.random.shared_rng(seed=None)
-            return NoneConst if slot == "none" else next(params)
-
-        return self.op.make_node(*map(fill, self.slots)).default_output()
-
-
 @dataclass(frozen=True, eq=False)
 class _Borrowed(Family):
     """PyMC's own formulas, with the gaps filled that a reference cannot have."""
 
-    recipe: _Recipe
+    op: Op
+    #: Makes the variable from its parameters.
+    build: Callable[..., Tensor]
     name: str
     signature: str
 
@@ -127,13 +111,13 @@ class _Borrowed(Family):
         return self._apply(pm.logcdf, params, value, warn_rvs=False)
 
     def logccdf(self, value: Tensor, *params: Tensor) -> Tensor:
-        if isinstance(self.recipe.op, _SYMMETRIC):
+        if isinstance(self.op, _SYMMETRIC):
             return self.logcdf(2 * self.support_point(*params) - value, *params)
         return self._apply(pm.logccdf, params, value, warn_rvs=False)
 
     def cdf(self, value: Tensor, *params: Tensor) -> Tensor:
         for kind, standard_cdf in _STANDARD_CDFS.items():
-            if isinstance(self.recipe.op, kind):
+            if isinstance(self.op, kind):
                 loc, scale = params
                 return standard_cdf((value - loc) / scale)
         # Where the cdf rounds to 0 or 1 its formula may differentiate to NaN, which a switch
@@ -156,7 +140,7 @@ class _Borrowed(Family):
         return self._apply(support_point, params)
 
     def bounds(self, *params: Tensor) -> Bounds:
-        dist = self.recipe.build(iter(params))
+        dist = self.build(*params)
         transform = support_transform(dist)
         if isinstance(transform, IntervalTransform):
             return transform.args_fn(*dist.owner.inputs)
@@ -165,7 +149,7 @@ class _Borrowed(Family):
     def _apply(
         self, formula: Callable[..., Tensor], params: tuple[Tensor, ...], *args: Any, **kwargs: Any
     ) -> Tensor:
-        dist = self.recipe.build(iter(params))
+        dist = self.build(*params)
         result = formula(dist, *args, **kwargs)
         # Some formulas read the shape of the variable, which must not stay in the graph.
         own = set(ancestors([dist], blockers=params)) - set(params)
@@ -182,10 +166,20 @@ class _Borrowed(Family):
         q = q + pt.zeros_like(self.support_point(*params))
         reach = pt.full_like(q, np.log(np.finfo(q.dtype).max) / 2 - 10)
 
-        def is_below(s: Tensor, log_q: Tensor, *params: Tensor) -> Tensor:
-            return self.logcdf(pt.sinh(s), *params) < log_q
+        def halve(
+            low: Tensor, width: Tensor, log_q: Tensor, *params: Tensor
+        ) -> tuple[Tensor, Tensor]:
+            is_below = self.logcdf(pt.sinh(low + width), *params) < log_q
+            return pt.switch(is_below, low + width, low), width / 2
 
-        x = pt.sinh(bisect(is_below, -reach, reach, pt.log(q), *params))
+        lows, _ = pytensor.scan(
+            halve,
+            outputs_info=[-reach, reach],
+            non_sequences=[pt.log(q), *params],
+            n_steps=np.finfo(q.dtype).nmant + 10,
+            return_updates=False,
+        )
+        x = pt.sinh(disconnected_grad(lows[-1]))
         # A Newton step of length zero, up to rounding, carries the implicit gradient.
         density = disconnected_grad(pt.exp(self.logp(x, *params)))
         return x + (q - pt.exp(self.logcdf(x, *params))) / pt.switch(density > 0, density, np.inf)

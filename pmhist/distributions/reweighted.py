@@ -1,5 +1,6 @@
 """`Reweighted`: ``g * w(G)`` with every part symbolic."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,16 +11,17 @@ from pymc.distributions.dist_math import check_icdf_parameters, check_parameters
 from pymc.distributions.shape_utils import implicit_size_from_params
 from pymc.pytensorf import resolve_shapes
 from pytensor.graph.basic import Variable
+from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
+from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.family import Bounds, Family, LocationScale, open_unit
 from pmhist.distributions.fitted import Fitted
 from pmhist.distributions.reference import as_family
+from pmhist.laws.weight import Weight
 from pmhist.ops.lookup import as_float
-from pmhist.ops.weight import Weight, log_weight
-
-_SIMPLEX = "weights >= 0, sum(weights) == 1"
+from pmhist.ops.steps import stepwise
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,30 +38,22 @@ class ReweightedFamily(Family):
 
     def logp(self, value: Tensor, *params: Tensor) -> Tensor:
         weight, rest = self._split(params)
-        logp = self.reference.logp(value, *rest)
-        logp += log_weight(weight, self.reference.cdf(value, *rest))
-        return check_parameters(logp, *_is_simplex(weight), msg=_SIMPLEX)
+        u = self.reference.cdf(value, *rest)
+        log_weight = pt.log(weight.pdf(u))
+        log_weight = log_weight if self.smooth else stepwise(log_weight, u)
+        return _checked(self.reference.logp(value, *rest) + log_weight, weight)
 
     def logcdf(self, value: Tensor, *params: Tensor) -> Tensor:
         weight, rest = self._split(params)
-        logcdf = weight.logcdf(self.reference.logcdf(value, *rest))
-        return check_parameters(pt.minimum(logcdf, 0), *_is_simplex(weight), msg=_SIMPLEX)
+        return _checked(weight.logcdf(self.reference.logcdf(value, *rest)), weight)
 
     def logccdf(self, value: Tensor, *params: Tensor) -> Tensor:
         weight, rest = self._split(params)
-        logccdf = weight.mirrored().logcdf(self.reference.logccdf(value, *rest))
-        return check_parameters(pt.minimum(logccdf, 0), *_is_simplex(weight), msg=_SIMPLEX)
+        return _checked(weight.mirrored.logcdf(self.reference.logccdf(value, *rest)), weight)
 
     def icdf(self, q: Tensor, *params: Tensor) -> Tensor:
         weight, rest = self._split(params)
-        quantile = self.reference.icdf(weight.ppf(q), *rest)
-        return check_icdf_parameters(quantile, *_is_simplex(weight), msg=_SIMPLEX)
-
-    def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
-        weight, rest = self._split(params)
-        next_rng, uniforms = pt.random.uniform(size=(4, *size), rng=rng, return_next_rng=True)
-        draws = self.reference.icdf(open_unit(weight.draw(uniforms)), *rest)
-        return next_rng, check_icdf_parameters(draws, *_is_simplex(weight), msg=_SIMPLEX)
+        return _checked(self.reference.icdf(weight.ppf(q), *rest), weight, check_icdf_parameters)
 
     def mean(self, *params: Tensor) -> Tensor:
         """The reference's mean plus the integral of ``Q * (w - 1)``, cell by cell."""
@@ -78,7 +72,7 @@ class ReweightedFamily(Family):
         """The reference's own or, if that has no weight, the middle of the heaviest cell."""
         weight, rest = self._split(params)
         own = self.reference.support_point(*rest)
-        heaviest = (weight.masses.argmax(axis=-1)[weight.row] + 0.5) / weight.cells
+        heaviest = (weight.heights.argmax(axis=-1)[weight.row] + 0.5) / weight.cells
         has_weight = weight.pdf(self.reference.cdf(own, *rest)) > 1e-6
         return pt.switch(has_weight, own, self.reference.icdf(heaviest, *rest))
 
@@ -90,32 +84,43 @@ class ReweightedFamily(Family):
         return self.reference.has_separate_peaks
 
     def stand_in(self, freedom: float) -> Family:
-        return _Unweighted(self.reference.stand_in(freedom), self.signature)
+        return _Unweighted(self.reference.stand_in(freedom), smooth=True)
 
     def _split(self, params: tuple[Tensor, ...]) -> tuple[Weight, tuple[Tensor, ...]]:
-        return Weight.of(params[0], self.smooth), params[1:]
+        table, row = _table_and_row(params[0])
+        heights = table * table.shape[-1].astype(table.dtype)
+        return Weight(heights, self.smooth, row, pt), params[1:]
 
 
-@dataclass(frozen=True, eq=False)
-class _Unweighted(Family):
-    """A reference that ignores the weights, which would give a stand-in its peaks back."""
+class _Unweighted(ReweightedFamily):
+    """It ignores the weights, which would give a stand-in its peaks back."""
 
-    reference: Family
-    signature: str
-    name: str = "Unweighted"
-
-    def logp(self, value: Tensor, *params: Tensor) -> Tensor:
-        return self.reference.logp(value, *params[1:])
-
-    def logcdf(self, value: Tensor, *params: Tensor) -> Tensor:
-        return self.reference.logcdf(value, *params[1:])
-
-    def logccdf(self, value: Tensor, *params: Tensor) -> Tensor:
-        return self.reference.logccdf(value, *params[1:])
+    def _split(self, params: tuple[Tensor, ...]) -> tuple[Weight, tuple[Tensor, ...]]:
+        return super()._split((pt.ones(1), *params[1:]))
 
 
-def _is_simplex(weight: Weight) -> tuple[Tensor, Tensor]:
-    return weight.masses >= 0, pt.abs(weight.totals - 1) < 1e-5
+def _table_and_row(masses: Tensor) -> tuple[Tensor, Tensor]:
+    """A matrix of simplexes, and which applies where. It sees through ``table[group]``."""
+    node = masses.owner
+    if node and isinstance(node.op, AdvancedSubtensor) and len(node.inputs) == 2:
+        table, group = node.inputs
+        if table.ndim == 2 and node.op.idx_list == (0,) and group.dtype != "bool":
+            return table, pt.arange(table.shape[0])[group]
+    if masses.ndim == 1:
+        return masses[None], pt.constant(0)
+    table = masses.reshape((-1, masses.shape[-1]))
+    row = pt.arange(table.shape[0]).reshape(tuple(masses.shape)[:-1])
+    single = [axis for axis, flag in enumerate(masses.type.broadcastable[:-1]) if flag]
+    return table, pt.specify_broadcastable(row, *single)
+
+
+def _checked(
+    result: Tensor, weight: Weight, check: Callable[..., Tensor] = check_parameters
+) -> Tensor:
+    # Numba takes seconds to compile ``sum`` along a matrix's rows.
+    totals = pt.dot(weight.heights, pt.ones((weight.cells, 1), weight.heights.dtype))
+    is_simplex = weight.heights >= 0, pt.abs(totals / weight.cells - 1) < 1e-5
+    return check(result, *is_simplex, msg="weights >= 0, sum(weights) == 1")
 
 
 class Reweighted(FamilyDistribution):
@@ -157,11 +162,11 @@ class Reweighted(FamilyDistribution):
     def dist(
         cls,
         reference: Any,
-        weights: Any,
+        weights: TensorLike,
         *,
         smooth: bool = True,
-        loc: Any = 0,
-        scale: Any = 1,
+        loc: TensorLike = 0,
+        scale: TensorLike = 1,
         **kwargs: Any,
     ) -> Tensor:
         if not isinstance(reference, Variable):

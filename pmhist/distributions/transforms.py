@@ -12,6 +12,7 @@ from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable as Tensor
 from scipy import special, stats
 
+from pmhist.distributions.family import LocationScale
 from pmhist.distributions.peaks import outline
 from pmhist.fitting.fit import fit
 from pmhist.laws.base import Law
@@ -43,17 +44,17 @@ class MapTransform(Transform):
         self.name = "scores" if warp else "box"
 
     def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        *_, loc, scale = inputs
+        _, loc, scale = LocationScale.split(inputs)
         z = (value - loc) / scale
         y = self.link.forward(self._points(z), pt)[0]
         return self._like(self.warp.forward(y, pt)[0] if self.warp else y, z)
 
     def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        *_, loc, scale = inputs
+        _, loc, scale = LocationScale.split(inputs)
         return loc + scale * self._like(self.link.backward(self._unwarped(value), pt), value)
 
     def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        y, log_scale = self._unwarped(value), pt.log(inputs[-1])
+        y, log_scale = self._unwarped(value), pt.log(LocationScale.split(inputs)[2])
         log_slope = self.link.log_slope(y) + (self.warp.forward(y, pt)[1] if self.warp else 0)
         batch = tuple(value.shape)[: value.ndim - self.ndim_supp]
         return (log_scale.sum(axis=-1) if self.ndim_supp else log_scale) - log_slope.reshape(batch)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pmhist.laws.base import Law
-from pmhist.laws.polynomial import PolynomialLaw
+from pmhist.laws.weight import Weight
 from pmhist.numerics import spline
 from pmhist.numerics.arrays import Array, inline, kernel, read_only
 from pmhist.numerics.locator import Locator
@@ -79,26 +79,26 @@ class ReweightedLaw(Law):
         return self.reference.logpdf(x) + np.log(self._weight_at(x))
 
     def cdf(self, x: Array) -> Array:
-        return self._from_below.cdf(self.reference.cdf(x))
+        return self._weight.cdf(self.reference.cdf(x))
 
     def sf(self, x: Array) -> Array:
-        return self._from_above.cdf(self.reference.sf(x))
+        return self._weight.mirrored.cdf(self.reference.sf(x))
 
     def logcdf(self, x: Array) -> Array:
-        return _log_reweighted(self._from_below, self.reference.logcdf(x))
+        return self._weight.logcdf(self.reference.logcdf(x))
 
     def logsf(self, x: Array) -> Array:
-        return _log_reweighted(self._from_above, self.reference.logsf(x))
+        return self._weight.mirrored.logcdf(self.reference.logsf(x))
 
     def ppf(self, q: Array) -> Array:
-        return self.reference.ppf(self._from_below.ppf(q))
+        return self.reference.ppf(self._weight.ppf(q))
 
     def isf(self, q: Array) -> Array:
-        return self.reference.isf(self._from_above.ppf(q))
+        return self.reference.isf(self._weight.mirrored.ppf(q))
 
     def _weight_at(self, x: Array) -> Array:
         if self.smooth:
-            return self._from_below.pdf(np.clip(self.reference.cdf(x), 0, 1 - 2**-53))
+            return self._weight.pdf(self.reference.cdf(x))
         # Looking x up, not G(x), keeps a point on an edge in the cell where it was counted.
         return self.heights[self._cells.locate(x)]
 
@@ -108,22 +108,5 @@ class ReweightedLaw(Law):
             return Locator(cell_edges(self.reference, self.heights.size))
 
     @cached_property
-    def _from_below(self) -> PolynomialLaw:
-        return _weight_law(self.heights, self.smooth)
-
-    @cached_property
-    def _from_above(self) -> PolynomialLaw:
-        return _weight_law(self.heights[::-1], self.smooth)
-
-
-def _weight_law(heights: Array, smooth: bool) -> PolynomialLaw:
-    cells = heights.size
-    around = (heights[i] for i in spline.neighbours(np.arange(cells), cells, np))
-    columns = spline.power_form(*around) if smooth else (heights,)
-    return PolynomialLaw(np.arange(cells + 1) / cells, np.column_stack(columns))
-
-
-def _log_reweighted(weight: PolynomialLaw, log_tail: Array) -> Array:
-    """``log W(u)`` from ``log u``; ``W(u) / u`` has reached its limit long before u underflows."""
-    u = np.maximum(np.exp(log_tail), 1e-200)
-    return log_tail + np.log(weight.cdf(u) / u)
+    def _weight(self) -> Weight:
+        return Weight(self.heights[None], self.smooth)

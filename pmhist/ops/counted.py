@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
+from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.adapters.adapt import as_law
@@ -14,17 +15,17 @@ from pmhist.estimators.rash import random_offsets, rash
 from pmhist.estimators.shifted import SMOOTH_SHIFTS, guard_scale
 from pmhist.laws.logistic import logistic_logpdf
 from pmhist.laws.reweighted import cell_edges
+from pmhist.laws.weight import Weight
 from pmhist.numerics import spline
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.ops.fitted import cdf, logpdf
 from pmhist.ops.lookup import as_float
 from pmhist.ops.steps import stepwise
-from pmhist.ops.weight import Weight
 from pmhist.sample.arguments import as_count, as_number
 
 
 def modified_histogram_logpdf(
-    x: Any, sample: Any, reference: Any, cells: int, smooth: bool = True
+    x: TensorLike, sample: TensorLike, reference: Any, cells: int, smooth: bool = True
 ) -> Tensor:
     """The log-density at ``x`` of `pmhist.modified_histogram`, for a sample that may be a tensor.
 
@@ -61,7 +62,7 @@ def modified_histogram_logpdf(
         cell, t = spline.cell_position(cdf(law, sample), cells, pt)
         for index, share in zip(spline.neighbours(cell, cells, pt), spline.basis(t), strict=True):
             counts = counts[index].inc(share.astype(sample.dtype))
-        height = Weight.of(counts / (rows + cells), smooth=True).pdf(cdf(law, x))
+        height = Weight((counts * cells / (rows + cells))[None], True, xp=pt).pdf(cdf(law, x))
     else:
         edges = cell_edges(law, cells)
         counts = counts[pt.searchsorted(edges, sample)].inc(1)
@@ -72,9 +73,9 @@ def modified_histogram_logpdf(
 
 
 def rash_logpdf(
-    x: Any,
-    sample: Any,
-    width: Any,
+    x: TensorLike,
+    sample: TensorLike,
+    width: TensorLike,
     shifts: int = 100,
     *,
     shift: Any = None,
@@ -125,7 +126,7 @@ def rash_logpdf(
     return pt.switch(valid, logs, np.nan).astype(x.dtype)
 
 
-def _as_vector(sample: Any) -> Tensor:
+def _as_vector(sample: TensorLike) -> Tensor:
     sample = as_float(sample)
     if sample.ndim != 1:
         raise ValueError(

@@ -1,7 +1,7 @@
-"""A fast lane in front of a `Piecewise` table: one cubic for each bucket of a fine, fixed axis.
+"""A lookup table in front of a `Piecewise`: one cubic for each bucket of a fine, fixed axis.
 
 A point's bucket takes arithmetic alone, with no search, and a cubic is cheap to evaluate. Where
-a cubic is not faithful (a jump, a kink, a far tail) it is NaN, and the table itself answers.
+a cubic is not faithful (a jump, a kink, a far tail) it is NaN, and the `Piecewise` answers.
 """
 
 from typing import NamedTuple
@@ -36,7 +36,7 @@ class LookupTable(NamedTuple):
 
     @np.errstate(all="ignore")
     def derivative(self) -> "LookupTable":
-        """The lanes of the table's slope. They have no fast one."""
+        """The table of this one's slope, which has no cubics."""
         rows = np.zeros_like(self.rows)
         rows[:, :2] = self.rows[:, :2]
         rows[:, 2:-1] = self.rows[:, 3:] * np.arange(1, DEGREE + 1) * self.rows[:, 1:2]
@@ -44,7 +44,7 @@ class LookupTable(NamedTuple):
 
 
 def with_cubics(table: Piecewise, typical: Array, *, monotone: bool) -> LookupTable:
-    """The coarsest lanes that leave few of the sorted ``typical`` points to the slow one.
+    """The coarsest cubics that leave few of the sorted ``typical`` points to a search.
 
     A cubic must match the table's slope to a small share of its size there. Unless the table is
     ``monotone``, and so needs relative accuracy, the inverse spread of the points is added to that.
@@ -60,13 +60,11 @@ def with_cubics(table: Piecewise, typical: Array, *, monotone: bool) -> LookupTa
         octaves = int(np.clip(np.ceil(np.log2(1 + reach)), 3, 12))
         for bits in range(8, (_MOST_BUCKETS // 2 // octaves).bit_length()):
             axis = np.array([centre, sharpness, 52 - bits])
-            lanes = _fitted(table, axis, octaves << bits, 0 if monotone else sharpness)
-            if (
-                np.isnan(lanes.cubics[buckets(typical, axis, octaves << bits), 0]).mean()
-                < _SLOW_SHARE
-            ):
+            fitted = _fitted(table, axis, octaves << bits, 0 if monotone else sharpness)
+            missed = np.isnan(fitted.cubics[buckets(typical, axis, octaves << bits), 0])
+            if missed.mean() < _SLOW_SHARE:
                 break
-    return lanes
+    return fitted
 
 
 def _with_sound_slopes(table: Piecewise, narrow: float, value_floor: float) -> Piecewise:

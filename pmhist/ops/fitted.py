@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.adapters.adapt import as_law
@@ -19,7 +20,7 @@ from pmhist.ops.multivariate import joint_logpdf
 from pmhist.ops.steps import stepwise
 
 
-def logpdf(density: Any, x: Any) -> Tensor:
+def logpdf(density: Any, x: TensorLike) -> Tensor:
     """The log-density at ``x``, at the cost of one table lookup a point.
 
     A smooth density has derivatives of every order. A step density refuses to be differentiated,
@@ -42,7 +43,7 @@ def logpdf(density: Any, x: Any) -> Tensor:
     if isinstance(getattr(density, "law", None), JointLaw):
         return joint_logpdf(density.law, x)
     law, x = as_law(density), as_float(x)
-    logs = lookup(_lanes(law, "logpdf"), _off_rounded_bounds(law, x))
+    logs = lookup(_table(law, "logpdf"), _off_rounded_bounds(law, x))
     return stepwise(logs, x) if law.has_steps else logs
 
 
@@ -55,17 +56,17 @@ def _off_rounded_bounds(law: Law, x: Tensor) -> Tensor:
     return x
 
 
-def logcdf(density: Any, x: Any) -> Tensor:
+def logcdf(density: Any, x: TensorLike) -> Tensor:
     """The log of the probability at or below ``x``, accurate far into both tails."""
-    return lookup(_lanes(as_law(density), "logcdf"), x)
+    return lookup(_table(as_law(density), "logcdf"), x)
 
 
-def logsf(density: Any, x: Any) -> Tensor:
+def logsf(density: Any, x: TensorLike) -> Tensor:
     """The log of the probability above ``x``, accurate far into both tails."""
-    return lookup(_lanes(as_law(density), "logsf"), x)
+    return lookup(_table(as_law(density), "logsf"), x)
 
 
-def cdf(density: Any, x: Any) -> Tensor:
+def cdf(density: Any, x: TensorLike) -> Tensor:
     """The probability at or below ``x``.
 
     Examples
@@ -78,7 +79,7 @@ def cdf(density: Any, x: Any) -> Tensor:
     return pt.exp(logcdf(density, x))
 
 
-def ppf(density: Any, q: Any) -> Tensor:
+def ppf(density: Any, q: TensorLike) -> Tensor:
     """The quantile with probability ``q`` at or below it; NaN outside [0, 1].
 
     Examples
@@ -91,16 +92,16 @@ def ppf(density: Any, q: Any) -> Tensor:
     law, q = as_law(density), as_float(q)
     low, high = np.array(law.support, dtype=q.dtype)
     ends = pt.switch(pt.eq(q, 0), low, pt.switch(pt.eq(q, 1), high, np.nan))
-    return pt.switch((q > 0) & (q < 1), lookup(_lanes(law, "quantile"), signed_tail(q, pt)), ends)
+    return pt.switch((q > 0) & (q < 1), lookup(_table(law, "quantile"), signed_tail(q, pt)), ends)
 
 
-def draw(density: Any, uniforms: Tensor) -> Tensor:
+def draw(law: Law, uniforms: Tensor) -> Tensor:
     """`ppf` on probabilities between 2**-53 and its complement, which needs a far smaller table."""
-    return lookup(_lanes(as_law(density), "draw"), signed_tail(uniforms, pt))
+    return lookup(_table(law, "draw"), signed_tail(uniforms, pt))
 
 
 @lru_cache(maxsize=16)  # A model builds its graphs many times over.
-def _lanes(law: Law, name: str) -> LookupTable:
+def _table(law: Law, name: str) -> LookupTable:
     tails, quantile = np.arange(-499.5, 500) / 1000, law.tables.quantile
     if name == "quantile":
         return with_cubics(quantile, tails, monotone=True)

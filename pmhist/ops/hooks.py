@@ -9,7 +9,6 @@ from pytensor.graph.op import Op
 from pytensor.graph.replace import _vectorize_node
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 
-from pmhist.ops.base import OwnOp
 from pmhist.ops.lookup import Lookup
 from pmhist.ops.steps import Stepwise
 
@@ -31,11 +30,11 @@ class _Import:
         return _Import, (self.module,)
 
 
-@node_rewriter([OwnOp])
+@node_rewriter([Lookup, Stepwise])
 def load_jax_dispatch(fgraph: FunctionGraph, node: Apply) -> None:
     """Import JAX, which is optional and slow to load, once a graph is bound for it."""
     # A worker links the finished graph without rewriting it, so the node carries the import.
-    node.tag.jax_dispatch = _Import(node.op.jax_module)
+    node.tag.jax_dispatch = _Import("pmhist.ops.jax_dispatch")
 
 
 optdb.register("pmhist_load_jax_dispatch", in2out(load_jax_dispatch), "jax", position=100)

@@ -16,8 +16,8 @@ from pmhist.ops.steps import NO_GRADIENT, Stepwise
 
 @jax_funcify.register(Lookup)
 def _lookup(op: Lookup, node: Apply, **kwargs: Any) -> Callable[..., Any]:
-    lanes = LookupTable(*(table.data for table in node.inputs[1:]))
-    rows, edges = (lanes.rows, lanes.edges) if jax.config.jax_enable_x64 else _in_single(lanes)
+    full = LookupTable(*(table.data for table in node.inputs[1:]))
+    rows, edges = (full.rows, full.edges) if jax.config.jax_enable_x64 else _in_single(full)
 
     def evaluate(x: Any, *table: Any) -> tuple[Any, Any]:
         x = jnp.asarray(x)
@@ -34,15 +34,15 @@ def _lookup(op: Lookup, node: Apply, **kwargs: Any) -> Callable[..., Any]:
 
 
 @np.errstate(over="ignore")
-def _in_single(lanes: LookupTable) -> tuple[Any, Any]:
+def _in_single(full: LookupTable) -> tuple[Any, Any]:
     """The rows and edges in float32, with every float32 still in its own piece.
 
     A piece includes its upper edge, so edges round down, past the subnormals that JAX reads as 0.
     """
-    limits, edges = np.finfo(np.float32), lanes.edges.astype(np.float32)
-    edges = np.where(edges > lanes.edges, np.nextafter(edges, -np.inf), edges)
+    limits, edges = np.finfo(np.float32), full.edges.astype(np.float32)
+    edges = np.where(edges > full.edges, np.nextafter(edges, -np.inf), edges)
     edges[(edges < 0) & (edges > -limits.tiny)] = -limits.tiny
-    rows = np.where(np.isinf(lanes.rows), lanes.rows, lanes.rows.clip(limits.min, limits.max))
+    rows = np.where(np.isinf(full.rows), full.rows, full.rows.clip(limits.min, limits.max))
     return rows.astype(np.float32), edges
 
 

@@ -10,23 +10,23 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType
 from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
-from pytensor.tensor import TensorConstant, TensorType
+from pytensor.tensor import TensorConstant, TensorLike, TensorType
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.numerics.arrays import Array
-from pmhist.ops.base import OwnOp
 from pmhist.ops.cubics import LookupTable
 from pmhist.ops.kernels import SIGNATURE, on_pointers
 from pmhist.ops.symbols import by_symbol
 
 
-def lookup(lanes: LookupTable, x: Any) -> Tensor:
+def lookup(table: LookupTable, x: TensorLike) -> Tensor:
     """The table's value at ``x``, of any shape; differentiable to any order."""
-    return _value_and_slope(lanes, as_float(x))[0]
+    return _value_and_slope(table, as_float(x))[0]
 
 
-def as_float(x: Any) -> Tensor:
+def as_float(x: TensorLike) -> Tensor:
     """``x`` as a tensor; whole numbers and Python's floats take PyTensor's ``floatX``."""
     if isinstance(x, int | float):
         return pt.constant(x, dtype=pytensor.config.floatX)
@@ -34,8 +34,8 @@ def as_float(x: Any) -> Tensor:
     return x if x.dtype in ("float32", "float64") else x.astype(pytensor.config.floatX)
 
 
-def _value_and_slope(lanes: LookupTable, x: Tensor) -> list[Tensor]:
-    return Lookup()(x, *(_Table(TensorType(array.dtype, array.shape), array) for array in lanes))
+def _value_and_slope(table: LookupTable, x: Tensor) -> list[Tensor]:
+    return Lookup()(x, *(_Table(TensorType(array.dtype, array.shape), array) for array in table))
 
 
 class _Table(TensorConstant):
@@ -49,7 +49,7 @@ class _Table(TensorConstant):
         return hashlib.sha256(self.data).digest()
 
 
-class Lookup(OwnOp):
+class Lookup(Op):
     """From points and the arrays of `LookupTable`, the table's values and its slopes.
 
     The table is an input, not a property, so that one compiled kernel serves every density.

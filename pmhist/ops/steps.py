@@ -10,10 +10,9 @@ from typing import Any, ClassVar
 import pytensor.tensor as pt
 from pytensor.gradient import grad_undefined
 from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorVariable as Tensor
-
-from pmhist.ops.base import OwnOp
 
 NO_GRADIENT = (
     "A step density has no useful gradient, so NUTS, ADVI and their like cannot work through it. "
@@ -21,7 +20,7 @@ NO_GRADIENT = (
 )
 
 
-class Stepwise(OwnOp):
+class Stepwise(Op):
     """Passes its first input on, and refuses differentiation in the others."""
 
     __props__ = ()

@@ -95,7 +95,7 @@ def test_gradients_are_finite_wherever_the_density_is(name):
     width=st.floats(0.02, 2),
     smooth=st.booleans(),
 )
-def test_the_fast_lane_agrees_with_the_density_in_any_units(unit, offset, width, smooth):
+def test_the_cubics_agree_with_the_density_in_any_units(unit, offset, width, smooth):
     unit = 10.0**unit
     density = pmhist.rash((ERRORS[:50] + offset) * unit, width * unit, shifts=3, smooth=smooth)
     x = (np.random.default_rng(0).gumbel(size=2000) + offset) * unit

@@ -19,8 +19,8 @@ from pymc.initial_point import convert_str_to_rv_dict
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.distributions.ascent import Formula, Point
-from pmhist.distributions.false_modes import ModeSearch, peaked_likelihoods
+from pmhist.distributions.start.ascent import Formula, Point
+from pmhist.distributions.start.search import ModeSearch, peaked_likelihoods
 
 _pymcs_own = pm.initial_point.make_initial_point_fn
 

@@ -14,8 +14,8 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
-from pmhist.distributions.ascent import Ascent, Formula, Point
 from pmhist.distributions.hooks import FamilyRV, stand_ins
+from pmhist.distributions.start.ascent import Ascent, Formula, Point
 
 # Many degrees of freedom heed outliers; few are fickle when a peak holds a third of the rows.
 _FREEDOMS = (30, 2)

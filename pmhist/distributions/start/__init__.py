@@ -1,0 +1,1 @@
+"""Where chains start when a likelihood has false modes."""
