@@ -59,16 +59,17 @@ class Weight:
         cell = xp.searchsorted(raised.ravel(), (q + self.row) * cells) - self.row * cells
         cell = xp.clip(cell - 1, 0, cells - 1)
         area = q * cells - self._read(self._area_below, cell)
-        t = self._fraction(area, *self._around(cell), least=limits.tiny / limits.eps)
+        t = self._fraction(area, cell, least=limits.tiny / limits.eps)
         u = xp.clip((cell + t) / cells, 0, 1 - limits.epsneg)
         return xp.where(q <= 0, 0, xp.where(q >= 1, 1, u)).astype(q.dtype)
 
-    def _fraction(self, area: Any, before: Any, own: Any, after: Any, least: float) -> Any:
+    def _fraction(self, area: Any, cell: Any, least: float) -> Any:
         """The fraction of a cell that holds ``area``; ``least`` stands in for zero.
 
         From the cell's nearer end the area is close to a power of the fraction, so Newton's method
         on their logarithms needs no bracket, and a fixed number of steps makes a plain graph.
         """
+        before, own, after = self._around(cell)
         xp, own = self.xp, own + least
         if not self.smooth:
             return xp.clip(area / own, 0, 1)
