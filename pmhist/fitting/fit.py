@@ -1,9 +1,10 @@
 """The automatic estimate: a reference made for the sample, and the cells that it still needs."""
 
-from typing import Any
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 
+from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.fitting.bounds import line_bounds
 from pmhist.fitting.joint import fit as multivariate
@@ -11,13 +12,34 @@ from pmhist.fitting.univariate.shortlist import choose
 from pmhist.laws.base import Law
 from pmhist.numerics.arrays import Seed
 from pmhist.sample.arguments import as_number
-from pmhist.sample.intake import NanPolicy, as_sample
+from pmhist.sample.intake import AnyShape, Column, Columns, NanPolicy, as_sample
 from pmhist.sample.ties.reading import Ties, read_ties
 from pmhist.sample.value_counts import refuse_frequency_table, summarise
 from pmhist.selection.arguments import covering_references
 from pmhist.selection.criteria import Criterion, check_criterion
 
+type _Either = UnivariateDensity | MultivariateDensity
 
+
+class _Options(TypedDict, total=False):
+    weights: Any
+    bounds: Any
+    resolution: float | None
+    references: Any
+    criterion: Criterion
+    smooth: bool
+    nan_policy: NanPolicy
+    rng: Seed
+
+
+@overload
+def fit(sample: AnyShape, **options: Unpack[_Options]) -> _Either: ...  # type: ignore[overload-overlap]
+@overload
+def fit(sample: Column, **options: Unpack[_Options]) -> UnivariateDensity: ...
+@overload
+def fit(sample: Columns, **options: Unpack[_Options]) -> MultivariateDensity: ...
+@overload
+def fit(sample: object, **options: Unpack[_Options]) -> _Either: ...
 def fit(
     sample: Any,
     *,
@@ -29,7 +51,7 @@ def fit(
     smooth: bool = True,
     nan_policy: NanPolicy = "raise",
     rng: Seed = 0,
-) -> Any:
+) -> UnivariateDensity | MultivariateDensity:
     """Estimate a density, with nothing to tune.
 
     The result is a modified histogram, ``f(x) = g(x) * w(G(x))``. Its reference ``g`` averages

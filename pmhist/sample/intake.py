@@ -1,7 +1,8 @@
 """The one door through which every sample enters."""
 
 import operator
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, Never
 
 import numpy as np
 
@@ -12,6 +13,11 @@ from pmhist.sample.rows import Sample
 from pmhist.sample.stats import SampleStats
 
 type NanPolicy = Literal["raise", "omit"]
+# The samples whose type tells how many columns they have.
+type Column = Sequence[float] | np.ndarray[tuple[int], Any]
+type Columns = Sequence[Sequence[float]] | np.ndarray[tuple[int, int], Any]
+# An array of unknown shape would pass for either, so overloads catch it first. No other matches.
+type AnyShape = np.ndarray[tuple[Never], Any]
 
 MOST_MAGNITUDE = 1e300
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from pmhist.estimators.joint.arguments import dimension
 from pmhist.estimators.joint.modified import JointModifiedTally
 from pmhist.numerics.arrays import Seed
 from pmhist.sample.arguments import as_count
-from pmhist.sample.intake import NanPolicy, as_rows, as_sample
+from pmhist.sample.intake import AnyShape, Column, Columns, NanPolicy, as_rows, as_sample
 from pmhist.sample.value_counts import ValueCounts
 from pmhist.selection.arguments import as_candidates
 from pmhist.selection.binned import bin_rows, is_large
@@ -24,7 +24,31 @@ from pmhist.selection.splits import MOST_SPLITS, holdout_size, last_rows, random
 # A large sample of several columns is judged on so many of its rows; the winner counts them all.
 PILOT_ROWS = 250_000
 
+type _Either = Selection[UnivariateDensity] | Selection[MultivariateDensity]
 
+
+class _Options(TypedDict, total=False):
+    references: Any
+    cells: Any
+    estimators: Any
+    holdout: int | None
+    splits: int
+    shuffle: bool
+    criterion: Criterion
+    smooth: bool
+    weights: Any
+    nan_policy: NanPolicy
+    rng: Seed
+
+
+@overload
+def select(sample: AnyShape, **options: Unpack[_Options]) -> _Either: ...  # type: ignore[overload-overlap]
+@overload
+def select(sample: Column, **options: Unpack[_Options]) -> Selection[UnivariateDensity]: ...
+@overload
+def select(sample: Columns, **options: Unpack[_Options]) -> Selection[MultivariateDensity]: ...
+@overload
+def select(sample: object, **options: Unpack[_Options]) -> _Either: ...
 def select(
     sample: Any,
     *,
@@ -39,7 +63,7 @@ def select(
     weights: Any = None,
     nan_policy: NanPolicy = "raise",
     rng: Seed = 0,
-) -> Selection:
+) -> Selection[UnivariateDensity] | Selection[MultivariateDensity]:
     """Choose a modified histogram's reference and cells, or choose among any estimators.
 
     Each candidate is fitted without the held-out rows. The Yatracos criterion scores it by
@@ -128,5 +152,6 @@ def select(
     tally = candidates[board.winner].tally(rows, smooth)
     if ordered.size < data.size and isinstance(tally, JointModifiedTally):
         tally = JointModifiedTally.of(tally.partition, data)
-    kind = MultivariateDensity if data.is_multivariate else UnivariateDensity
-    return Selection(kind.of(tally, data, board), board)
+    if data.is_multivariate:
+        return Selection(MultivariateDensity.of(tally, data, board), board)
+    return Selection(UnivariateDensity.of(tally, data, board), board)
