@@ -1,15 +1,20 @@
 """The average shifted histogram of Scott (1985)."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pmhist.estimators.joint import shifted as multivariate
-from pmhist.estimators.lattice import MOST_SHIFTS, Lattice
-from pmhist.estimators.shifted import SMOOTH_OFFSETS, shifted_density
-from pmhist.estimators.width import given_or_selected_width
-from pmhist.sample.arguments import as_count, as_number
+from pmhist.estimators.joint.arguments import per_axis
+from pmhist.estimators.joint.shifted import grids_that_fit
+from pmhist.estimators.shifted import most_shifts, shifted_density
+from pmhist.estimators.width import given_or_selected_widths
+from pmhist.numerics.arrays import Array
+from pmhist.sample.arguments import as_count
 from pmhist.sample.intake import NanPolicy, as_sample
+from pmhist.sample.rows import Sample
+
+_DEFAULT_SHIFTS, _DEFAULT_GRIDS = 16, 256
 
 
 def ash(
@@ -54,10 +59,23 @@ def ash(
     array([0.25, 0.75, 0.75, 0.25])
     """
     rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
-    if rows.is_multivariate:
-        return multivariate.ash(rows, width, shifts, origin, smooth)
-    shifts = as_count(16 if shifts is None else shifts, "shifts", MOST_SHIFTS)
-    width = given_or_selected_width(width, rows)
-    offsets = SMOOTH_OFFSETS if smooth else np.arange(shifts) / shifts
-    lattice = Lattice(as_number(origin or 0, "origin"), width, offsets)
-    return shifted_density("ASH", lattice, bool(smooth), rows)
+    widths = given_or_selected_widths(width, rows)
+    offsets = None if smooth else _even_offsets(shifts, rows, widths)
+    return shifted_density("ASH", rows, widths, origin, offsets)
+
+
+def _even_offsets(shifts: Any, rows: Sample, widths: Array) -> Array:
+    """Every combination of the axes' shifts, one a row."""
+    dim, most = len(widths), most_shifts(rows)
+    if shifts is None:
+        # As many as fit on every axis, or else two on each of the first axes.
+        grids = grids_that_fit(rows, widths, min(_DEFAULT_SHIFTS**dim, _DEFAULT_GRIDS))
+        doubled = np.arange(dim) < int(np.log2(grids))
+        shifts = np.maximum(int(grids ** (1 / dim) + 1e-9), 1 + doubled)
+    counts = per_axis(shifts, "shifts", dim, partial(as_count, most=most))
+    if np.prod(counts, dtype=float) > most:
+        raise ValueError(
+            f"shifts={shifts} on {dim} axes makes more grids than the limit of {most:,}. Ask "
+            "for fewer, or use pmhist.rash, whose grids do not multiply with the axes."
+        )
+    return np.indices(counts).reshape(dim, -1).T / counts

@@ -4,11 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.estimators.joint import shifted as multivariate
-from pmhist.estimators.lattice import Lattice
-from pmhist.estimators.shifted import SMOOTH_OFFSETS, shifted_density
-from pmhist.estimators.width import scott_cells
-from pmhist.sample.arguments import as_number
+from pmhist.estimators.shifted import shifted_density
+from pmhist.estimators.width import given_or_selected_widths, scott_cells
 from pmhist.sample.intake import NanPolicy, as_sample
 
 
@@ -52,11 +49,8 @@ def histogram(
     array([0.25, 0.75, 0.  ])
     """
     rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
-    if rows.is_multivariate:
-        return multivariate.histogram(rows, width, origin, smooth)
-    width, edge = (
-        scott_cells(rows) if width is None else (as_number(width, "width", positive=True), 0.0)
+    widths, edges = (
+        scott_cells(rows) if width is None else (given_or_selected_widths(width, rows), 0)
     )
-    offsets = SMOOTH_OFFSETS if smooth else np.zeros(1)
-    lattice = Lattice(edge if origin is None else as_number(origin, "origin"), width, offsets)
-    return shifted_density("histogram", lattice, bool(smooth), rows)
+    offsets = None if smooth else np.zeros((1, len(widths)))
+    return shifted_density("histogram", rows, widths, edges if origin is None else origin, offsets)

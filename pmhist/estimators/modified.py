@@ -1,15 +1,18 @@
 """The modified histogram of Barron, as studied by Berlinet, Biau and Rouviere (2005)."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pmhist.adapters.adapt import as_law
+from pmhist.adapters.joint import as_reference
 from pmhist.density.base import Tally
+from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.univariate import UnivariateDensity
-from pmhist.estimators.joint import modified as multivariate
+from pmhist.estimators.joint.arguments import dimension
+from pmhist.estimators.joint.modified import JointModifiedTally, as_partition
 from pmhist.laws.base import Law
 from pmhist.laws.reweighted import ReweightedLaw, cell_edges, cell_heights, share_rows
 from pmhist.numerics.arrays import Array
@@ -68,7 +71,8 @@ def modified_histogram(
     """
     rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
     if rows.is_multivariate:
-        return multivariate.modified_histogram(rows, reference, cells, smooth)
+        partition = as_partition(as_reference(reference, dimension(rows)), cells, smooth)
+        return MultivariateDensity.of(JointModifiedTally.of(partition, rows), rows)
     counts = np.zeros(as_count(cells, "cells", MOST_CELLS))
     tally = ModifiedTally(as_law(reference), counts, bool(smooth))
     return UnivariateDensity.of(tally.plus(rows), rows)
@@ -129,31 +133,24 @@ class ModifiedTally(Tally):
     def _count(self, values: Array, weights: Array | None) -> Array:
         if not self.smooth or self.cells == 1:
             return self._locator.count(values, weights)
-        weights = np.ones(values.size) if weights is None else weights
         return share_rows(self.reference.cdf(values), weights, self.cells)
 
 
 def why_uncovered(reference: Law, sample: Sample) -> str | None:
     """Why the reference cannot cover the sample, or None if it does."""
+
+    @np.errstate(all="ignore")
+    def impossible(x: Array) -> int:
+        return int(np.count_nonzero(reference.logpdf(x) == -np.inf))
+
     low, high = reference.support
     # Only a density with breaks inside its support can have gaps there.
-    has_gaps = reference.breaks.size > 2 and _has_gaps(reference)
-    if has_gaps:
-        outside = sample.fold(partial(_count_impossible, reference))
+    middles = reference.breaks[:-1] / 2 + reference.breaks[1:] / 2
+    if has_gaps := middles.size > 1 and impossible(middles):
+        outside = sample.fold(lambda values, _: impossible(values))
     else:
         outside = sample.count_outside(low, high)
     if not outside:
         return None
     where = "in gaps of, or outside," if has_gaps else "outside"
     return f"{outside} row(s) lie {where} the support [{low:g}, {high:g}] of {reference.label}"
-
-
-@np.errstate(all="ignore")
-def _has_gaps(reference: Law) -> bool:
-    middles = reference.breaks[:-1] / 2 + reference.breaks[1:] / 2
-    return bool(np.any(reference.logpdf(middles) == -np.inf))
-
-
-@np.errstate(all="ignore")
-def _count_impossible(reference: Law, values: Array, _: Array | None) -> int:
-    return int(np.count_nonzero(reference.logpdf(values) == -np.inf))

@@ -1,16 +1,14 @@
 """The random average shifted histogram of Bourel, Fraiman and Ghattas (2014)."""
 
-from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from pmhist.adapters.adapt import as_law
-from pmhist.estimators.joint import shifted as multivariate
-from pmhist.estimators.lattice import MOST_SHIFTS, Lattice
-from pmhist.estimators.shifted import SMOOTH_OFFSETS, shifted_density
-from pmhist.estimators.width import given_or_selected_width
+from pmhist.estimators.joint.shifted import grids_that_fit
+from pmhist.estimators.shifted import most_shifts, shifted_density
+from pmhist.estimators.width import given_or_selected_widths
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.arguments import as_count
 from pmhist.sample.intake import NanPolicy, as_sample
@@ -69,17 +67,17 @@ def rash(
     True
     """
     rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
-    count = as_count(DEFAULT_SHIFTS if shifts is None else shifts, "shifts", MOST_SHIFTS)
+    count = as_count(DEFAULT_SHIFTS if shifts is None else shifts, "shifts", most_shifts(rows))
     if isinstance(shift, Real):
         raise TypeError(f"shift is a distribution of offsets. Did you mean shifts={shift}?")
     if smooth and shift is not None:
         raise ValueError("smooth=True is the limit over uniform shifts. Leave out shift or smooth.")
-    draw = partial(random_offsets, shift, shifts=count, rng=np.random.default_rng(rng))
-    if rows.is_multivariate:
-        return multivariate.rash(rows, width, shifts, draw, smooth)
-    width = given_or_selected_width(width, rows)
-    offsets = SMOOTH_OFFSETS if smooth else np.sort(draw(width))
-    return shifted_density("RASH", Lattice(0.0, width, offsets), bool(smooth), rows)
+    widths, offsets = given_or_selected_widths(width, rows), None
+    if not smooth:
+        generator = np.random.default_rng(rng)
+        offsets = np.transpose([random_offsets(shift, w, count, generator) for w in widths])
+        offsets = offsets[: count if shifts else grids_that_fit(rows, widths, count)]
+    return shifted_density("RASH", rows, widths, None, offsets)
 
 
 def random_offsets(shift: Any, width: float, shifts: int, rng: np.random.Generator) -> Array:

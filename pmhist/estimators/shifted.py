@@ -7,20 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.density.base import Tally
+from pmhist.density.base import Density, Tally
+from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.univariate import UnivariateDensity
-from pmhist.estimators.lattice import NO_COUNTS, Counts, Lattice, check_pieces
+from pmhist.estimators.joint.arguments import per_axis
+from pmhist.estimators.joint.shifted import MOST_GRIDS, count_on_grids
+from pmhist.estimators.lattice import MOST_SHIFTS, Lattice
 from pmhist.laws.base import Law
+from pmhist.laws.joint.cells import CellCounts
 from pmhist.laws.logistic import Logistic
 from pmhist.laws.mixture import Mixture
 from pmhist.laws.polynomial import PolynomialLaw
 from pmhist.numerics import spline
 from pmhist.numerics.arrays import Array, Indices
+from pmhist.sample.arguments import as_number
 from pmhist.sample.rows import Sample
 
 # The smooth form's pieces a width. Its kernel is then within 1% of the triangle in variance.
 SMOOTH_SHIFTS = 16
-SMOOTH_OFFSETS = np.arange(SMOOTH_SHIFTS) / SMOOTH_SHIFTS
+_MOST_PIECES = 10_000_000
 
 
 def guard_scale(variance: Any, width: Any, xp: ModuleType) -> Any:
@@ -28,9 +33,25 @@ def guard_scale(variance: Any, width: Any, xp: ModuleType) -> Any:
     return xp.sqrt(variance + width * width / 6)
 
 
-def shifted_density(kind: str, lattice: Lattice, smooth: bool, rows: Sample) -> UnivariateDensity:
-    """Count a sample on a lattice."""
-    return UnivariateDensity.of(ShiftedTally(kind, lattice, *NO_COUNTS, smooth).plus(rows), rows)
+def most_shifts(sample: Sample) -> int:
+    """The limit on the number of histograms."""
+    return MOST_GRIDS if sample.is_multivariate else MOST_SHIFTS
+
+
+def shifted_density(
+    kind: str, sample: Sample, widths: Array, origin: Any, offsets: Array | None
+) -> Density:
+    """The mean of histograms, each moved from ``origin`` by a row of ``offsets``, in widths.
+
+    With no offsets it is the smooth limit over all of them.
+    """
+    corner = np.array(per_axis(0 if origin is None else origin, "origin", len(widths), as_number))
+    if sample.is_multivariate:
+        return MultivariateDensity.of(count_on_grids(kind, sample, widths, corner, offsets), sample)
+    shifts = np.arange(SMOOTH_SHIFTS) / SMOOTH_SHIFTS if offsets is None else np.sort(offsets[:, 0])
+    lattice = Lattice(corner.item(), widths.item(), shifts)
+    empty = ShiftedTally(kind, lattice, np.empty(0, np.intp), np.empty(0), offsets is None)
+    return UnivariateDensity.of(empty.plus(sample), sample)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +87,13 @@ class ShiftedTally(Tally):
 
     def plus(self, sample: Sample) -> "ShiftedTally":
         found = self.lattice.count(sample, smooth=self.smooth)
-        keys, counts = Counts.gather((self.keys, self.counts), found)
-        tally = replace(self, keys=keys, counts=counts)
-        check_pieces(tally._runs()[1].sum(dtype=np.float64))
+        both = CellCounts(self.keys[None], self.counts) + found if self.keys.size else found
+        tally = replace(self, keys=both.coordinates[0], counts=both.counts)
+        if tally._runs()[1].sum(dtype=np.float64) > _MOST_PIECES:
+            raise ValueError(
+                f"The estimate needs more than the limit of {_MOST_PIECES:,} pieces (occupied "
+                "cells times shifts). Use a larger width or fewer shifts."
+            )
         return tally
 
     @cached_property

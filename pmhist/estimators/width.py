@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pmhist.estimators.joint import widths as joint_widths
+from pmhist.estimators.joint.arguments import as_points, dimension, per_axis
 from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import as_number
 from pmhist.sample.rows import Sample
@@ -14,44 +16,44 @@ from pmhist.sample.value_counts import ValueCounts, refuse_frequency_table, summ
 _BINS_A_WIDTH = 512
 _MOST_BINS = 1 << 16
 # A step that so many rows do not show is far finer than any default width.
-ROWS_FOR_A_STEP = 2500
+_ROWS_FOR_A_STEP = 2500
 
 
-def standard_deviation(sample: Sample) -> Array:
-    """The standard deviation (ddof 1) of each column, in one pass that no units overflow."""
-    centre, unit = sample.rows(about=100)[0].mean(axis=0), sample.high - sample.low
-    first, second = sample.fold(partial(_power_sums, centre, unit))
-    size = sample.effective_size
-    return unit * np.sqrt((second - first**2 / size) / (size - 1))
+def given_or_selected_widths(width: Any, sample: Sample) -> Array:
+    """The width along each axis: the user's, checked, or else by cross-validation."""
+    dim = dimension(sample)
+    if width is not None:
+        return np.array(per_axis(width, "width", dim, partial(as_number, positive=True)))
+    if sample.is_multivariate:
+        return _in_whole_steps(joint_widths.cross_validated_width(sample), sample)[0]
+    return np.array([cross_validated_width(sample)])
 
 
-def _power_sums(centre: Array, unit: Array, values: Array, weights: Array | None) -> Array:
-    scaled = (values - centre) / unit
-    weighted = scaled if weights is None else (weights * scaled.T).T
-    return np.array([weighted.sum(axis=0), (weighted * scaled).sum(axis=0)])
-
-
-def scott_cells(sample: Sample) -> tuple[float, float]:
-    """A width and an edge, from Scott's ``3.5 * sd * n**(-1/3)``, the best for a normal sample.
-
-    On rounded data the cells span whole steps, and their edges lie halfway between values.
-    """
-    width = float(3.5 * standard_deviation(sample) * sample.effective_size ** (-1 / 3))
+def scott_cells(sample: Sample) -> Array:
+    """Widths and edges, from Scott's ``3.5 * sd * n**(-1 / (d + 2))``, the best for normal rows."""
     refuse_frequency_table(sample)
-    return whole_steps(width, *sample.rows(about=ROWS_FOR_A_STEP))
+    size, unit = sample.effective_size, sample.high - sample.low
+    centre = sample.rows(about=100)[0].mean(axis=0)
+
+    def power_sums(values: Array, weights: Array | None) -> Array:
+        x, weights = as_points((values - centre) / unit, weights)
+        return np.stack([x @ weights, x**2 @ weights])
+
+    first, second = sample.fold(power_sums)
+    sd = unit * np.sqrt((second - first**2 / size) / (size - 1))
+    return _in_whole_steps(3.5 * sd * size ** (-1 / (dimension(sample) + 2)), sample)
 
 
-def whole_steps(width: float, values: Array, weights: Array | None) -> tuple[float, float]:
-    """The nearest width that leaves no comb on rounded values, and an edge halfway between two."""
-    ties = read_ties(ValueCounts.of_rows(values, weights))
-    return ties.in_whole_steps(width), (ties.lattice_point - ties.step / 2) if ties.step else 0.0
-
-
-def given_or_selected_width(width: Any, sample: Sample) -> float:
-    """The user's width, checked, or else `cross_validated_width`."""
-    if width is None:
-        return cross_validated_width(sample)
-    return as_number(width, "width", positive=True)
+def _in_whole_steps(widths: Array, sample: Sample) -> Array:
+    """Two rows: the nearest widths that leave no comb, and edges halfway between rounded values."""
+    values, weights = sample.rows(about=_ROWS_FOR_A_STEP)
+    columns = (read_ties(ValueCounts.of_rows(x, weights)) for x in np.atleast_2d(values.T))
+    return np.transpose(
+        [
+            (ties.in_whole_steps(width), ties.lattice_point - ties.step / 2 if ties.step else 0.0)
+            for width, ties in zip(np.atleast_1d(widths), columns, strict=True)
+        ]
+    )
 
 
 def cross_validated_width(sample: Sample) -> float:

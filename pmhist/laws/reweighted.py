@@ -26,9 +26,11 @@ def cell_edges(reference: Law, cells: int) -> Array:
     return reference.ppf(np.arange(1, cells) / cells)
 
 
-def share_rows(u: Array, weights: Array, cells: int) -> Array:
+def share_rows(u: Array, weights: Array | None, cells: int) -> Array:
     """Smooth counts: each row, at ``u = G(x)``, is shared among three cells by the spline basis."""
-    return _share_rows(read_only(u), read_only(weights), cells)
+    return _share_rows(
+        read_only(u), read_only(np.ones(u.size) if weights is None else weights), cells
+    )
 
 
 @kernel

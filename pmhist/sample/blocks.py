@@ -1,5 +1,6 @@
 """One pass over rows in blocks, so that memory does not grow with the sample."""
 
+import operator
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -76,6 +77,9 @@ def _fold_chunks[T](
     """Reduce a Dask array's chunks to a few parts, in a tree, on whichever scheduler is active."""
     import dask
 
+    def on_chunk(rows: Any, row_weights: Any, chunk: int) -> T:
+        return reduce(merge, (task() for task in _tasks(function, rows, row_weights, chunk)))
+
     # Optimised together, the rows and the weights compute whatever they share only once.
     values, weights = dask.optimize(values, weights)
     chunks = values.to_delayed(optimize_graph=False).ravel()
@@ -83,22 +87,12 @@ def _fold_chunks[T](
         [None] * chunks.size if weights is None else weights.to_delayed(optimize_graph=False)
     )
     # As nodes of the graph, the functions and what they hold are sent once and not with each task.
-    shared = dask.delayed(partial(_fold_chunk, function, merge), traverse=False)
+    shared = dask.delayed(partial(on_chunk), traverse=False)
     parts = [
-        dask.delayed(_call)(shared, *arguments)
+        dask.delayed(operator.call)(shared, *arguments)
         for arguments in zip(chunks, chunk_weights, range(chunks.size), strict=True)
     ]
     while len(parts) > _MOST_PARTS:
         groups = (parts[start : start + _FAN_IN] for start in range(0, len(parts), _FAN_IN))
         parts = [dask.delayed(reduce)(merge, group) for group in groups]
     return bar.compute(parts)
-
-
-def _call[T](function: Callable[..., T], *arguments: Any) -> T:
-    return function(*arguments)
-
-
-def _fold_chunk[T](
-    function: OnBlock[T], merge: Merge[T], values: Any, weights: Any, chunk: int
-) -> T:
-    return reduce(merge, (task() for task in _tasks(function, values, weights, chunk)))

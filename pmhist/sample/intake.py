@@ -29,42 +29,42 @@ def as_rows(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise") 
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f"nan_policy must be 'raise' or 'omit', not {nan_policy!r}.")
     values, weights, names = as_weighted_array(data, weights)
-    survey = fold_blocks(SampleStats.of, operator.add, values, weights)
-    if survey.infinite:
+    stats = fold_blocks(SampleStats.of, operator.add, values, weights)
+    if stats.infinite:
         raise ValueError(
-            f"The sample has {survey.infinite} infinite row(s). Remove them, as in "
+            f"The sample has {stats.infinite} infinite row(s). Remove them, as in "
             "sample[np.isfinite(sample)]."
         )
-    if survey.missing and nan_policy == "raise":
+    if stats.missing and nan_policy == "raise":
         raise ValueError(
-            f"The sample has {survey.missing} row(s) with NaN or missing values. Drop them first, "
+            f"The sample has {stats.missing} row(s) with NaN or missing values. Drop them first, "
             "as with dropna(). pmhist.fit and the other estimators also take nan_policy='omit'."
         )
-    if survey.rows and max(np.max(survey.high), -np.min(survey.low)) > MOST_MAGNITUDE:
+    if stats.rows and max(np.max(stats.high), -np.min(stats.low)) > MOST_MAGNITUDE:
         raise ValueError(
             f"The sample holds values past the limit of {MOST_MAGNITUDE:g} in size. Remove them "
             "if they are codes for missing data, or else change the units."
         )
-    return Sample(values, weights, names, survey)
+    return Sample(values, weights, names, stats)
 
 
 def as_sample(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise") -> Sample:
     """Check that a density can be estimated from ``data``."""
     sample = as_rows(data, weights=weights, nan_policy=nan_policy)
-    shape = (sum(length for _, length, _ in sample.survey.blocks), *sample.source.shape[1:])
+    shape = (sum(length for _, length, _ in sample.stats.blocks), *sample.source.shape[1:])
     if sample.is_multivariate and 0 < shape[0] < shape[1]:
         raise ValueError(
             f"The sample has shape {shape}: more columns than rows. Observations go in rows; "
             "did you mean its transpose, sample.T?"
         )
     # Missing and masked rows are the only others that do not count.
-    has_zero_weights = weights is not None and shape[0] > sample.size + sample.survey.missing
+    has_zero_weights = weights is not None and shape[0] > sample.size + sample.stats.missing
     if sample.size < 2 and has_zero_weights and not np.ma.is_masked(sample.source):
         but = " but one" * sample.size
         raise ValueError(f"The weights are all zero{but}. Give at least 2 rows a positive weight.")
     if sample.size < 2:
         raise ValueError(f"The sample has {sample.size} usable row(s); at least 2 are needed.")
-    if sample.survey.weight < 2:
+    if sample.stats.weight < 2:
         raise ValueError(
             "One of the weights outweighs all the rest together, which leaves too few effective "
             "rows. Cap or temper the weights."

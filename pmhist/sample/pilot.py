@@ -3,7 +3,7 @@
 import numpy as np
 
 from pmhist.numerics.arrays import Array, below
-from pmhist.sample.bins import Binning, Bins
+from pmhist.sample.bins import Binning
 from pmhist.sample.rows import Sample
 
 _PILOT_ROWS = 10_000
@@ -14,7 +14,7 @@ _MOST_PEAKS = 200
 _CUTS_A_PEAK = 16
 
 
-def count_finely(sample: Sample, bits: int | None = None) -> tuple[Binning, Bins]:
+def count_finely(sample: Sample, bits: int | None = None) -> tuple[Binning, Array]:
     """Count every row in fine bins; twice, if the first count shows a peak that they blur.
 
     There are ``2**bits`` bins to an octave of the axis.
@@ -23,13 +23,13 @@ def count_finely(sample: Sample, bits: int | None = None) -> tuple[Binning, Bins
     bits = bits or (9 if sample.size < 5e6 else 10)
     binning = Binning.over(sample.low, sample.high, *_densest(pilot, sample), bits)
     binning = binning.cut(_crowd_cuts(pilot, *_crowded_in_pilot(binning.count(pilot))))
-    bins = sample.fold(binning.count)
+    bins = binning.count(sample)
     lows, highs = _blurred(bins)
     if not lows.size:
         return binning, bins
     even = lows[:, None] + np.outer(highs - lows, np.arange(1, _CUTS_A_PEAK) / _CUTS_A_PEAK)
     binning = binning.cut(np.append(even, _crowd_cuts(pilot, lows, highs)))
-    return binning, sample.fold(binning.count)
+    return binning, binning.count(sample)
 
 
 def _densest(pilot: Array, sample: Sample) -> tuple[float, float]:
@@ -45,9 +45,9 @@ def _densest(pilot: Array, sample: Sample) -> tuple[float, float]:
     return distinct[best] + 0.4871 * widths[best], max(2.0137 * widths[best], 1e-300)
 
 
-def _crowded_in_pilot(bins: Bins) -> tuple[Array, Array]:
+def _crowded_in_pilot(bins: Array) -> tuple[Array, Array]:
     """The ends of the bins that hold too much, unless the whole pilot looks rounded."""
-    lows, highs, rows, _ = bins.occupied()
+    lows, highs, rows, _ = bins
     is_rounded = rows[(lows < highs) | (rows == 1)].sum() < 0.01 * rows.sum()
     crowded = (rows > _CROWDED * rows.sum()) & ((lows < highs) | ~is_rounded)
     return lows[crowded], highs[crowded]
@@ -61,9 +61,9 @@ def _crowd_cuts(pilot: Array, lows: Array, highs: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def _blurred(bins: Bins) -> tuple[Array, Array]:
+def _blurred(bins: Array) -> tuple[Array, Array]:
     """The ends of the bins of several values that are crowded, or at or beside a narrow peak."""
-    lows, highs, rows, counts = bins.occupied()
+    lows, highs, rows, counts = bins
     spans, gaps = highs - lows, lows[1:] - highs[:-1]
     # Reaching halfway to the neighbours evens out bins with two or three steps of a lattice.
     widths = (

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmhist.numerics.arrays import Array
-from pmhist.sample.bins import Bins
 from pmhist.sample.pilot import count_finely
 from pmhist.sample.rows import Sample
 
@@ -28,7 +27,7 @@ class ValueCounts:
 
     @classmethod
     def of_rows(cls, rows: Array, weights: Array | None = None) -> "ValueCounts":
-        """The exact summary of rows in memory."""
+        """The exact counts of rows in memory."""
         if weights is None:
             values, counts = np.unique(rows, return_counts=True)
             return cls(values, counts.astype(np.float64))
@@ -36,9 +35,9 @@ class ValueCounts:
         return cls(values, np.bincount(positions, weights), rows=tied.astype(np.float64))
 
     @classmethod
-    def of_bins(cls, bins: Bins, is_weighted: bool) -> "ValueCounts":
-        """The summary of the occupied bins."""
-        lows, highs, rows, counts = bins.occupied()
+    def of_bins(cls, bins: Array, is_weighted: bool) -> "ValueCounts":
+        """From the columns that `Binning.count` gives."""
+        lows, highs, rows, counts = bins
         return cls(lows + (highs - lows) / 2, counts, lows, highs, rows if is_weighted else None)
 
     @property
@@ -85,7 +84,11 @@ def refuse_frequency_table(sample: Sample) -> None:
 
     Their effective number is about that of the values, which would smooth far too much.
     """
-    if sample.source_weights is None or not 5 <= sample.size <= MOST_EXACT:
+    if (
+        sample.source_weights is None
+        or sample.is_multivariate
+        or not 5 <= sample.size <= MOST_EXACT
+    ):
         return
     rows = ValueCounts.of_rows(*sample.rows())
     if rows.values.size < sample.size or np.ptp(rows.counts) == 0:
@@ -94,7 +97,7 @@ def refuse_frequency_table(sample: Sample) -> None:
     is_even = np.average(np.abs(np.diff(gaps)) < 1e-3 * gaps[1:], weights=between[1:]) > 0.6
     # Shares of a table are whole in units of the least, as long as some value has one row.
     units = (
-        rows.counts / rows.counts.max() * sample.survey.heaviest,
+        rows.counts / rows.counts.max() * sample.stats.heaviest,
         rows.counts / rows.counts.min(),
     )
     if is_even and any(1 < n.max() < 1e12 and np.allclose(n, n.round(), 0, 1e-3) for n in units):

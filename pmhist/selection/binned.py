@@ -51,5 +51,5 @@ def bin_rows[T](
             "a large or lazy sample. Try fewer, such as cells=2**np.arange(1, 14)."
         )
     if edges.size:
-        rows = ValueCounts.of_bins(sample.fold(binning.cut(edges).count), is_weighted)
+        rows = ValueCounts.of_bins(binning.cut(edges).count(sample), is_weighted)
     return rows, [c._replace(source=law) for c, law in zip(candidates, laws, strict=True)], rest

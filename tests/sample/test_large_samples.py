@@ -73,9 +73,10 @@ def test_weights_and_rows_are_both_counted():
 def test_bins_keep_order_and_part_at_each_cut(points, spread):
     x = np.sort(points)
     binning = Binning.over(x[0], x[-1], points[0], spread, 9).cut(x[::3])
-    numbers = binning.locate(x).astype(int)
-    assert numbers.max() < binning.size
-    assert (np.diff(numbers) >= np.diff(np.searchsorted(np.unique(x[::3]), x))).all()
+    lows, highs, rows, _ = binning.count(x)
+    stops = np.cumsum(rows).astype(int)
+    np.testing.assert_array_equal([lows, highs], [x[np.append(0, stops[:-1])], x[stops - 1]])
+    assert np.isin(x[::3], highs).all()
 
 
 @given(
@@ -91,7 +92,7 @@ def test_rows_on_and_beside_edges_fall_in_the_right_piece(offsets, centre, width
     rows = np.r_[near, np.nextafter(near, -np.inf), near + 0.3 * width]
     found = lattice.count(as_sample(rows), smooth=False)
     pieces, counts = np.unique(np.searchsorted(edges, rows, "right") - 1, return_counts=True)
-    np.testing.assert_array_equal(found, [keys[pieces], counts])
+    np.testing.assert_array_equal([*found.coordinates, found.counts], [keys[pieces], counts])
 
 
 def test_a_pilot_sees_through_periods_and_gaps(monkeypatch):

@@ -1,4 +1,4 @@
-"""Checks on a multivariate sample and on parameters that are given for each axis."""
+"""Checks on a sample's columns, and on parameters that are given for each axis."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +14,7 @@ MOST_COLUMNS = 20
 
 def dimension(sample: Sample) -> int:
     """The number of columns, within the limit."""
-    dim = sample.source.shape[1]
+    dim = np.size(sample.low)
     if dim > MOST_COLUMNS:
         raise ValueError(
             f"The sample has {dim} columns, past the limit of {MOST_COLUMNS} dimensions. Choose "

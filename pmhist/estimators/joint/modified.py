@@ -5,27 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-from pmhist.adapters.joint import as_reference
 from pmhist.density.base import Tally
-from pmhist.density.multivariate import MultivariateDensity
-from pmhist.estimators.joint.arguments import as_points, check_taps, dimension, per_axis
+from pmhist.estimators.joint.arguments import as_points, check_taps, per_axis
 from pmhist.laws.joint.cells import CellCounts
 from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.laws.joint.law import JointLaw
 from pmhist.laws.joint.reweighted import Partition, ReweightedJoint
-from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import as_count
 from pmhist.sample.rows import Sample
 
 MOST_CELLS_AN_AXIS = 1_000_000
-
-
-def modified_histogram(
-    sample: Sample, reference: Any, cells: Any, smooth: bool
-) -> MultivariateDensity:
-    """`pmhist.modified_histogram` for several columns."""
-    partition = as_partition(as_reference(reference, dimension(sample)), cells, smooth)
-    return MultivariateDensity.of(JointModifiedTally.of(partition, sample), sample)
 
 
 def as_partition(reference: FlowMixture, cells: Any, smooth: bool) -> Partition:
@@ -51,7 +40,7 @@ class JointModifiedTally(Tally):
                 f"{outside} row(s) lie outside the reference's support. Choose a reference that "
                 "covers the sample, or remove those rows."
             )
-        return cls(partition, sample.fold(partial(_count, partition)))
+        return cls(partition, sample.fold(lambda *block: partition.count(*as_points(*block))))
 
     @property
     def reference(self) -> FlowMixture:
@@ -80,7 +69,3 @@ class JointModifiedTally(Tally):
 
     def plus(self, sample: Sample) -> "JointModifiedTally":
         return replace(self, counts=self.counts + self.of(self.partition, sample).counts)
-
-
-def _count(partition: Partition, values: Array, weights: Array | None) -> CellCounts:
-    return partition.count(*as_points(values, weights))

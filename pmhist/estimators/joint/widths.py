@@ -1,38 +1,15 @@
 """Default cell widths, one for each axis."""
 
-from functools import partial
-
 import numpy as np
 
 from pmhist.estimators.joint.arguments import as_points
 from pmhist.estimators.joint.cleaning import dither
-from pmhist.estimators.width import ROWS_FOR_A_STEP, whole_steps
 from pmhist.numerics.arrays import Array
 from pmhist.numerics.vectorised import vector_kernel
 from pmhist.sample.rows import Sample
 
 # Cross-validation visits every pair of so many rows; a larger sample narrows the width they give.
 PAIRED_ROWS = 1500
-
-
-def _moments(center: Array, unit: Array, values: Array, weights: Array | None) -> Array:
-    x, weights = as_points((values - center) / unit, weights)
-    return np.stack([x @ weights, x**2 @ weights])
-
-
-def scott_width(sample: Sample) -> Array:
-    """Scott's rule, ``3.5 * sd * n ** (-1 / (d + 2))``."""
-    size, unit = sample.effective_size, sample.high - sample.low
-    mean, square = sample.fold(partial(_moments, sample.low + unit / 2, unit)) / size
-    sd = unit * np.sqrt((square - mean**2) * size / (size - 1))
-    return 3.5 * sd * size ** (-1 / (len(unit) + 2))
-
-
-def in_whole_steps(widths: Array, sample: Sample) -> Array:
-    """Two rows: widths that leave no comb on rounded columns, and an edge for each."""
-    values, weights = sample.rows(about=ROWS_FOR_A_STEP)
-    pairs = zip(widths, values.T, strict=True)
-    return np.transpose([whole_steps(width, column, weights) for width, column in pairs])
 
 
 def spread(sample: Sample) -> tuple[Array, Array]:
