@@ -1,1 +1,1 @@
-"""Arrays, locating, piecewise polynomials and splines: nothing here knows of densities."""
+"""Arrays, locating, piecewise polynomials, roots and splines: nothing here knows of densities."""

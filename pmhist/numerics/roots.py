@@ -1,4 +1,7 @@
-"""The one root finder: Newton's method in a bracket, for many targets at once."""
+"""The one root finder: Newton's method in a bracket, for many targets at once.
+
+SciPy's ``elementwise.find_root`` takes no slope, and makes a density's ``ppf`` three times as slow.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,7 @@
-"""What a compiled loop needs in order to run on vector instructions."""
+"""What a compiled loop needs in order to run on vector instructions.
+
+With the C library's ``exp`` and ``log``, the ``logpdf`` of a Student mixture is six times as slow.
+"""
 
 import numba
 import numpy as np

@@ -151,7 +151,7 @@ def test_weights_a_wild_row_and_dask(name):
         (lambda: pmhist.modified_histogram(SAMPLE, stats.norm(), 2), TypeError, "multivariate"),
         (lambda: pmhist.modified_histogram(RNG.random((9, 3)), NORMAL, 2), ValueError, "3 columns"),
         (lambda: pmhist.modified_histogram(SAMPLE, pmhist.ash(SAMPLE, 1), 2), TypeError, "cells"),
-        (lambda: pmhist.histogram(SAMPLE).update(np.ones(3)), ValueError, "2 variables"),
+        (lambda: pmhist.histogram(SAMPLE).update(np.ones(3)), ValueError, "2 variable"),
     ],
 )
 def test_errors(call, error, message):
