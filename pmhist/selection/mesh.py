@@ -23,7 +23,7 @@ _ROUGH_LANDMARKS = 64
 class Mesh:
     """Right-closed intervals: even ``nodes`` are their ends and odd ones their middles.
 
-    ``log_pdf`` and ``cdf`` have a row for each node and a column for each reference.
+    ``log_pdf`` and ``cdf`` have a row for each reference and a column for each node.
     """
 
     nodes: Array
@@ -72,38 +72,37 @@ def _evaluate(candidates: CandidateSet, ends: Array, known: Mesh | None = None) 
     nodes = np.repeat(ends, 2)[:-1]
     nodes[1::2] = ends[:-1] / 2 + ends[1:] / 2
     if known is None:
-        log_pdf, cdf = np.empty((2, nodes.size, len(candidates.references)))
+        log_pdf, cdf = np.empty((2, len(candidates.references), nodes.size))
         new = np.arange(nodes.size)
     else:
         nearest = np.searchsorted(known.nodes, nodes)
-        log_pdf, cdf = known.log_pdf[nearest], known.cdf[nearest]
+        log_pdf, cdf = known.log_pdf.take(nearest, axis=1), known.cdf.take(nearest, axis=1)
         new = np.flatnonzero(known.nodes[nearest] != nodes)
-    for column, reference in enumerate(candidates.references):
-        log_pdf[new, column] = reference.logpdf(nodes[new])
-        cdf[new, column] = reference.cdf(nodes[new])
+    x = nodes[new]
+    for row, reference in enumerate(candidates.references):
+        log_pdf[row][new] = reference.logpdf(x)
+        # The far tails hold no mass to speak of, and are costly to get right.
+        cdf[row][new] = reference.cdf(x.clip(*reference.landmarks[[0, -1]]))
     return Mesh(nodes, log_pdf, cdf)
 
 
 def _parts_needed(candidates: CandidateSet, mesh: Mesh, find_kinks: bool) -> np.ndarray:
     """Into how many parts to cut each interval; the errors shrink as the cube of its length."""
-    first, middle, last = mesh.log_pdf[:-1:2], mesh.log_pdf[1::2], mesh.log_pdf[2::2]
-    widths = np.diff(mesh.nodes[::2])
-    mass = np.diff(mesh.cdf[::2], axis=0)
-    rise = np.abs(last - first)
-    bend = np.abs(first - 2 * middle + last) / (1 + rise)
+    first, middle, last = mesh.log_pdf[:, :-1:2], mesh.log_pdf[:, 1::2], mesh.log_pdf[:, 2::2]
+    widths, mass, rises = np.diff(mesh.nodes[::2]), np.diff(mesh.cdf[:, ::2]), last - first
+    bend = np.abs(rises - 2 * (middle - first)) / (1 + np.abs(rises))
     bend = np.where((first == last) & (first == middle), 0, np.fmin(bend, 1))
+    steepness, most_mass = np.fmin(np.abs(rises) / 6, 1), mass.max(axis=0)
     # A crossing of any two references misplaces the mass of a third; a steep one, its own.
-    error = np.maximum(
-        mass.max(axis=1) * bend.max(axis=1), (mass * np.fmin(rise / 6, 1) ** 3).max(axis=1)
-    )
+    error = np.maximum(most_mass * bend.max(axis=0), (mass * steepness * steepness**2).max(axis=0))
     # Two crossings inside one interval would go unseen, so none may hold much of any cell.
-    finest = np.full(len(candidates.references), 256)
+    finest = np.full((len(candidates.references), 1), 256)
     if candidates.smooth:
         wanted = np.clip(96 * candidates.cells, 0, 4096 + 4 * candidates.cells)
-        np.maximum.at(finest, candidates.which, wanted)
-    parts = np.maximum(np.minimum(np.cbrt(error / _TOLERANCE), 16), (mass * finest).max(axis=1))
+        np.maximum.at(finest[:, 0], candidates.which, wanted)
+    parts = np.maximum(np.minimum(np.cbrt(error / _TOLERANCE), 16), (mass * finest).max(axis=0))
     if find_kinks:
-        parts = np.maximum(parts, _parts_at_kinks(last - first, mass.max(axis=1) / _TOLERANCE))
+        parts = np.maximum(parts, _parts_at_kinks(rises.T, most_mass / _TOLERANCE))
     divisible = widths > 8 * np.spacing(np.abs(mesh.nodes[2::2])) + 1e-300
     # Cutting a little more than needed saves a round.
     return np.where(divisible & (parts > 1), np.ceil(1.3 * parts), 1).astype(np.intp)

@@ -33,7 +33,7 @@ def least_discrepancy(problem: SelectionProblem) -> Scores:
         return Scores(judge(everyone, everyone)[0])
     scores, bounds = np.full(everyone.size, np.inf), np.zeros(everyone.size)
     formers, rivals = np.linspace(0, everyone.size - 1, _BATCH // 2, dtype=np.intp), everyone
-    lanes = _lanes(everyone.size, _BATCH, _CACHED_SUMS)
+    lanes = _lanes(everyone.size, _BATCH // 4, _CACHED_SUMS)
     while rivals.size:
         if rivals.size > lanes:
             bounds[rivals] = np.maximum(bounds[rivals], judge(formers, rivals)[0])

@@ -17,7 +17,7 @@ from pmhist.selection.candidate_set import CandidateSet
 from pmhist.selection.mesh import TIE, Mesh
 
 # With so many of the worst sets, a bound on a similar candidate is nearly always its score.
-_WITNESSES = 32
+_WITNESSES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +50,11 @@ class Sweep:
         return worst.max(axis=0), formers[np.append(first, np.take_along_axis(partners, first, 0))]
 
 
-@kernel
+@inline
 def _weight(table: Array, start: int, cells: int, u: float) -> tuple[float, float]:
     """A candidate's ``w(u)`` and its integral up to ``u``."""
     cell = min(max(int(u * cells), 0), cells - 1)
-    t, row = u * cells - cell, start + cell
+    t, row = u * cells - cell, np.uintp(start + cell)
     a, b, c = table[row, 0], table[row, 1], table[row, 2]
     return a + t * (b + t * c), table[row, 3] + t * (a + t * (b / 2 + t * c * (1 / 3))) / cells
 
@@ -78,13 +78,13 @@ def _cdf_cubics(
         start, cells = judged[k, 1], judged[k, 2]
         if judged[k, 0] != column:
             column = judged[k, 0]
-            twist = np.exp(log_pdf[node, column]) + np.exp(log_pdf[node + 2, column])
-            twist = (twist - 2 * np.exp(log_pdf[node + 1, column])) * width * (2 / 3)
-            if not abs(twist) < cdf[node + 2, column] - cdf[node, column]:
+            twist = np.exp(log_pdf[column, node]) + np.exp(log_pdf[column, node + 2])
+            twist = (twist - 2 * np.exp(log_pdf[column, node + 1])) * width * (2 / 3)
+            if not abs(twist) < cdf[column, node + 2] - cdf[column, node]:
                 twist = 0.0
-        _, first = _weight(table, start, cells, cdf[node, column])
-        height, middle = _weight(table, start, cells, cdf[node + 1, column])
-        _, last = _weight(table, start, cells, cdf[node + 2, column])
+        _, first = _weight(table, start, cells, cdf[column, node])
+        height, middle = _weight(table, start, cells, cdf[column, node + 1])
+        _, last = _weight(table, start, cells, cdf[column, node + 2])
         cubic = twist * height
         out[0, k] = first
         out[1, k] = 4 * middle - 3 * first - last + 0.5 * cubic
@@ -112,10 +112,17 @@ def _sweep(
     Each of the ``jump_points`` has a row of ``jumps``: a former, and the cell that it enters there.
     """
     size, lanes = formers.shape[0], judged.shape[0]
+    # Unsigned indices spare Numba its check for negative ones.
     order, columns = np.arange(size).astype(np.uintp), formers[:, 0].astype(np.uintp)
-    steps, logs = np.zeros(size), np.full((3, size), -np.inf)
-    first, middle, last = logs[0], logs[1], logs[2]
+    steps, first, last = np.zeros(size), np.full(size, -np.inf), np.full(size, -np.inf)
     cubics, errors = np.empty((4, lanes)), np.empty(lanes)
+
+    def log_density(node: int, i: Any) -> float:
+        step = steps[i]
+        if smooth:
+            step = np.log(_weight(table, formers[i, 1], formers[i, 2], cdf[columns[i], node])[0])
+        return log_pdf[columns[i], node] + step
+
     end = jump = 0
     for node in range(0, nodes.size - 1, 2):
         left, width = nodes[node], nodes[node + 2] - nodes[node]
@@ -130,43 +137,39 @@ def _sweep(
                 for k in range(lanes):
                     errors[k] = cubics[0, k] - empirical[begin]
                 ready = True
-            i, cell = jumps[jump, 0], jumps[jump, 1]
-            steps[i] = table[cell, 4]
-            first[i] = log_pdf[node, columns[i]] + steps[i]
-            _move(np.uintp(i), order, first, errors, sums)
+            one = np.uintp(jumps[jump, 0])
+            steps[one] = table[jumps[jump, 1], 4]
+            first[one] = log_density(node, one)
+            _move(one, order, first, errors, sums)
             jump += 1
 
-        for i in range(size):
-            if smooth:
-                for side, found in ((1, middle), (2, last)):
-                    u = cdf[node + side, columns[i]]
-                    weight, _ = _weight(table, formers[i, 1], formers[i, 2], u)
-                    found[i] = log_pdf[node + side, columns[i]] + np.log(weight)
-            else:
-                middle[i] = log_pdf[node + 1, columns[i]] + steps[i]
-                last[i] = log_pdf[node + 2, columns[i]] + steps[i]
-
         # Sorting at the right end finds the crossings inside the interval.
-        for position in range(1, size):
+        top = -np.inf
+        for position in range(size):
             one, slot = order[position], position
-            while slot and last[order[slot - 1]] >= last[one] - TIE:
+            last[one] = height = log_density(node + 2, one)
+            if height - TIE > top:
+                top = height
+                continue
+            while slot:
                 other = order[slot - 1]
-                tied |= _equal(last[other], last[one])
+                tied |= _equal(last[other], height)
                 if not _tops(other, one, last):
                     break
                 if not ready:
                     _cdf_cubics(node, width, log_pdf, cdf, table, judged, cubics)
                     ready = True
-                t = _crossing(
-                    first[one] - first[other], middle[one] - middle[other], last[one] - last[other]
-                )
-                observed = empirical[_count_below(held_out, begin, end, left + t * width)]
+                middle = log_density(node + 1, one) - log_density(node + 1, other)
+                t = _crossing(first[one] - first[other], middle, height - last[other])
+                below = begin if begin == end else np.searchsorted(held_out, left + t * width)
+                observed = empirical[min(max(below, begin), end)]
                 sign, a, b = _entry(one, other)
                 for k in range(lanes):
                     rise = t * (cubics[1, k] + t * (cubics[2, k] + t * cubics[3, k]))
                     sums[a, b, k] += sign * (cubics[0, k] + rise - observed)
                 order[slot], order[slot - 1] = other, one
                 slot -= 1
+            top = last[order[position]]
 
         for position in range(1, size if tied else 0):
             other, slot = order[position], position
@@ -218,14 +221,6 @@ def _tops(one: Any, other: Any, logs: Array) -> bool:
 @inline
 def _equal(one: float, other: float) -> bool:
     return other - TIE <= one <= other + TIE
-
-
-@inline
-def _count_below(values: Array, low: int, high: int, x: float) -> int:
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if values[middle] < x else (low, middle)
-    return low
 
 
 @kernel
