@@ -1,5 +1,6 @@
 """The average shifted histogram of Scott (1985)."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -71,11 +72,13 @@ def _even_offsets(shifts: Any, rows: Sample, widths: Array) -> Array:
         # As many as fit on every axis, or else two on each of the first axes.
         grids = grids_that_fit(rows, widths, min(_DEFAULT_SHIFTS**dim, _DEFAULT_GRIDS))
         doubled = np.arange(dim) < int(np.log2(grids))
-        shifts = np.maximum(int(grids ** (1 / dim) + 1e-9), 1 + doubled)
-    counts = per_axis(shifts, "shifts", dim, partial(as_count, most=most))
-    if np.prod(counts, dtype=float) > most:
-        raise ValueError(
-            f"shifts={shifts} on {dim} axes makes more grids than the limit of {most:,}. Ask "
-            "for fewer, or use pmhist.rash, whose grids do not multiply with the axes."
-        )
+        counts = tuple(np.maximum(int(grids ** (1 / dim) + 1e-9), 1 + doubled))
+    else:
+        counts = per_axis(shifts, "shifts", dim, partial(as_count, most=most))
+        if math.prod(counts) > most:
+            raise ValueError(
+                f"shifts={shifts} on {dim} axes makes more grids than the limit of {most:,}. Ask "
+                "for fewer, or use pmhist.rash, whose grids do not multiply with the axes."
+            )
+        grids_that_fit(rows, widths, math.prod(counts), insist=True)
     return np.indices(counts).reshape(dim, -1).T / counts

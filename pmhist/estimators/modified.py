@@ -88,7 +88,7 @@ class ModifiedTally(Tally):
     smooth: bool
 
     @classmethod
-    def of_summary(
+    def of_value_counts(
         cls, reference: Law, cells: int, smooth: bool, rows: ValueCounts
     ) -> "ModifiedTally":
         """Count rows that are known to lie in the reference's support."""

@@ -76,7 +76,7 @@ def rash(
     if not smooth:
         generator = np.random.default_rng(rng)
         offsets = np.transpose([random_offsets(shift, w, count, generator) for w in widths])
-        offsets = offsets[: count if shifts else grids_that_fit(rows, widths, count)]
+        offsets = offsets[: grids_that_fit(rows, widths, count, insist=shifts is not None)]
     return shifted_density("RASH", rows, widths, None, offsets)
 
 

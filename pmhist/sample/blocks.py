@@ -27,27 +27,35 @@ _FAN_IN = 8
 _MOST_PARTS = 32
 
 
-def fold_blocks[T](function: OnBlock[T], merge: Merge[T], values: Any, weights: Any) -> T:
+def fold_blocks[T](
+    function: OnBlock[T], merge: Merge[T], values: Any, weights: Any, stride: int = 1
+) -> T:
     """Merge ``function(values, weights, place)`` over consecutive blocks of rows.
 
-    The order of merging is fixed, so the result does not depend on threads or on the scheduler.
+    Blocks are ``stride`` times their usual size. The order of merging is fixed, so the result does
+    not depend on threads or on the scheduler.
     """
+    split = partial(_tasks, function, stride * _BLOCK_SIZE)
+
+    def on_chunk(*chunk: Any) -> T:
+        return reduce(merge, (task() for task in split(*chunk)))
+
     with ProgressBar() as bar:
         if is_dask(values):
-            return reduce(merge, _fold_chunks(function, merge, values, weights, bar))
-        tasks = _tasks(function, values, weights)
+            return reduce(merge, _fold_chunks(on_chunk, merge, values, weights, bar))
+        tasks = split(values, weights)
         with closing(_run(tasks)) as results:
             return reduce(merge, bar.track(results, len(tasks)))
 
 
 def _tasks[T](
-    function: OnBlock[T], values: Any, weights: Any, chunk: int = 0
+    function: OnBlock[T], size: int, values: Any, weights: Any, chunk: int = 0
 ) -> list[Callable[[], T]]:
     if len(values) > _BLOCK_SIZE:
         # Once it has freed this much, glibc stops returning each block's temporaries to the system,
         # which would triple the time of a weighted pass.
         np.empty(6 * _BLOCK_SIZE)
-    step = max(_BLOCK_SIZE // (values.shape[1] if values.ndim > 1 else 1), 1)
+    step = max(size // (values.shape[1] if values.ndim > 1 else 1), 1)
     blocks = (slice(start, start + step) for start in range(0, max(len(values), 1), step))
     return [
         partial(function, values[b], None if weights is None else weights[b], (chunk, b.start))
@@ -72,13 +80,10 @@ def _run[T](tasks: list[Callable[[], T]]) -> Generator[T]:
 
 
 def _fold_chunks[T](
-    function: OnBlock[T], merge: Merge[T], values: Any, weights: Any, bar: ProgressBar
+    on_chunk: Callable[..., T], merge: Merge[T], values: Any, weights: Any, bar: ProgressBar
 ) -> tuple[T, ...]:
     """Reduce a Dask array's chunks to a few parts, in a tree, on whichever scheduler is active."""
     import dask
-
-    def on_chunk(rows: Any, row_weights: Any, chunk: int) -> T:
-        return reduce(merge, (task() for task in _tasks(function, rows, row_weights, chunk)))
 
     # Optimised together, the rows and the weights compute whatever they share only once.
     values, weights = dask.optimize(values, weights)

@@ -71,6 +71,15 @@ class Sample:
 
         return fold_blocks(on_block, merge, self.source, self.source_weights)
 
+    def fold_coarsely[T](self, function: Callable[[Array, Array | None], T], stride: int) -> T:
+        """As `fold`, in blocks ``stride`` times the size, for results that are slow to add."""
+        clean = self.stats.clean
+
+        def on_block(block: Any, weights: Any, _: Place) -> T:
+            return function(*clean(block, weights))
+
+        return fold_blocks(on_block, operator.add, self.source, self.source_weights, stride)
+
     def count_outside(self, low: Any, high: Any) -> int:
         """The number of rows beyond these limits, which are by column when there are several."""
         if np.all((low <= self.low) & (self.high <= high)):

@@ -108,6 +108,6 @@ def _count(fitted: Reference | Tally, cells: Any, smooth: bool, rows: ValueCount
     if isinstance(fitted, Tally):
         return fitted
     if isinstance(fitted, Law):
-        return ModifiedTally.of_summary(fitted, cells, smooth, rows)
+        return ModifiedTally.of_value_counts(fitted, cells, smooth, rows)
     partition = as_partition(fitted, cells, smooth)
     return JointModifiedTally(partition, partition.count(*as_points(rows.values, rows.counts)))

@@ -109,8 +109,18 @@ def test_default_shifts_fit_the_limit_and_others_are_refused(monkeypatch):
         pmhist.rash(SAMPLE, 0.3, shifts=100)
 
 
-def test_dense_and_sparse_counting_agree():
-    # One far row makes the bounding box too large to count in.
+@pytest.mark.parametrize(("dim", "width"), [(2, 0.02), (20, 3)])
+def test_many_cells_in_many_blocks_are_all_told_apart(dim, width, monkeypatch):
+    monkeypatch.setattr("pmhist.sample.blocks._BLOCK_SIZE", 2000)
+    sample = np.random.default_rng(0).standard_t(3, (30_000, dim))
+    found = pmhist.histogram(sample, width).tally.counts
+    cells, counts = np.unique(np.floor(sample / width), axis=0, return_counts=True)
+    order = np.lexsort(found.coordinates[::-1])
+    np.testing.assert_array_equal(found.coordinates[1:, order], cells.T)
+    np.testing.assert_array_equal(found.counts[order], counts)
+
+
+def test_a_far_row_changes_no_other_cell():
     dense, sparse = (pmhist.rash(x, 0.7) for x in (SAMPLE, np.r_[SAMPLE, [[1e6, 1e6]]]))
     np.testing.assert_allclose(300 * dense.pdf(POINTS), 301 * sparse.pdf(POINTS))
 

@@ -20,13 +20,20 @@ from pmhist.sample.rows import Sample
 MOST_GRIDS = 4096
 
 
-def grids_that_fit(sample: Sample, widths: Array, wanted: int) -> int:
+def grids_that_fit(sample: Sample, widths: Array, wanted: int, *, insist: bool = False) -> int:
     """How many of the wanted grids can be stored, going by the cells that one of them fills."""
     fit_anyway = wanted * sample.size * (len(widths) + 1) <= MOST_STORED
     if wanted == 1 or fit_anyway or not sample.is_multivariate:
         return wanted
     one = _count(Grids(np.array([sample.low]), widths, smooth=False), sample)
-    return min(wanted, max(int(0.9 * MOST_STORED / one.coordinates.size), 1))
+    room = max(int(0.9 * MOST_STORED / one.coordinates.size), 1)
+    if insist and room < wanted:
+        raise ValueError(
+            f"The occupied cells of {wanted} grids are past the limit of {MOST_STORED:,} "
+            f"coordinates, which has room for {room}. Use fewer shifts, a larger width, or "
+            "pmhist.fit."
+        )
+    return min(wanted, room)
 
 
 def count_on_grids(
@@ -41,12 +48,6 @@ def count_on_grids(
         grids = Grids(origin[None], widths / np.sqrt(3), smooth=True)
         student = elliptical(np.zeros(dim), np.eye(dim), 4.0).components
         floor = FlowMixture((Standardise(*spread(sample)),), student)
-    elif (room := grids_that_fit(sample, widths, len(offsets))) < len(offsets):
-        raise ValueError(
-            f"The occupied cells of {len(offsets)} grids are past the limit of {MOST_STORED:,} "
-            f"coordinates, which has room for {room}. Use fewer shifts, a larger width, or "
-            "pmhist.fit."
-        )
     else:
         grids = Grids(origin + offsets * widths, widths, smooth=False)
     return JointGridTally(kind, grids, _count(grids, sample), floor)
@@ -85,4 +86,6 @@ class JointGridTally(Tally):
 
 
 def _count(grids: Grids, sample: Sample) -> CellCounts:
-    return sample.fold(lambda *block: grids.count(*as_points(*block)))
+    # Adding two blocks' counts costs as much as they have cells, and those multiply with the axes.
+    stride = 1 if grids.smooth else min(2 << grids.width.size, 64)
+    return sample.fold_coarsely(lambda *block: grids.count(*as_points(*block)), stride)

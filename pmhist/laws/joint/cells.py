@@ -78,8 +78,8 @@ class CellCounts:
     counts: Array
 
     @classmethod
-    def of(cls, coordinates: Indices, weights: Array, in_runs: bool = False) -> "CellCounts":
-        """Add up the weights of equal columns; ``in_runs`` says that long stretches are sorted."""
+    def of(cls, coordinates: Indices, weights: Array) -> "CellCounts":
+        """Add up the weights of equal columns, and sort them."""
         if weights.size == 0:
             return cls(coordinates, weights)
         _, keys, span = _encode(coordinates)
@@ -87,8 +87,7 @@ class CellCounts:
             counts, example = np.bincount(keys, weights), np.empty(span, np.intp)
             example[keys] = np.arange(keys.size)
         else:
-            # NumPy's stable sort merges sorted stretches in linear time.
-            order = np.argsort(keys, stable=in_runs)
+            order = np.argsort(keys)
             starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
             counts, example = np.add.reduceat(weights[order], starts), order[starts]
         occupied = np.flatnonzero(counts > 0)
@@ -130,7 +129,7 @@ class CellCounts:
     @classmethod
     def _merge(cls, parts: list["CellCounts"]) -> "CellCounts":
         _check_size(max(part.coordinates.size for part in parts))
-        return parts[0] if len(parts) == 1 else cls.of(*_side_by_side(parts), in_runs=True)
+        return parts[0] if len(parts) == 1 else cls.of(*_side_by_side(parts))
 
     def __add__(self, other: "CellCounts") -> "CellCounts":
         return self._merge([self, other])

@@ -1,7 +1,7 @@
 """Histograms on shifted grids in several dimensions, and their smooth limit."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
@@ -9,16 +9,18 @@ import numpy as np
 
 from pmhist.laws.joint.cells import CellCounts, Taps
 from pmhist.laws.joint.flow_mixture import FlowMixture
-from pmhist.laws.joint.kernels import plain
-from pmhist.laws.joint.law import JointLaw, blocks
+from pmhist.laws.joint.law import JointLaw
 from pmhist.laws.joint.noise import Noise
 from pmhist.laws.joint.special import choose
 from pmhist.laws.polynomial import PolynomialLaw
 from pmhist.numerics import spline
-from pmhist.numerics.arrays import Array, Indices, kernel
+from pmhist.numerics.arrays import Array, Indices, inline, kernel, read_only
+from pmhist.numerics.vectorised import BLOCK
 
 # Beyond this many cells from its origin a float no longer tells cells apart.
 MOST_INDEX = 2.0**48
+# The multiplier of Fibonacci hashing: 2**64 over the golden ratio.
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +39,11 @@ class Grids:
     def cost(self) -> int:
         return len(self.origins) * (3 ** len(self.width) if self.smooth else 1)
 
-    def taps(self, x: Any, xp: ModuleType, grids: slice = slice(None)) -> list[Taps]:
+    def taps(self, x: Any, xp: ModuleType) -> list[Taps]:
         """What points touch: first the grids, then each axis."""
-        axes: list[Taps] = [[(np.arange(len(self.origins))[grids, None], 1.0)]]
+        axes: list[Taps] = [[(np.arange(len(self.origins))[:, None], 1.0)]]
         for axis, width in enumerate(self.width):
-            position = (x[axis] - self.origins[grids, axis, None]) / width
+            position = (x[axis] - self.origins[:, axis, None]) / width
             position = xp.clip(position, -2 * MOST_INDEX, 2 * MOST_INDEX)
             index = xp.floor(position).astype("int64")
             if self.smooth:
@@ -53,55 +55,71 @@ class Grids:
 
     def count(self, x: Array, weights: Array) -> CellCounts:
         """Count weighted points on every grid."""
-        if np.any(np.abs(x - self.origins[0, :, None]) > MOST_INDEX * self.width[:, None]):
+        ends = np.stack([x.min(axis=1), x.max(axis=1)]) if weights.size else self.origins
+        if np.any(np.abs(ends - self.origins[0]) > MOST_INDEX * self.width):
             raise ValueError(
                 "Some rows lie past the limit of 2**48 cells from the origin, where floats "
                 "cannot tell cells apart. Use a larger width, subtract an offset, or remove "
                 "wild values."
             )
-        # The box of cells that holds the points on any of the grids, in units of cells.
-        ends = np.stack([x.min(axis=1, initial=np.inf), x.max(axis=1, initial=-np.inf)])
-        first, last = np.floor((ends[:, None] - self.origins) / self.width)
-        sizes = (last - first).max(axis=0) + 1
-        if self.smooth or not weights.size or sizes.prod() > 32 * weights.size:
-            count, cost = partial(self._count_sparsely, x, weights), weights.size + 1
-        else:
-            count = partial(self._count_in_box, plain(x), plain(weights), first, sizes.astype(int))
-            cost = int(sizes.prod())
-        return CellCounts.joined(map(count, blocks(len(self.origins), cost, least=1)))
-
-    def _count_sparsely(self, x: Array, weights: Array, grids: slice) -> CellCounts:
-        repeated = np.tile(weights, (len(self.origins[grids]), 1))
-        return CellCounts.shared(self.taps(x, np, grids), repeated)
-
-    def _count_in_box(
-        self, x: Array, weights: Array, first: Array, sizes: Indices, grids: slice
-    ) -> CellCounts:
-        """Count on some grids in a dense array, whose corners are the cells ``first``."""
-        origins, first = plain(self.origins[grids]), plain(first[grids])
-        counts = np.zeros((len(first), sizes.prod()))
-        _add_to_box(x, weights, origins, plain(self.width), first, sizes, counts)
-        occupied = np.flatnonzero(counts > 0)
-        coordinates = np.stack(np.unravel_index(occupied, (len(first), *sizes)))
-        coordinates[1:] += first.T.astype(int).take(coordinates[0], axis=1)
-        coordinates[0] += grids.start
-        return CellCounts(coordinates, counts.take(occupied))
+        if self.smooth:
+            return CellCounts.shared(self.taps(x, np), np.tile(weights, (len(self.origins), 1)))
+        x, weights, width = map(read_only, (x, weights, self.width))
+        return CellCounts.joined(
+            CellCounts(*_count_on_grid(x, weights, grid, origin, width))
+            for grid, origin in enumerate(read_only(self.origins))
+        )
 
 
 @kernel
-def _add_to_box(
-    x: Array, weights: Array, origins: Array, width: Array, first: Array, sizes: Indices, out: Array
-) -> None:
-    keys = np.empty(len(weights))
-    for grid in range(len(origins)):
-        keys[:] = 0.0
+def _count_on_grid(
+    x: Array, weights: Array, grid: int, origin: Array, width: Array
+) -> tuple[Indices, Array]:
+    """The occupied cells and their counts, through a hash table with linear probing.
+
+    A cell is known by a 64-bit hash. Among a million, two share one once in 3e7 samples.
+    """
+    size, cells = len(weights), 0
+    keys, slots = np.empty(BLOCK, np.uint64), np.zeros(0, np.uint32)
+    # Cells are numbered from one, so that zero marks an empty slot.
+    known, rows, counts = (
+        np.empty(size + 1, np.uint64),
+        np.empty(size + 1, np.uint32),
+        np.empty(size + 1),
+    )
+    for start in range(0, size, BLOCK):
+        if 4 * (cells + BLOCK) > slots.size:
+            slots = np.zeros(max(8 * slots.size, 16 * BLOCK), np.uint32)
+            for cell in range(1, cells + 1):
+                slots[_slot(slots, known, known[cell])] = cell
+        keys[:] = 0
         for axis in range(len(x)):
-            origin, low = origins[grid, axis], first[grid, axis]
-            step, size = width[axis], sizes[axis]
-            for i in range(len(keys)):
-                keys[i] = keys[i] * size + (np.floor((x[axis, i] - origin) / step) - low)
-        for i in range(len(keys)):
-            out[grid, np.uint64(keys[i])] += weights[i]
+            points, corner, step = x[axis, start : start + BLOCK], origin[axis], width[axis]
+            for i in range(len(points)):
+                index = np.int64(np.floor((points[i] - corner) / step))
+                keys[i] = (keys[i] + np.uint64(index)) * _SCRAMBLE
+        for i in range(min(BLOCK, size - start)):
+            slot = _slot(slots, known, keys[i])
+            if not slots[slot]:
+                cells += 1
+                slots[slot], known[cells], rows[cells], counts[cells] = cells, keys[i], start + i, 0
+            counts[slots[slot]] += weights[np.uint64(start + i)]
+    coordinates = np.full((len(x) + 1, cells), grid)
+    for axis in range(len(x)):
+        for cell in range(cells):
+            position = (x[axis, rows[cell + 1]] - origin[axis]) / width[axis]
+            coordinates[axis + 1, cell] = np.floor(position)
+    return coordinates, counts[1 : cells + 1].copy()
+
+
+@inline
+def _slot(slots: np.ndarray, known: np.ndarray, key: np.uint64) -> np.uint64:
+    """The slot that holds this key, or the empty one where it belongs."""
+    mask = np.uint64(slots.size - 1)
+    slot = (key >> np.uint64(32)) & mask
+    while slots[slot] and known[slots[slot]] != key:
+        slot = (slot + np.uint64(1)) & mask
+    return slot
 
 
 @dataclass(frozen=True, eq=False)
