@@ -1,4 +1,4 @@
-import dataclasses
+import inspect
 import json
 import pickle
 import re
@@ -102,7 +102,7 @@ def test_every_tally_and_law_can_be_stored():
         return {cls, *(below for child in cls.__subclasses__() for below in descendants(child))}
 
     for cls in descendants(Law) | descendants(Tally):
-        if dataclasses.is_dataclass(cls) and cls.__module__.startswith("pmhist."):
+        if not inspect.isabstract(cls) and cls.__module__.startswith("pmhist."):
             assert vars(cls).get("record") in BUILDERS, cls
 
 
