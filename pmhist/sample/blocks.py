@@ -40,7 +40,7 @@ def fold_blocks[T](
     def on_chunk(*chunk: Any) -> T:
         return reduce(merge, (task() for task in split(*chunk)))
 
-    with ProgressBar() as bar:
+    with closing(ProgressBar()) as bar:
         if is_dask(values):
             return reduce(merge, _fold_chunks(on_chunk, merge, values, weights, bar))
         tasks = split(values, weights)

@@ -3,21 +3,19 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from typing import Any
+from typing import IO, Any
 
 _PATIENCE = 1.0
 _SECONDS_A_FRAME = 0.1
+_LENGTH = 60
 
 
-class ProgressBar(ExitStack):
-    """A context in which to report progress. It starts no thread, and leaves no output behind."""
+class ProgressBar:
+    """One line that rewrites itself. It starts no thread, and closing it wipes the line."""
 
     def __init__(self) -> None:
-        super().__init__()
         self._due = time.monotonic() + _PATIENCE
-        self._bar: Any = None
-        self._output: Any = None
+        self._stream: IO[str] | None = None
 
     def track[T](self, results: Iterable[T], total: int) -> Iterator[T]:
         """Pass the results on, counting them."""
@@ -49,37 +47,18 @@ class ProgressBar(ExitStack):
         callbacks = [*dask.callbacks.Callback.active, (None, None, None, after_task, None)]
         return dask.compute(*parts, callbacks=callbacks)
 
+    def close(self) -> None:
+        if self._stream is not None:
+            print(" " * _LENGTH, end="\r", file=self._stream, flush=True)
+
     def _show(self, share: float) -> None:
-        if time.monotonic() < self._due:
+        if time.monotonic() < self._due or share == 1:
             return
-        if self._bar is None:
-            if share == 1:
-                return
-            self._open()
-        self._bar.update(self._bar.task_ids[0], completed=share, refresh=True)
-        if self._output is not None:
-            self._output.update(self._bar.make_tasks_table(self._bar.tasks))
-        self._due = time.monotonic() + _SECONDS_A_FRAME
-
-    def _open(self) -> None:
         from rich.console import Console
-        from rich.progress import Progress
 
-        console = Console(stderr=True)
-        is_live = console.is_interactive and not console.is_jupyter
-        self._bar = Progress(
-            console=console,
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            disable=not is_live,
-        )
-        self._bar.add_task("Reading the sample", total=1)
-        if is_live:
-            self.enter_context(self._bar)
-        elif console.is_jupyter:
-            # Rich's own display would need ipywidgets there.
-            from IPython.display import HTML, display
-
-            self._output = display(HTML(""), display_id=True)
-            self.callback(self._output.update, HTML(""))
+        self._due, console = time.monotonic() + _SECONDS_A_FRAME, Console(stderr=True)
+        if console.is_jupyter or console.is_interactive:
+            # A notebook would paint standard error red.
+            self._stream = sys.stdout if console.is_jupyter else sys.stderr
+            line = f"Reading the sample |{'#' * int(30 * share):<30}| {share:4.0%}"
+            print(line, end="\r", file=self._stream, flush=True)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
@@ -21,13 +21,6 @@ MOST_STORED = 30_000_000
 
 # The cells that a point touches along one axis, as (index, share) pairs.
 type Taps = Sequence[tuple[Any, Any]]
-
-
-def touched(axes: Sequence[Taps]) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """The coordinates and share of every cell in the product of the axes' taps."""
-    for taps in itertools.product(*axes):
-        indices, shares = zip(*taps, strict=True)
-        yield indices, math.prod(shares)
 
 
 class Digit(NamedTuple):
@@ -97,11 +90,12 @@ class CellCounts:
     def shared(cls, axes: Sequence[Taps], weights: Array) -> "CellCounts":
         """Count points that are each shared among the cells they touch."""
 
-        def count(indices: tuple[Any, ...], share: Any) -> CellCounts:
-            coordinates = np.stack([np.broadcast_to(index, weights.shape) for index in indices])
-            return cls.of(coordinates.reshape(len(indices), -1), (share * weights).ravel())
+        def count(taps: Taps) -> CellCounts:
+            indices, shares = zip(*taps, strict=True)
+            coordinates = np.stack([np.broadcast_to(i, weights.shape).ravel() for i in indices])
+            return cls.of(coordinates, (math.prod(shares) * weights).ravel())
 
-        return cls.total(itertools.starmap(count, touched(axes)))
+        return cls.total(map(count, itertools.product(*axes)))
 
     @classmethod
     def total(cls, parts: Iterable["CellCounts"]) -> "CellCounts":
