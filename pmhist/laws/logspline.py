@@ -75,7 +75,7 @@ class LogSpline(Law):
         return np.where((x < self.low) | (x > self.high), -np.inf, inside - math.log(self.scale))
 
     def logcdf(self, x: Array) -> Array:
-        result, upper = np.empty(x.size), x > self._median
+        result, upper = np.empty(x.size), x > self._middle
         result[~upper] = self._log_lower_tail(x[~upper])
         result[upper] = np.log1p(-np.exp(self._mirror._log_lower_tail(-x[upper])))
         return result
@@ -83,14 +83,12 @@ class LogSpline(Law):
     def logsf(self, x: Array) -> Array:
         return self._mirror.logcdf(-x)
 
-    def ppf(self, q: Array) -> Array:
-        result, upper = np.empty(q.size), q > 0.5
-        result[~upper] = self._lower_quantile(q[~upper])
-        result[upper] = -self._mirror._lower_quantile(1 - q[upper])
-        return result
-
-    def isf(self, q: Array) -> Array:
-        return -self._mirror.ppf(q)
+    @cached_property
+    def hints(self) -> Array:
+        beyond = np.arange(1.0, 9.0)
+        return self._from_axis(
+            np.r_[self.knots[0] - beyond[::-1], self.knots, self.knots[-1] + beyond]
+        )
 
     @cached_property
     def _mirror(self) -> "LogSpline":
@@ -105,16 +103,13 @@ class LogSpline(Law):
         return _accumulate(self.knots, self.heights, self.slopes, tail)
 
     @cached_property
-    def _median(self) -> float:
-        return float(self._lower_quantile(np.array([0.5]))[0])
+    def _middle(self) -> float:
+        """Near the median. Each side of it is integrated from its own tail."""
+        return float(self._from_axis(np.interp([0.5], self._below, self.knots))[0])
 
     def _log_lower_tail(self, x: Array) -> Array:
         logs = _log_below(self.knots, self.heights, self.slopes, self._below, self._to_axis(x))
         return np.where(x <= self.low, -np.inf, logs)
-
-    def _lower_quantile(self, q: Array) -> Array:
-        x = self._from_axis(_invert(self.knots, self.heights, self.slopes, self._below, q))
-        return np.where(q == 0, self.low, x)
 
     def _to_axis(self, x: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -130,16 +125,6 @@ class LogSpline(Law):
 
 def _log_cosh(u: Array) -> Array:
     return np.abs(u) + np.log1p(np.exp(-2 * np.abs(u))) - math.log(2)
-
-
-@kernel
-def _piece(edges: Array, point: float) -> int:
-    """The last piece that starts at or before ``point``, or the first piece."""
-    left, right = 0, edges.size - 1
-    while right - left > 1:
-        middle = (left + right) // 2
-        left, right = (middle, right) if edges[middle] <= point else (left, middle)
-    return left
 
 
 @kernel
@@ -178,7 +163,7 @@ def _log_density(knots: Array, heights: Array, slopes: Array, points: Array) -> 
     result = np.empty(points.size)
     for i, u in enumerate(points):
         nearest = knots[0] if u < knots[0] else knots[-1] if u > knots[-1] else u
-        spline = _cubic(knots, heights, slopes, _piece(knots, nearest), nearest)
+        spline = _cubic(knots, heights, slopes, np.searchsorted(knots[1:-1], nearest), nearest)
         result[i] = spline - _TAIL * abs(u - nearest)
     return result
 
@@ -188,30 +173,8 @@ def _log_below(knots: Array, heights: Array, slopes: Array, below: Array, points
     result = np.empty(points.size)
     for i, u in enumerate(points):
         if u > knots[0]:
-            k = _piece(knots, u)
+            k = np.searchsorted(knots[1:-1], u)
             result[i] = math.log(below[k] + _integral(knots, heights, slopes, k, u))
         else:
             result[i] = math.log(below[0]) + _TAIL * (u - knots[0])
-    return result
-
-
-@kernel
-def _invert(knots: Array, heights: Array, slopes: Array, below: Array, levels: Array) -> Array:
-    """Newton's method within the piece that holds each level, bisecting if it steps outside."""
-    result = np.empty(levels.size)
-    for i, level in enumerate(levels):
-        if not level > below[0]:
-            result[i] = knots[0] + math.log(level / below[0]) / _TAIL
-            continue
-        k = _piece(below, level)
-        left, right, wanted = knots[k], knots[k + 1], level - below[k]
-        u = left + (right - left) * wanted / (below[k + 1] - below[k])
-        for _ in range(80):
-            miss = _integral(knots, heights, slopes, k, u) - wanted
-            left, right = (left, u) if miss > 0 else (u, right)
-            newton = u - miss * math.exp(-_cubic(knots, heights, slopes, k, u))
-            u = newton if left <= newton <= right else (left + right) / 2
-            if u == newton and abs(miss) <= 1e-9 * wanted:
-                break
-        result[i] = u
     return result

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from pmhist.fitting.univariate.axes import Estimate, make_axes
-from pmhist.fitting.univariate.blocks import average_blocks
+from pmhist.fitting.univariate.axes import make_axes
+from pmhist.fitting.univariate.blocks import _average
 from pmhist.fitting.univariate.families import FAMILIES, fit_parametric, normal_mixtures
 from pmhist.fitting.univariate.grid import lay_grid
 from pmhist.fitting.univariate.smoother import _kalman
@@ -19,30 +19,19 @@ from pmhist.sample.value_counts import ValueCounts
 LINE = (-np.inf, np.inf)
 
 
-class SkewStudent(stats.rv_continuous):
-    """Fernandez and Steel's, with 6 degrees of freedom: the right half is four times as wide."""
-
-    def _cdf(self, x):
-        return np.where(x < 0, 0.4 * stats.t.cdf(2 * x, 6), 1 - 1.6 * stats.t.sf(x / 2, 6))
-
-    def _ppf(self, q):
-        return np.where(q < 0.2, stats.t.ppf(q / 0.4, 6) / 2, 2 * stats.t.isf((1 - q) / 1.6, 6))
-
-
 MEMBERS = {
+    "normal": stats.norm(3, 2),
+    "truncated normal": stats.truncnorm(-1, 2),
+    "lognormal": stats.lognorm(0.7),
     "logistic": stats.logistic(3, 2),
     "Laplace": stats.laplace(),
-    "exponential power": stats.gennorm(4),
     "Cauchy": stats.cauchy(),
     "Student": stats.t(2.5),
-    "skew Student": SkewStudent(),
-    "skew normal": stats.skewnorm(-4),
     "Gumbel": stats.gumbel_l(),
     "Frechet": stats.invweibull(2),
     "exponential": stats.expon(5),
     "gamma": stats.gamma(2.5),
     "Weibull": stats.weibull_min(1.7),
-    "log-logistic": stats.fisk(3),
     "Pareto": stats.pareto(1.5),
     "uniform": stats.uniform(-2, 7),
     "beta": stats.beta(0.8, 1.3),
@@ -77,7 +66,7 @@ def test_each_family_recovers_its_member(family):
 def test_a_mixture_recovers_its_parts():
     truth = stats.Mixture([stats.Normal(), stats.Normal(mu=1, sigma=0.1)], weights=[0.8, 0.2])
     grid = grid_of(truth.icdf((np.arange(2000) + 0.5) / 2000))
-    _, two = itertools.islice(normal_mixtures(make_axes(grid)["linear"]), 2)
+    (two,) = normal_mixtures(make_axes(grid)["linear"], most=2)
     assert np.abs(two.masses - np.diff(truth.cdf(edges_of(grid)))).sum() < 0.01
 
 
@@ -88,8 +77,8 @@ def test_blocks_match_the_sum_over_every_partition():
         block = np.cumsum([0, *cuts])
         heights = (np.bincount(block, counts) + 0.1) / np.bincount(block, base)
         total += heights[block] * base * np.exp(counts @ np.log(heights[block]) - price * sum(cuts))
-    estimate = average_blocks(Estimate("", base, 0, 0, 0), counts, price)
-    assert_allclose(estimate.masses, total / total.sum())
+    masses, _ = _average(base, counts, price)
+    assert_allclose(masses / masses.sum(), total / total.sum())
 
 
 @pytest.mark.parametrize("order", [1, 2, 3])

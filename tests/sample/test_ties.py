@@ -93,6 +93,14 @@ def test_real_peaks_are_no_favourites(rng, name, step):
     assert TARGETS[name].l1(pmhist.fit(rows).pdf) < 0.06
 
 
+def test_recurring_peaks_on_one_lattice_keep_their_edges(rng):
+    weights = (rng.choice([30, 40, 50, 70], 1000) + rng.geometric(0.3, 1000) - 1) / 100
+    density = pmhist.fit(weights)
+    for start in 0.295, 0.395, 0.495, 0.695:
+        share = density.cdf(start + 0.03) - density.cdf(start)
+        assert share == pytest.approx((1 - 0.7**3) / 4, abs=0.03)
+
+
 def test_ratings_keep_their_uneven_shares(rng):
     shares, k = np.array([12, 5, 6, 7, 6, 20, 7, 8, 8, 5, 16]) / 100, np.arange(11)
     density = pmhist.fit(rng.choice(k, 20_000, p=shares))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +13,12 @@ from pmhist.numerics.arrays import Array
 _FARTHEST = 1e9
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     """Cell masses, their shortfall in log-likelihood, and what was estimated to get them."""
 
     label: str
     masses: Array
-    misfit: float
+    half_deviance: float
     parameters: float
     edges: float
 
@@ -30,7 +30,6 @@ class Axis:
     ``edges`` counts the limits of the axis that were read off the sample.
     """
 
-    name: str
     grid: Grid
     cells: slice
     t: Array
@@ -50,10 +49,11 @@ class Axis:
         low, middle, high = np.interp([0.15, 0.5, 0.85], self.grid.levels[self.cells], self.t)
         return middle, abs(high - low) / 2
 
-    def estimate(self, label: str, masses: Array, misfit: float, parameters: float) -> Estimate:
+    def estimate(self, label: str, fit: tuple[Array, float], parameters: float) -> Estimate:
+        """From the masses of the covered cells, and their half deviance."""
         everywhere = np.zeros(self.grid.counts.size)
-        everywhere[self.cells] = masses
-        return Estimate(label, everywhere, misfit, parameters, self.edges)
+        everywhere[self.cells] = fit[0]
+        return Estimate(label, everywhere, fit[1], parameters, self.edges)
 
 
 def make_axes(grid: Grid) -> dict[str, Axis]:
@@ -61,51 +61,43 @@ def make_axes(grid: Grid) -> dict[str, Axis]:
     far_left, left, median, right, far_right = grid.quantiles([0.05, 0.15, 0.5, 0.85, 0.95])
     side = 1 if far_right - median > (median - far_left) * (1 - 1e-6) else -1
     spread, y, whole = (right - left) / 2, grid.y, slice(None)
-    low, high = grid.ends
-    edge = low if side > 0 else high
-    from_edge = slice(grid.inner.start, None) if side > 0 else slice(grid.inner.stop)
+    (low, high), (floor, ceiling) = grid.ends, grid.bounds
+    edge, unknown = low if side > 0 else high, (low != floor) * 1 + (high != ceiling)
 
-    def linear(name: str, cells: slice, edges: int) -> Axis:
+    def linear(cells: slice, edges: int) -> Axis:
         t = np.clip(side * (y[cells] - median) / spread, -_FARTHEST, _FARTHEST)
-        return Axis(name, grid, cells, t, -np.log(spread), edges)
+        return Axis(grid, cells, t, -np.log(spread), edges)
 
-    def asinh(name: str, centre: float, scale: float, edges: int = 0) -> Axis:
+    def asinh(centre: float, scale: float, edges: int) -> Axis:
         t = np.arcsinh(side * (y - centre) / scale)
-        return Axis(name, grid, whole, t, -np.log(np.hypot(y - centre, scale)), edges)
+        return Axis(grid, whole, t, -np.log(np.hypot(y - centre, scale)), edges)
 
-    def log(name: str, origin: float, edges: int) -> Axis:
+    def log(origin: float, edges: int) -> Axis:
         first = int(np.searchsorted(y, origin))
         cells = slice(first, None) if origin < median else slice(first)
         t = np.log(np.abs(y[cells] - origin))
-        return Axis(name, grid, cells, t, -t, edges)
+        return Axis(grid, cells, t, -t, edges)
 
     def logit(cells: slice, start: float, stop: float, edges: int) -> Axis:
         after, before = np.log(y[cells] - start), np.log(stop - y[cells])
-        return Axis(
-            "logit", grid, cells, after - before, np.log(stop - start) - after - before, edges
-        )
+        return Axis(grid, cells, after - before, np.log(stop - start) - after - before, edges)
 
-    floor, ceiling = grid.bounds
-    unknown = [end not in grid.bounds for end in (edge, low, high)]
-    axes = [
-        linear("linear", whole, 0),
-        linear("half-line", from_edge, unknown[0]),
-        linear("interval", grid.inner, sum(unknown[1:])),
-        asinh("asinh", median, spread),
-        asinh("wide asinh", median, 2.5 * spread),
-        asinh("peak", 0.0, 1.0, edges=1),
-        log("edge", edge, unknown[0]),
-        log("near log", edge - 0.25 * (median - edge), 1),
-        log("far log", edge - 1.2 * (median - edge), 1),
-        logit(whole, floor, ceiling, 0)
+    axes = {
+        "linear": linear(whole, 0),
+        "truncated": linear(grid.inner, unknown),
+        "asinh": asinh(median, 2.5 * spread, 0),
+        "peak": asinh(0.0, 1.0, 1),
+        "edge": log(edge, edge not in grid.bounds),
+        "shifted log": log(edge - 0.5 * (median - edge), 1),
+        "logit": logit(whole, floor, ceiling, 0)
         if ceiling - floor < np.inf
-        else logit(grid.inner, low, high, sum(unknown[1:])),
-    ]
+        else logit(grid.inner, low, high, unknown),
+    }
     # Bounds, and failing them zero, are natural origins that cost no parameter.
     for origin in (floor, ceiling, grid.zero):
         nearest = low if origin < median else high
         if -1e-9 < (nearest - origin) / (median - nearest) < 10:
-            axes.append(log("log", origin, 0))
+            axes["log"] = log(origin, 0)
             break
     # Seen from a wild value, the rest of the sample is one point.
-    return {axis.name: axis for axis in axes if axis.middle_and_spread[1] > 1e-9}
+    return {name: axis for name, axis in axes.items() if axis.middle_and_spread[1] > 1e-9}

@@ -1,28 +1,27 @@
 """The average over all histograms on the grid, each weighted by its penalised likelihood.
 
-This is the candidate for jumps, gaps and narrow peaks. Dynamic programming sums over every way to
-join the cells into blocks, in time quadratic in the cells.
+This product partition model is the candidate for jumps, gaps and narrow peaks. Dynamic programming
+sums over every way to join the cells into blocks, in time quadratic in the cells.
 """
 
 import math
 
 import numpy as np
 
-from pmhist.fitting.univariate.axes import Estimate
+from pmhist.fitting.univariate.axes import Axis, Estimate
 from pmhist.fitting.univariate.scoring import normalise
 from pmhist.numerics.arrays import Array, kernel
 
 
-def average_blocks(base: Estimate, counts: Array, price: float) -> Estimate:
-    """Multiply ``base`` by a step function, paying ``price`` in log-likelihood for each block."""
-    masses, blocks = _average(base.masses + 1e-300, counts, price)
-    misfit = normalise(np.log(masses), counts, masses)
+def average_blocks(axis: Axis, penalty: float) -> Estimate:
+    """The mean step function on an axis, at ``penalty`` in log-likelihood for each block."""
+    masses, blocks = _average(np.exp(axis.log_widths) + 1e-300, axis.counts, penalty)
     # A further block has a height and a place.
-    return Estimate("steps", masses, misfit, base.parameters + 2 * (blocks - 1), base.edges)
+    return axis.estimate("steps", normalise(np.log(masses), axis.counts), 2 * (blocks - 1))
 
 
 @kernel
-def _average(base: Array, counts: Array, price: float) -> tuple[Array, float]:
+def _average(widths: Array, counts: Array, penalty: float) -> tuple[Array, float]:
     """The mean rows in each cell, and the mean number of blocks."""
     cells = counts.size
     # Entry [stop, start] concerns the block of cells from start up to, but not including, stop.
@@ -31,14 +30,14 @@ def _average(base: Array, counts: Array, price: float) -> tuple[Array, float]:
     firsts = np.zeros(cells + 2, dtype=np.intp)
     for stop in range(1, cells + 1):
         first = firsts[stop]
-        rows, mass, top = 0.0, 0.0, -np.inf
+        rows, width, top = 0.0, 0.0, -np.inf
         for start in range(stop - 1, first - 1, -1):
-            rows, mass = rows + counts[start], mass + base[start]
-            heights[stop, start] = (rows + 0.1) / mass
+            rows, width = rows + counts[start], width + widths[start]
+            heights[stop, start] = (rows + 0.1) / width
             chances[stop, start] = evidence[start] + rows * math.log(heights[stop, start])
             top = max(top, chances[stop, start])
         # A block that is hopeless now stays so, however far it is extended.
-        while top - chances[stop, first] > 25 + price:
+        while top - chances[stop, first] > 25 + penalty:
             first += 1
         firsts[stop] = firsts[stop + 1] = first
         total = 0.0
@@ -48,7 +47,7 @@ def _average(base: Array, counts: Array, price: float) -> tuple[Array, float]:
             total += chances[stop, start]
         for start in range(first, stop):
             chances[stop, start] /= total
-        evidence[stop] = top + math.log(total) - price
+        evidence[stop] = top + math.log(total) - penalty
     cuts, means, blocks = np.zeros(cells + 1), np.zeros(cells), 0.0
     cuts[cells] = 1.0
     for stop in range(cells, 0, -1):
@@ -58,5 +57,5 @@ def _average(base: Array, counts: Array, price: float) -> tuple[Array, float]:
             cuts[start] += chance
             blocks += chance
             height += chance * heights[stop, start]
-            means[start] += height * base[start]
+            means[start] += height * widths[start]
     return means, blocks

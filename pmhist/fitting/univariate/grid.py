@@ -9,12 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pmhist.numerics.arrays import Array, kernel
-from pmhist.sample.ties.curve import Curve
+from pmhist.numerics.arrays import Array
+from pmhist.sample.ties.curve import EmpiricalCDF
 
 _MOST_CELLS = 700
-_PROBES = 8
+# Where the first cut may go. An uneven one keeps later ones off the values of a symmetric lattice.
+CUTS = 0.4871, 0.2913, 0.3931, 0.4423
+# Each cell is looked at in eight parts.
+_PROBES, _TREND = np.linspace(0, 1, 9), (np.arange(8) - 3.5) / np.sqrt(42)
 # Edges and counts are rounded. A sample in other units then gives the very same grid, and no
 # iteration that follows can blow a difference in the last bit up into a different fit.
 _GRAIN = 2.0**-28
@@ -71,9 +75,9 @@ class Grid:
         )
 
 
-def lay_grid(curve: Curve, bounds: tuple[float, float]) -> Grid:
+def lay_grid(curve: EmpiricalCDF, bounds: tuple[float, float], cut: float = CUTS[0]) -> Grid:
     """Bisect the sample's range until each cell is small and even, then add empty cells outside."""
-    curve = Curve(curve.origin, curve.x, curve.below / curve.dispersion)
+    curve = EmpiricalCDF(curve.origin, curve.x, curve.below / curve.dispersion)
     centre, scale = _densest(curve)
     walls = np.array([bounds[0], 0.0, bounds[1]]) - curve.origin
     low, high = _ends(curve, walls)
@@ -81,7 +85,12 @@ def lay_grid(curve: Curve, bounds: tuple[float, float]) -> Grid:
     marks = np.arcsinh((np.r_[walls, low, high] - centre) / scale)
     # Rounded away from the centre, so that the sample stays inside.
     floor, zero, ceiling, first, last = np.sign(marks) * np.ceil(np.abs(marks) / _GRAIN) * _GRAIN
-    inner = _bisect(u, curve.below, first, last, curve.size / min(10 * curve.size**0.3, 150))
+    inner = _bisect(
+        u,
+        curve.below,
+        np.array([first, first + cut * (last - first), last]),
+        curve.size / min(10 * curve.size**0.3, 150),
+    )
     bulk = np.ceil(
         np.arcsinh(np.ptp(curve.at_rank([0.02 * curve.size, 0.98 * curve.size])) / scale)
     )
@@ -100,7 +109,7 @@ def lay_grid(curve: Curve, bounds: tuple[float, float]) -> Grid:
     )
 
 
-def _densest(curve: Curve) -> tuple[float, float]:
+def _densest(curve: EmpiricalCDF) -> tuple[float, float]:
     """The median and width of the shortest interval that holds a few per cent of the sample."""
     window = min(0.04 + 6 / curve.size, 0.75) * curve.size
     starts = np.linspace(0.003, 0.998, 97) * (curve.size - window)
@@ -115,7 +124,7 @@ def _densest(curve: Curve) -> tuple[float, float]:
     return centre, max(highs[best] - lows[best], 1e-13 * abs(centre), 1e-303 * span)
 
 
-def _ends(curve: Curve, walls: Array) -> tuple[float, float]:
+def _ends(curve: EmpiricalCDF, walls: Array) -> tuple[float, float]:
     """One spacing beyond each extreme row, or a bound or zero if that is about as near."""
     rank = min(3.5, curve.size)
     inside, median = curve.at_rank([rank, curve.size - rank]), curve.at_rank(curve.size / 2)
@@ -138,70 +147,32 @@ def _outwards(start: float, width: float, bound: float, reach: float) -> Array:
     return stop - (stop - start) * (1 - growth / growth[-1])
 
 
-@kernel
-def _bisect(u: Array, below: Array, low: float, high: float, rows_per_cell: float) -> Array:
+def _bisect(u: Array, below: Array, edges: Array, rows_per_cell: float) -> Array:
     """Halve cells, coarsest first, until none asks for it and neighbours differ by one halving."""
-    edges, spare = np.empty(2 * _MOST_CELLS + 1), np.empty(2 * _MOST_CELLS + 1)
-    settled, spare_settled = np.zeros(edges.size), np.zeros(edges.size)
-    # An uneven first cut keeps later ones off the values of a symmetric lattice.
-    edges[0], edges[1], edges[2] = low, low + 0.4871 * (high - low), high
-    cells = 2
-    for _ in range(60):
-        made = 0
-        for k in range(cells):
-            start, width = edges[k], edges[k + 1] - edges[k]
-            split = (k > 0 and width > 2.9 * (start - edges[k - 1])) or (
-                k + 1 < cells and width > 2.9 * (edges[k + 2] - edges[k + 1])
-            )
-            if not (split or settled[k]):
-                split = _is_coarse(u, below, start, width, rows_per_cell)
-            split = split and width > 1e-11 * (1 + abs(start))
-            spare[made], spare_settled[made] = start, not split
-            made += 1
-            if split:
-                spare[made], spare_settled[made] = start + width / 2, 0
-                made += 1
-        spare[made] = high
-        edges, spare, settled, spare_settled = spare, edges, spare_settled, settled
-        done, cells = made == cells or made > _MOST_CELLS, made
-        if done:
+    while edges.size <= _MOST_CELLS:
+        starts, widths = edges[:-1], np.diff(edges)
+        split = _is_coarse(u, below, starts, widths, rows_per_cell)
+        split[1:] |= widths[1:] > 2.9 * widths[:-1]
+        split[:-1] |= widths[:-1] > 2.9 * widths[1:]
+        split &= widths > 1e-11 * (1 + np.abs(starts))
+        if not split.any():
             break
-    return edges[: cells + 1]
+        edges = np.sort(np.append(edges, (starts + widths / 2)[split]))
+    return edges
 
 
-@kernel
-def _is_coarse(u: Array, below: Array, start: float, width: float, rows_per_cell: float) -> bool:
-    """Whether a cell is too full or too wide for its place, or hides more than a gentle slope."""
-    first = _rows_below(u, below, start)
-    last = _rows_below(u, below, start + width)
-    count = last - first
-    room = min(rows_per_cell, 0.5 * min(first, below[-1] - last))
-    if count > 2.0001 + room or (count > 0.3 and width > 0.5) or width > 4:
-        return True
-    if count < 4:
-        return False
-    mean, squares, slope = count / _PROBES, 0.0, 0.0
-    for probe in range(_PROBES):
-        upto = _rows_below(u, below, start + width * (probe + 1) / _PROBES)
-        squares += (upto - first - mean) ** 2
-        slope += (upto - first - mean) * (probe - (_PROBES - 1) / 2)
-        first = upto
-    trend = slope**2 * 12 / (_PROBES**3 - _PROBES)
+def _is_coarse(
+    u: Array, below: Array, starts: Array, widths: Array, rows_per_cell: float
+) -> NDArray[np.bool_]:
+    """Which cells are too full or too wide for their place, or hide more than a gentle slope."""
+    ranks = np.interp(starts[:, None] + np.outer(widths, _PROBES), u, below)
+    counts, parts = ranks[:, -1] - ranks[:, 0], np.diff(ranks)
+    room = np.minimum(rows_per_cell, np.minimum(ranks[:, 0], below[-1] - ranks[:, -1]) / 2)
+    is_large = (counts > 2.0001 + room) | (widths > np.where(counts > 0.3, 0.5, 4))
+    # Pearson's chi-square of the parts, split into a linear trend and the rest.
+    residuals = (parts - counts[:, None] / 8) / np.sqrt(counts[:, None] / 8)
+    trend = (residuals @ _TREND) ** 2
+    is_rough = (residuals**2).sum(axis=1) - trend > 22.1
     # A cell's middle stands for all of it, so its slope must be slighter the more rows it holds.
-    return squares - trend > 22.1 * mean or trend > mean * max(
-        9.1, min(0.02 * count, 0.5 * count**0.5)
-    )
-
-
-@kernel
-def _rows_below(u: Array, below: Array, point: float) -> float:
-    left, right = 0, u.size - 1
-    if point <= u[left] or point >= u[right]:
-        return 0.0 if point <= u[left] else below[right]
-    while right - left > 1:
-        middle = (left + right) // 2
-        if u[middle] < point:
-            left = middle
-        else:
-            right = middle
-    return below[left] + (below[right] - below[left]) * (point - u[left]) / (u[right] - u[left])
+    is_steep = trend > np.maximum(9.1, np.minimum(0.02 * counts, np.sqrt(counts) / 2))
+    return is_large | ((counts >= 4) & (is_rough | is_steep))

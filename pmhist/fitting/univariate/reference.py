@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from pmhist.fitting.univariate.average import average
-from pmhist.fitting.univariate.grid import Grid, lay_grid
+from pmhist.fitting.univariate.average import average, candidates
+from pmhist.fitting.univariate.grid import CUTS, Grid, lay_grid
 from pmhist.laws.base import Law
 from pmhist.laws.logspline import LogSpline
-from pmhist.numerics.arrays import Array
+from pmhist.numerics.arrays import Array, subdivide
 from pmhist.sample.ties.reading import PointMasses, Ties
 
 # Where a spike needs knots, in units of its width.
@@ -18,8 +18,15 @@ _SPIKE_KNOTS = np.arange(-9.0, 10.0)
 
 def builtin_reference(sample: Ties) -> LogSpline:
     """The average of the built-in candidates, with a narrow bump for each point mass."""
-    grid = lay_grid(sample.curve, sample.bounds)
-    law = _interpolate(grid, *average(grid), sample.bounds)
+    laws = []
+    for cut in CUTS:
+        grid = lay_grid(sample.curve, sample.bounds, cut)
+        mean = average(candidates(grid), grid.size)
+        laws.append(_interpolate(grid, mean.masses, mean.label, sample.bounds))
+        # A fit with detail as fine as the cells depends on where they fall, so average over shifts.
+        if mean.parameters < grid.counts.size / 4:
+            break
+    law = laws[0] if len(laws) == 1 else _mean_density(laws)
     spikes = sample.point_masses
     return _with_spikes(law, sample.curve.size, spikes) if spikes.values.size else law
 
@@ -33,6 +40,15 @@ def conform(law: Law, sample: Ties) -> Law:
     masses = np.where(grid.levels < 0.5, np.diff(law.cdf(edges)), -np.diff(law.sf(edges)))
     masses = np.maximum(masses, 0) + 1e-300
     return _interpolate(grid, masses / masses.sum(), f"adapted {law.label}", sample.bounds)
+
+
+def _mean_density(laws: list[LogSpline]) -> LogSpline:
+    """On the knots of the first, with two more between each pair."""
+    first = laws[0]
+    knots = np.append(subdivide(first.knots[:-1], first.knots[1:], 3)[0], first.knots[-1])
+    x = np.clip(first.centre + first.scale * np.sinh(knots), *first.support)
+    logpdf = np.logaddexp.reduce([law.logpdf(x) for law in laws]) + math.log(first.scale)
+    return LogSpline.through(first.centre, first.scale, knots, logpdf, first.support, first.name)
 
 
 def _interpolate(grid: Grid, masses: Array, label: str, bounds: tuple[float, float]) -> LogSpline:

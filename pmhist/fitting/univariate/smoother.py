@@ -2,12 +2,11 @@
 
 The curve is a random walk, integrated up to twice, behind Poisson counts. Each round is one
 Newton step, solved by a Kalman smoother, which stays accurate where cell widths differ by many
-orders of magnitude. It is followed by a step on the walk's variances towards the greatest marginal
-likelihood, at first all together and then each by its neighbourhood too.
+orders of magnitude. It is followed by a Fellner-Schall step on the walk's variances towards the
+greatest marginal likelihood, at first all together and then each by its neighbourhood too.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,42 +14,32 @@ from pmhist.fitting.univariate.axes import Axis, Estimate
 from pmhist.fitting.univariate.scoring import normalise
 from pmhist.numerics.arrays import Array, kernel
 
-_NEVER = 1e12
+_ROUNDS, _NEVER = 22, 1e12
 # The share of the evidence on stiffness that passes from one cell to the next.
 _MEMORY = 0.88
 _NARROW, _WIDE = np.array([1, 4, 6, 4, 1]) / 16, np.hanning(17) / 8
 
 
-class Smoother(NamedTuple):
-    """The settings of one smoother.
+def smooth(axis: Axis, order: int, knee: float = 0.0, inertia: float = 0.3) -> Estimate:
+    """Fit the spline that penalises the derivative of this ``order``, 1 to 3, on an axis.
 
-    ``order`` is the derivative that is penalised, 1 to 3. With ``knee`` zero the curve is the
-    log-density. Otherwise it is so only below ``1 / knee`` of a typical height, and above that is
-    the density itself, which suits straight flanks and plateaus. ``inertia`` is the evidence, in
-    degrees of freedom, that it takes to change the stiffness locally, and None keeps it even.
+    With ``knee`` zero the curve is the log-density. Otherwise the link is a softplus: the curve is
+    the density itself above ``1 / knee`` of a typical height, which suits straight flanks and
+    plateaus. ``inertia`` is the evidence, in degrees of freedom, that changes the local stiffness.
     """
-
-    order: int
-    knee: float = 0.0
-    inertia: float | None = 0.3
-
-
-def smooth(smoother: Smoother, axis: Axis) -> Estimate:
-    """Fit the spline on an axis, starting from the blurred counts."""
     middle, spread = axis.middle_and_spread
     t = np.clip((axis.t - middle) / spread, -1e3, 1e3)
-    knee = max(smoother.knee, 1.0)
     widths = np.exp(axis.log_widths) / spread
-    variances = widths * knee**2 * (1.0, 3.0, 20.0)[smoother.order - 1]
-    if not smoother.knee:  # A log-density can bend faster where rows are dense.
+    variances = widths * max(knee, 1) ** 2 * (1.0, 3.0, 20.0)[order - 1]
+    if not knee:  # A log-density can bend faster where rows are dense.
         heights = _blur(axis.counts + 0.02, _WIDE) / _blur(widths, _WIDE) / axis.grid.size
         variances *= np.sqrt(heights / 0.3)
-    exposures = widths * 0.25 * axis.grid.size / knee
+    exposures = widths * 0.25 * axis.grid.size / max(knee, 1)
     curve = (_blur(axis.counts, _NARROW) + 1e-3) / exposures
-    curve = curve + np.log(-np.expm1(-curve)) if smoother.knee else np.log(curve)
-    settings = smoother.order, smoother.knee, smoother.inertia or _NEVER
-    masses, misfit, parameters = _fit(t, exposures, axis.counts, curve, variances, *settings)
-    return axis.estimate("spline", masses, misfit, parameters)
+    curve = curve + np.log(-np.expm1(-curve)) if knee else np.log(curve)
+    freedom = _fit(t, exposures, axis.counts, curve, variances, order, knee, inertia)
+    heights = np.logaddexp(0, curve) if knee else np.exp(curve)
+    return axis.estimate("spline", normalise(np.log(heights * exposures), axis.counts), freedom - 1)
 
 
 def _blur(values: Array, window: Array) -> Array:
@@ -67,16 +56,13 @@ def _fit(
     order: int,
     knee: float,
     inertia: float,
-) -> tuple[Array, float, float]:
-    """Masses, misfit and effective parameters. Overwrites ``curve`` and ``variances``."""
+) -> float:
+    """Move ``curve`` and ``variances`` to the fit, in place. Return its degrees of freedom."""
     cells = t.size
     targets, noises, smoothed = np.empty(cells), np.empty(cells), np.empty(cells)
     observed, expected, boosts = np.zeros(cells), np.zeros(cells), np.ones(cells)
-    one_row, parameters = np.empty(cells), 0.0
-    for k in range(cells):
-        one_row[k] = -math.log(exposures[k])
-    rounds = 22 if inertia < _NEVER else 10
-    for step in range(rounds):
+    one_row, freedom = -np.log(exposures), 0.0
+    for step in range(_ROUNDS):
         for k in range(cells):
             height, log_slope = _link(curve[k], knee)
             due = height * exposures[k]
@@ -84,15 +70,13 @@ def _fit(
             rows = max(due, (counts[k] + due) / 2) + 1e-9
             targets[k] = curve[k] + (counts[k] - due) / (rows * log_slope)
             noises[k] = 1 / (rows * log_slope**2)
-        parameters = _kalman(t, targets, noises, variances, order, smoothed, observed, expected)
+        freedom = _kalman(t, targets, noises, variances, order, smoothed, observed, expected)
         for k in range(cells):
             highest = np.inf if knee else max(curve[k] + 3, one_row[k])
             curve[k] = max(min(smoothed[k], highest), min(one_row[k], 0.0) - 60)
-        if 0 < step < rounds - 2:
+        if 0 < step < _ROUNDS - 2:
             _adapt(variances, boosts, observed, expected, inertia if step > 3 else _NEVER)
-    for k in range(cells):
-        curve[k] = math.log(_link(curve[k], knee)[0] * exposures[k])
-    return smoothed, normalise(curve, counts, smoothed), parameters - 1
+    return freedom
 
 
 @kernel
@@ -112,25 +96,22 @@ def _adapt(
     variances: Array, boosts: Array, observed: Array, expected: Array, inertia: float
 ) -> None:
     """Scale each variance by the roughness observed over that expected, overall and nearby."""
-    cells = variances.size
-    observed_after, expected_after = np.zeros(cells + 1), np.zeros(cells + 1)
-    all_observed = all_expected = 1e-9
-    for k in range(cells - 1, -1, -1):
-        observed_after[k] = _MEMORY * (observed_after[k + 1] + observed[k])
-        expected_after[k] = _MEMORY * (expected_after[k + 1] + expected[k])
-        all_observed += observed[k]
-        all_expected += expected[k]
-    overall = min(max(all_observed / all_expected, 0.1), 10.0)
-    observed_upto = expected_upto = 0.0
-    for k in range(cells):
-        observed_upto = _MEMORY * observed_upto + observed[k]
-        expected_upto = _MEMORY * expected_upto + expected[k]
-        nearby = (observed_upto + observed_after[k + 1] + inertia / boosts[k]) / (
-            expected_upto + expected_after[k + 1] + inertia
-        )
-        nearby = min(max(nearby, 0.01), 5.0)
-        boosts[k] *= nearby
-        variances[k] *= overall * nearby
+    overall = min(max((observed.sum() + 1e-9) / (expected.sum() + 1e-9), 0.1), 10.0)
+    observed, expected = _nearby(observed), _nearby(expected)
+    for k in range(variances.size):
+        local = min(max((observed[k] + inertia / boosts[k]) / (expected[k] + inertia), 0.01), 5.0)
+        boosts[k] *= local
+        variances[k] *= overall * local
+
+
+@kernel
+def _nearby(values: Array) -> Array:
+    """Sums with weights that fall geometrically on both sides of each cell."""
+    before, after = values.copy(), values.copy()
+    for k in range(1, values.size):
+        before[k] += _MEMORY * before[k - 1]
+        after[-1 - k] += _MEMORY * after[-k]
+    return before + after - values
 
 
 @kernel

@@ -43,7 +43,8 @@ class Bars:
         is_tied = np.maximum(rows[1:], rows[:-1]) > 1
         is_slight = gaps < np.minimum(1.013e-5 * np.abs(values[1:]), 1.013e-6 * (upper - lower))
         if (near := np.flatnonzero(is_tied | is_slight)).size:
-            around = _nearby(gaps, near).max(axis=2).min(axis=0)
+            windows = sliding_window_view(np.pad(gaps, _NEARBY, mode="reflect"), _NEARBY)
+            around = windows[np.stack([near, near + _NEARBY + 1])].max(axis=2).min(axis=0)
             is_noise[near] |= gaps[near] < np.where(is_tied[near], 2.013e-3, 2.013e-5) * around
         origin = middle if abs(middle) > 1e6 * (upper - lower) else 0.0
         if summary.lows is None and not is_noise.any():
@@ -118,22 +119,13 @@ class Bars:
         gaps = _gaps_beside(self.lows, self.highs) * is_spread
         solid = np.flatnonzero(self.is_tie.any() and self.heights > self.stray_height)
         if solid.size > 1 and (own := np.flatnonzero(self.is_tie[solid])).size:
-            values = self.values[solid]
-            # A value far from all the others was not rounded from halfway to them.
-            usual = np.median(_nearby(np.diff(values), own - (own > 0)), axis=(0, 2))
-            gaps[:, solid[own]] = np.minimum(_gaps_beside(values, values)[:, own], 3 * usual)
+            gaps[:, solid[own]] = _gaps_beside(self.values[solid], self.values[solid])[:, own]
         return gaps
 
 
 def ramp(x: float | np.floating, start: float, stop: float) -> float:
     """From none to all. A sharp threshold would let one row change the whole estimate."""
     return float(np.clip((x - start) / (stop - start), 0, 1))
-
-
-def _nearby(gaps: Array, at: Indices) -> Array:
-    """The gaps just before and just after each of these, shaped ``(2, at.size, _NEARBY)``."""
-    windows = sliding_window_view(np.pad(gaps, _NEARBY, mode="reflect"), _NEARBY)
-    return windows[np.stack([at, at + _NEARBY + 1])]
 
 
 def _gaps_beside(lows: Array, highs: Array) -> Array:

@@ -9,15 +9,15 @@ from pmhist.sample.ties.bars import Bars, ramp
 _MOST_LATTICES = 24
 
 
-def lattices_and_copies(bars: Bars, rows: Array) -> tuple[float, float]:
-    """How many lattices interleave, and how many copies there are of a typical one of ``rows``.
+def regularity_and_copies(bars: Bars, rows: Array) -> tuple[float, float]:
+    """The share of equal adjacent gaps, and how many copies there are of a typical row.
 
     Gaps are periodic on lattices, and adjacent ones are alike on a transformed one. Resampling
     shows neither, and repeats a good share of many values.
     """
     solid = np.flatnonzero((bars.lows == bars.highs) & (bars.heights > bars.stray_height))
     if solid.size < 20 or not bars.is_tie[solid].any():
-        return 1.0, 1.0
+        return 0.0, 1.0
     # The bulk of the sample decides, but no one value does.
     gaps, weights = np.diff(bars.values[solid]), np.minimum(bars.rows[solid], 10 + rows.sum() / 500)
 
@@ -26,13 +26,12 @@ def lattices_and_copies(bars: Bars, rows: Array) -> tuple[float, float]:
         return float(is_alike @ weights[lag:-1] / weights[lag:-1].sum())
 
     lags = range(1, min(_MOST_LATTICES, gaps.size // 3) + 1)
-    shares = np.array([share_alike(lag, 1.013e-3) for lag in lags])
-    period = lags[np.argmax(shares >= 0.8 * shares.max())]
+    shares = [share_alike(lag, 1.013e-3) for lag in lags]
     typical = np.minimum(rows[solid], 6 * np.median(rows[solid]))
     copies = typical @ typical / typical.sum()
     evidence = (
-        ramp(max(shares.max(), share_alike(1, 0.1013)), 0.4, 0.2)
+        ramp(max(*shares, share_alike(1, 0.1013)), 0.4, 0.2)
         * ramp(np.mean(typical > 1), 0.2, 0.35)
         * ramp(typical.sum() / copies, 20, 50)
     )
-    return period * ramp(shares.max() - np.median(shares), 0.1, 0.2), float(copies**evidence)
+    return shares[0], float(copies**evidence)

@@ -23,7 +23,7 @@ class Spans(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Curve:
+class EmpiricalCDF:
     """The number of rows up to ``origin + x``, linear between nodes. A lone row is a step.
 
     Counts vary ``dispersion`` times as much as those of independent rows of equal weight.

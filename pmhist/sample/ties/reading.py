@@ -10,8 +10,8 @@ from scipy.special import ndtr, ndtri
 
 from pmhist.numerics.arrays import Array
 from pmhist.sample.ties.bars import Bars, ramp
-from pmhist.sample.ties.copies import lattices_and_copies
-from pmhist.sample.ties.curve import Curve, Spans, spread_out
+from pmhist.sample.ties.copies import regularity_and_copies
+from pmhist.sample.ties.curve import EmpiricalCDF, Spans, spread_out
 from pmhist.sample.ties.layers import SAME_STEP, Layers
 from pmhist.sample.value_counts import ValueCounts
 
@@ -33,7 +33,7 @@ class Ties:
     A typical row has been repeated, as by resampling, until there are ``copies`` of it.
     """
 
-    curve: Curve
+    curve: EmpiricalCDF
     point_masses: PointMasses
     bounds: tuple[float, float]
     step: float
@@ -84,7 +84,7 @@ def read_ties(summary: ValueCounts, bounds: tuple[float, float] = (-np.inf, np.i
     if not bars.is_tie.any():
         lows, highs = (bars.ends + bars.gaps(walls) * [[-0.5], [0.5]]).clip(*walls)
         nodes = spread_out(Spans(lows, highs, bars.counts), walls, 0, 0)
-        curve = Curve(bars.origin, *nodes, _heavy_weights(bars))
+        curve = EmpiricalCDF(bars.origin, *nodes, _heavy_weights(bars))
         return Ties(curve, PointMasses(*np.empty((4, 0))), bounds, 0.0, 0.0, 1.0)
     layers = Layers.of(bars, walls)
     spiked = _spiked_shares(bars, layers)
@@ -97,11 +97,12 @@ def read_ties(summary: ValueCounts, bounds: tuple[float, float] = (-np.inf, np.i
     )
     layers = layers._replace(rows=layers.rows * (1 - spiked[layers.bars]))
     steps, even = layers.main_steps()
-    lattices, copies = lattices_and_copies(bars, kept)
+    regularity, copies = regularity_and_copies(bars, kept)
 
     # One even step tiles the line. Uneven or mixed ones leave ripples, several ties long.
     uneven = np.minimum((4 - 3 * bars.are_few) * (kept - even), kept) * bars.is_tie
-    blur = max(8, 3 * lattices) * (uneven @ np.maximum(uneven - 1, 0)) / bars.rows.sum()
+    # On one lattice they are slight: too slight to see in ties of a few dozen rows.
+    blur = 8 * (uneven @ np.maximum(uneven - 1 - 40 * regularity, 0)) / bars.rows.sum()
     # Only its own step moves a row further than a quarter of the interquartile range, which adds
     # 2% to a normal's variance. Averaged quartiles do not jump from one tie to the next.
     quantiles = bars.values[np.searchsorted(np.cumsum(kept), kept.sum() * _levels(500))]
@@ -109,7 +110,7 @@ def read_ties(summary: ValueCounts, bounds: tuple[float, float] = (-np.inf, np.i
     spans = _spans(bars, layers, kept, reach, walls)
     nodes = spread_out(spans, walls, min(blur / kept.sum(), 0.125), reach)
 
-    curve = Curve(bars.origin, *nodes, max(copies, _heavy_weights(bars)))
+    curve = EmpiricalCDF(bars.origin, *nodes, max(copies, _heavy_weights(bars)))
     step, fullest = _commonest_step(steps, even * bars.is_tie, kept.sum())
     return Ties(curve, masses, bounds, step, bars.origin + bars.values[fullest], copies)
 
