@@ -29,8 +29,8 @@ class Penalty(NamedTuple):
     cutoff: float = 0.01
 
 
-# From tests.benchmarks.fit_tuning, which minimises the L1 error. They are steeper than Akaike's
-# because each kind has already searched among many fits, some more than others.
+# Within 1% of the least L1 error that tests.benchmarks.fit_tuning finds. They are steeper than
+# Akaike's because each kind has already searched among many fits, some more than others.
 PENALTIES = {
     "families": Penalty(2.2, -0.4),
     "mixtures": Penalty(1.8, -0.3, cutoff=0.2),
@@ -46,14 +46,14 @@ PER_EDGE, GROWTH, TEMPERATURE = 1.9, 0.05, 2.5
 
 def _families(axes: Axes) -> Estimate:
     fits = [fit_parametric(f, axes[name]) for f in FAMILIES for name in f.axes if name in axes]
-    return _blend(fits, penalty=3.0, temperature=1.0)
+    return _blend(fits, penalty=2.5)
 
 
 def _mixtures(axes: Axes) -> Estimate:
     axis = _most_normal(axes, "linear", "truncated")
     # On a large sample mixtures take long, and the splines are about as good.
     fits = normal_mixtures(axis, most=12 if axis.grid.size < 30_000 else 3)
-    return _blend(list(fits), penalty=2.2, temperature=1.5)
+    return _blend(list(fits), penalty=2.2)
 
 
 def _most_normal(axes: Axes, *names: str) -> Axis:
@@ -67,7 +67,7 @@ KINDS: dict[str, Callable[[Axes], Estimate]] = {
     "mixtures": _mixtures,
     "log-cubic spline": lambda axes: smooth(axes["asinh"], 3),
     "transformed spline": lambda axes: smooth(_most_normal(axes, *_CURVED), 3, inertia=0.7),
-    "linear spline": lambda axes: smooth(axes["asinh"], 2, knee=8.0),
+    "linear spline": lambda axes: smooth(_most_normal(axes, "asinh", "truncated"), 2, knee=8.0),
     "rough spline": lambda axes: smooth(axes["peak"], 1, inertia=0.5),
     "steps": lambda axes: average_blocks(axes["linear"], 5.0),
 }
@@ -93,9 +93,10 @@ def average(estimates: dict[str, Estimate], size: float) -> Estimate:
     return _mean(fits, weights)._replace(label=" + ".join(named))
 
 
-def _blend(fits: list[Estimate], penalty: float, temperature: float) -> Estimate:
+def _blend(fits: list[Estimate], penalty: float) -> Estimate:
+    """Akaike weights within one kind, at a steeper penalty."""
     scores = np.array([fit.half_deviance + penalty * (fit.parameters + fit.edges) for fit in fits])
-    return _mean(fits, _weights(scores / temperature))
+    return _mean(fits, _weights(scores))
 
 
 def _weights(scores: Array, cutoffs: Array | float = 0.01) -> Array:
