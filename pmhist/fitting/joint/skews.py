@@ -19,7 +19,7 @@ def _grouped(y: Array, weights: Array) -> tuple[Array, Array]:
     return np.add.reduceat((weights * y)[order], starts) / (totals + 1e-300), totals / totals.sum()
 
 
-class EmpiricalCDF(NamedTuple):
+class Curve(NamedTuple):
     """A family's map to normal scores, as `spline_knots` takes it, and how well it fits."""
 
     exact: Callable[[Array], Array]
@@ -29,7 +29,7 @@ class EmpiricalCDF(NamedTuple):
     parameters: int
 
 
-def _shifted_lognormal(y: Array, p: Array) -> tuple[EmpiricalCDF, Array]:
+def _shifted_lognormal(y: Array, p: Array) -> tuple[Curve, Array]:
     """The lognormal with the values' three moments, and their scores. It suits a mild skew."""
     mean, sd, skew, _ = _moments(y, p)
     # The root of spread**3 + 3 * spread = skew is the coefficient of variation, with a sign.
@@ -42,10 +42,10 @@ def _shifted_lognormal(y: Array, p: Array) -> tuple[EmpiricalCDF, Array]:
         rise = np.expm1(k * (score - k / 2))
         return np.stack([mean + scale * rise, score, 1 / (scale * k * (1 + rise))])
 
-    return EmpiricalCDF(exact, p @ (0.5 * scores**2 + logs) + np.log(scale * k), 1), scores
+    return Curve(exact, p @ (0.5 * scores**2 + logs) + np.log(scale * k), 1), scores
 
 
-def _sinh_arcsinh(y: Array, p: Array) -> EmpiricalCDF:
+def _sinh_arcsinh(y: Array, p: Array) -> Curve:
     """Jones and Pewsey's family, by maximum likelihood."""
     from scipy.optimize import minimize
 
@@ -78,7 +78,7 @@ def _sinh_arcsinh(y: Array, p: Array) -> EmpiricalCDF:
         slope = np.exp(log_gain + log_tail - log_scale) * np.hypot(1, sinh) / np.cosh(angle)
         return np.stack([centre + np.exp(log_scale) * np.sinh(angle), score, slope])
 
-    return EmpiricalCDF(exact, best.fun, 3)
+    return Curve(exact, best.fun, 3)
 
 
 def _moments(y: Array, p: Array) -> tuple[Any, ...]:
@@ -89,7 +89,7 @@ def _moments(y: Array, p: Array) -> tuple[Any, ...]:
     return mean, sd, p @ (z**2 * z), p @ (z**2) ** 2 - 3
 
 
-def _best_curve(column: Array, weights: Array, price: float) -> EmpiricalCDF | None:
+def _best_curve(column: Array, weights: Array, price: float) -> Curve | None:
     """The curve that fits best when each parameter costs ``price`` nats; None for a line."""
     (y, p), size = _grouped(column, weights), weights.sum()
     lognormal, scores = _shifted_lognormal(y, p)
