@@ -22,12 +22,12 @@ from pmhist.distributions.prior_support import (
     evident_bounds,
     evident_transform,
 )
-from pmhist.estimators.joint.cleaning import dither, merge_repeats
-from pmhist.fitting.joint.route import posterior_plans
-from pmhist.fitting.joint.search import search
+from pmhist.fitting.joint.cleaning import merge_repeats
+from pmhist.fitting.joint.search import fit_posterior
 from pmhist.laws.joint.flow_mixture import EllipticalMixture, FlowMixture
 from pmhist.laws.joint.maps import back_through
 from pmhist.numerics.arrays import Array, Seed
+from pmhist.sample.ties.dequantise import dequantised
 
 MOST_ROWS = 10_000
 # Two equal normals have a valley worth closing if their gap, squared, is this many times the sum
@@ -63,7 +63,7 @@ def prior_from(
     name : str, optional
         The name of the free vector; by default the first variable's, plus ``"_joint"``.
     rng : int or Generator
-        Seeds the fit.
+        Has no effect: the fit is deterministic.
 
     Returns
     -------
@@ -99,7 +99,7 @@ def prior_from(
         infinite = np.full(free[key][0].size, np.inf)
         limits.append((-infinite, infinite) if known else evident_bounds(draws[key]))
     low, high = np.concatenate(limits, axis=1)
-    reference = _fit(free, posterior.sizes["chain"], low, high, rng)
+    reference = _fit(free, posterior.sizes["chain"], low, high)
 
     vector = _sampled(name or f"{names[0]}_joint", reference)
     ends = np.cumsum([free[key][0].size for key in names])
@@ -117,16 +117,14 @@ def prior_from(
     return {key: variables[key] for key in names}
 
 
-def _fit(free: Mapping[str, Array], chains: int, low: Array, high: Array, rng: Seed) -> FlowMixture:
+def _fit(free: Mapping[str, Array], chains: int, low: Array, high: Array) -> FlowMixture:
     """The best reference for unconstrained draws, as flexible as their effective number allows."""
-    generator = np.random.default_rng(rng)
     x, size = stacked(free, chains)
     # Repeated states of a sticky chain would pass for sharp modes.
     x = x[:, :: max(int(x.shape[1] / size / 3), 1, -(-x.shape[1] // MOST_ROWS))]
     x, weights = merge_repeats(x, np.ones(x.shape[1]))
     weights *= min(size / weights.sum(), 1.0)
-    x = dither(x, low, high, generator)
-    return search(x, weights, posterior_plans(low, high), generator)[0].reference
+    return fit_posterior(dequantised(x, low, high), weights, low, high)
 
 
 def _sampled(name: str, reference: FlowMixture) -> Tensor:

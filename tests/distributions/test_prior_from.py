@@ -123,7 +123,7 @@ def test_a_sticky_chain_gives_a_smooth_prior(rng):
     chain = signal.lfilter([np.sqrt(1 - 0.97**2)], [1, -0.97], rng.normal(size=(8000, 2)), axis=0)
     with pm.Model() as model:
         prior_from(posterior_of(x=chain), "x")
-    assert model["x_joint"].owner.op.family.law.label == "multinormal"
+    assert model["x_joint"].owner.op.family.standard.law.label == "multinormal"
 
 
 def test_curves_and_modes_are_kept(rng):

@@ -4,16 +4,15 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, special, stats
 
-from pmhist.fitting.joint.bends import fit_bend, fit_turn
-from pmhist.fitting.joint.em import MixtureFit, improve
-from pmhist.fitting.joint.floor import fit_floor
-from pmhist.fitting.joint.knots import seen_scores, spline_knots
-from pmhist.fitting.joint.mixture import average, scattered, split, thinned
+from pmhist.fitting.joint.autoregressive import fit_autoregression, fit_rotation
+from pmhist.fitting.joint.defensive import fit_floor
+from pmhist.fitting.joint.em import MixtureFit, fit_mixture
+from pmhist.fitting.joint.flows import starting_flows
+from pmhist.fitting.joint.margins import fit_margins, spline_knots
 from pmhist.fitting.joint.regression import DF, ONE, Regression
-from pmhist.fitting.joint.route import FlowFit, posterior_plans
-from pmhist.fitting.joint.search import search
-from pmhist.fitting.joint.skews import fit_skews
-from pmhist.fitting.joint.tails import fenced
+from pmhist.fitting.joint.search import fit_posterior
+from pmhist.fitting.joint.stacking import averaged, grow_mixtures, stack, tree_partition
+from pmhist.fitting.joint.tails import with_light_tails
 from pmhist.laws.joint.flow_mixture import EllipticalMixture, FlowMixture
 from pmhist.laws.joint.maps import (
     RationalQuadraticSpline,
@@ -22,6 +21,7 @@ from pmhist.laws.joint.maps import (
     back_through,
     through,
 )
+from pmhist.sample.ties.dequantise import dequantised
 
 N = 3000
 WEIGHTS = np.ones(N)
@@ -47,7 +47,7 @@ def standard(df=None, maps=(UNITS,)):
 
 def test_one_component_has_the_weighted_moments(rng):
     y, weights = np.array([[2.0, 0], [1.5, 0.5]]) @ rng.normal(size=(2, N)) + 3, 2 * rng.random(N)
-    fit = improve(y, weights, weights[None], None)
+    fit = fit_mixture(y, weights, weights[None])
     mean, cov = fit.components.moments()
     np.testing.assert_allclose(mean, np.average(y, 1, weights))
     np.testing.assert_allclose(cov, np.cov(y, aweights=weights, bias=True), rtol=1e-3)
@@ -63,43 +63,44 @@ def test_em_reaches_the_maximum_of_a_students_likelihood(rng):
         return -stats.multivariate_t(p[:2], root @ root.T, p[5]).logpdf(y.T).sum()
 
     best = optimize.minimize(loss, [1, 0, 1, 0.6, 1.3, 3])
-    fit = improve(y, WEIGHTS, WEIGHTS[None], None)
+    fit = fit_mixture(y, WEIGHTS, WEIGHTS[None])
     assert fit.log_likelihood == pytest.approx(-best.fun, abs=0.5)
     assert fit.components.df == pytest.approx(best.x[5], rel=0.05)
 
 
-def test_splitting_finds_clusters(rng):
+def test_growing_finds_clusters_and_no_more(rng):
     y, labels = clusters(rng)
-    fit = improve(y, WEIGHTS, WEIGHTS[None], None)
-    parts = split(y, WEIGHTS, split(y, WEIGHTS, fit, 2, rng), 3, rng).components
+    parts = averaged(y, WEIGHTS, grow_mixtures(y, WEIGHTS, -np.inf))
     order = parts.means[:, 0].argsort()
     np.testing.assert_allclose(parts.means[order], CENTRES, atol=0.15)
     np.testing.assert_allclose(parts.weights[order], np.bincount(labels) / N, atol=0.002)
 
 
-def test_splitting_passes_over_a_component_with_no_rows(rng):
-    y, _ = clusters(rng)
-    parts = EllipticalMixture(
-        np.array([0.9, 0.1]), np.array([[0.0, 0], [99, 99]]), np.stack([np.eye(2)] * 2)
-    )
-    fit = MixtureFit(parts, np.stack([WEIGHTS, 0 * WEIGHTS]), 0.0, 0.0)
-    assert np.abs(split(y, WEIGHTS, fit, 3, rng).components.means).max() < 7
+def test_a_trees_leaves_are_equal_and_hardly_move_with_a_few_rows(rng):
+    y, weights = clusters(rng)[0], rng.random(N)
+    leaves, fewer = tree_partition(y, weights, 11), tree_partition(y[:, 30:], weights[30:], 11)
+    np.testing.assert_array_equal(leaves.sum(axis=0), weights)
+    np.testing.assert_allclose(leaves.sum(axis=1), weights.sum() / 11, atol=2)
+    assert np.mean(leaves.argmax(axis=0)[30:] == fewer.argmax(axis=0)) > 0.97
 
 
-def test_thinning_merges_only_what_is_one_cluster(rng):
+def test_stacking_recovers_the_shares_of_its_parts(rng):
     y, labels = clusters(rng)
-    halves = 2 * labels + rng.integers(2, size=N)
-    fit = improve(y, WEIGHTS, 1.0 * (halves == np.arange(6)[:, None]), None)
-    assert [len(each.shares) for each in (fit, thinned(y, WEIGHTS, fit))] == [6, 3]
+    owns = [1.0 * (labels == k) for k in range(3)]
+    laws = [fit_mixture(y, own, own[None]).components for own in owns]
+    parts = stack(y, WEIGHTS, [MixtureFit(law, law.log_density(y).sum(), 5) for law in laws])
+    shares = np.bincount(labels) / N - 0.05
+    np.testing.assert_allclose(parts.weights, shares[::-1] / shares.sum(), atol=0.003)
 
 
-def test_an_average_of_mixtures_has_their_mean_density(rng):
-    y, labels = clusters(rng)
-    fit = improve(y, WEIGHTS, 1.0 * (labels == np.arange(3)[:, None]), None)
-    fits = [fit, scattered(y, WEIGHTS, fit, rng)]
-    assert len(fits[1].shares) == 4
-    expected = np.mean([np.exp(each.components.log_density(y)) for each in fits], axis=0)
-    np.testing.assert_allclose(np.exp(average(fits).log_density(y)), expected)
+def test_dequantised_rows_fill_their_cells_in_any_order(rng):
+    x = rng.integers(12, size=(2, N)).astype(float)
+    spread, order = dequantised(x, *LINE), rng.permutation(N)
+    assert np.mean(np.abs(spread - x) < 0.55) > 0.95
+    table = np.histogram2d(*((spread + 0.5) % 1), bins=4)[0]
+    assert stats.chisquare(table.ravel()).pvalue > 0.01
+    again = dequantised(x[:, order], *LINE)
+    np.testing.assert_array_equal(again[:, again[0].argsort()], spread[:, spread[0].argsort()])
 
 
 def test_regression_finds_its_terms_and_their_sizes(rng):
@@ -113,10 +114,10 @@ def test_regression_finds_its_terms_and_their_sizes(rng):
     np.testing.assert_allclose(regression.scale_coefficients, [-1, 0.4], atol=0.05)
 
 
-def test_a_bend_recovers_the_noise_of_a_curved_funnel(rng):
+def test_an_autoregression_recovers_the_noise_of_a_curved_funnel(rng):
     a, noise = rng.normal(size=(2, N))
     y = np.stack([a**2 + np.exp(0.5 * a - 1) * noise, a])
-    bend, _ = fit_bend(y, WEIGHTS, funnel=False)
+    bend, _ = fit_autoregression(y, WEIGHTS, funnel=False)
     straight, _ = bend.forward(y, np)
     assert np.corrcoef(straight[0], noise)[0, 1] > 0.998
     np.testing.assert_allclose(bend.backward(straight, np), y, atol=1e-9)
@@ -127,14 +128,14 @@ def test_a_bend_recovers_the_noise_of_a_curved_funnel(rng):
 
 def test_independent_normals_get_no_bend_and_no_skew(rng):
     y = rng.permuted(np.tile(SCORES, (4, 1)), axis=1)
-    assert not fit_bend(y, WEIGHTS, funnel=False)[0].label
-    assert fit_skews(y, WEIGHTS) is None
+    assert not fit_autoregression(y, WEIGHTS, funnel=False)[0].label
+    assert fit_margins(y, WEIGHTS, price=4.5) is None
 
 
-def test_a_turn_finds_a_skewed_direction(rng):
+def test_a_rotation_finds_a_skewed_direction(rng):
     sources = np.vstack([rng.exponential(size=N), rng.normal(size=(2, N))])
     y = rng.normal(size=(3, 3)) @ sources
-    turned, _ = fit_turn(y, WEIGHTS).forward(y, np)
+    turned, _ = fit_rotation(y, WEIGHTS).forward(y, np)
     assert np.abs(np.corrcoef(sources[0], turned)[0, 1:]).max() > 0.99
     np.testing.assert_allclose(np.cov(turned, aweights=WEIGHTS), np.eye(3), atol=1e-6)
 
@@ -144,19 +145,21 @@ def test_a_turn_finds_a_skewed_direction(rng):
     [lambda z: np.exp(0.3 * z), lambda z: -np.exp(0.3 * z), lambda z: np.sinh(2 * np.arcsinh(z))],
     ids=["right", "left", "heavy"],
 )
-def test_skews_recover_normal_scores(curve):
+def test_margins_recover_normal_scores(curve):
     y = np.stack([SCORES, curve(SCORES)])
-    warp, _ = fit_skews(y, WEIGHTS)
-    assert warp.rows.tolist() == [1]
-    np.testing.assert_allclose(np.abs(warp.forward(y, np)[0][1]), np.abs(SCORES), atol=0.1)
+    spline = fit_margins(y, WEIGHTS, price=4.5)
+    assert spline.rows.tolist() == [1]
+    # The univariate fit keeps half a row for far tails, which moves the outermost scores.
+    scores = spline.forward(y, np)[0][1]
+    np.testing.assert_allclose(np.abs(scores[1:-1]), np.abs(SCORES[1:-1]), atol=0.1)
     # Past the last row the curve is a line.
-    far = warp.backward(np.array([[0, 0, 0], [4.0, 5.0, 6.0]]), np)[1]
+    far = spline.backward(np.array([[0, 0, 0], [4.0, 5.0, 6.0]]), np)[1]
     assert far[2] - far[1] == pytest.approx(far[1] - far[0])
 
 
 def test_knots_follow_a_curve_to_their_tolerance():
-    knots = spline_knots(lambda z: np.stack([np.exp(z), z, np.exp(-z)]), seen_scores(1000)[::10])
-    np.testing.assert_allclose(special.ndtr(knots[1, [0, -1]]), [0.0005, 0.9995])
+    knots = spline_knots(lambda z: np.stack([np.exp(z), z, np.exp(-z)]), np.linspace(-3, 3, 5))
+    np.testing.assert_allclose(knots[1, [0, -1]], [-3, 3])
     x = np.geomspace(*knots[0, [0, -1]], 999)
     (y,), log_slope = RationalQuadraticSpline(1, np.zeros(1, int), (knots,), "").forward(
         x[None], np
@@ -164,13 +167,12 @@ def test_knots_follow_a_curve_to_their_tolerance():
     np.testing.assert_allclose([y, log_slope], [np.log(x), -np.log(x)], atol=0.01)
 
 
-def test_a_bound_bends_only_the_column_that_comes_near_it(rng):
+def test_bounded_columns_start_on_a_log_scale_and_on_their_own(rng):
     x = np.stack([np.exp(rng.normal(size=N)), 5 + rng.normal(size=N)])
-    (plain,) = posterior_plans(np.zeros(2), LINE[1])[0]
-    route = plain(FlowFit.at(x, WEIGHTS))
-    assert np.corrcoef(route.y[0], np.log(x[0]))[0, 1] > 1 - 1e-6
-    assert np.corrcoef(route.y[1], x[1])[0, 1] > 1 - 1e-6
-    assert route.log_jacobian == pytest.approx(through(route.maps, x, np)[1].sum())
+    logs, own = starting_flows(x, WEIGHTS, np.zeros(2), LINE[1])
+    assert np.corrcoef(logs.y[0], np.log(x[0]))[0, 1] > 1 - 1e-6
+    assert np.corrcoef(own.y[1], x[1])[0, 1] > 1 - 1e-6
+    assert own.log_jacobian == pytest.approx(through(own.maps, x, np)[1].sum())
 
 
 def test_the_search_finds_the_simplest_true_form(rng):
@@ -181,12 +183,12 @@ def test_the_search_finds_the_simplest_true_form(rng):
         "mixture of 3 multinormal": clusters(rng)[0],
     }
     for label, x in samples.items():
-        assert search(x, WEIGHTS, posterior_plans(*LINE), rng)[0].reference.label == label
+        assert fit_posterior(x, WEIGHTS, *LINE).label == label
 
 
 def test_tails_that_the_sample_supports_get_no_fence(rng):
     reference = standard(8.0)
-    assert fenced(reference, rng.standard_t(8, (2, N)), WEIGHTS) is reference
+    assert with_light_tails(reference, rng.standard_t(8, (2, N)), WEIGHTS) is reference
 
 
 @pytest.mark.parametrize(("df", "bounded"), [(1.0, False), (2.5, False), (10.0, True)])
@@ -194,7 +196,7 @@ def test_a_fence_bounds_the_variance_and_leaves_the_bulk(rng, df, bounded):
     link = (ToUnconstrained(np.zeros(2), LINE[1]),) * bounded
     reference = standard(df, (*link, UNITS))
     x = back_through(link, rng.standard_t(df, (2, N)), np)
-    tamed = fenced(reference, x, WEIGHTS)
+    tamed = with_light_tails(reference, x, WEIGHTS)
 
     def square(angle):
         y = np.sinh(angle)

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import pmhist
+from tests.benchmarks.multivariate_targets import Target, targets
 from tests.benchmarks.sequential_priors import posterior_of, prior_draws
 
 
@@ -108,3 +109,19 @@ def test_whole_weights_on_a_rounded_column_are_no_frequency_table():
     x = np.c_[rng.poisson(3, 1000), rng.normal(size=1000)]
     density = pmhist.fit(x, weights=rng.integers(1, 4, 1000))
     np.testing.assert_allclose(density.mean(), [3, 0], atol=0.2)
+
+
+def test_bounds_keep_a_linear_relation_between_skewed_columns():
+    rng = np.random.default_rng(0)
+    ends = np.exp(0.6 * rng.normal(size=(240, 1)) + [0, 0.3] + 0.2 * rng.normal(size=(240, 2)))
+    x = np.c_[ends, ends.mean(axis=1) + 0.002 * rng.normal(size=240)]
+    normal = stats.multivariate_normal(x[:40].mean(axis=0), np.cov(x[:40].T))
+    gains = pmhist.fit(x[:40], bounds=(0, None)).logpdf(x[40:]) - normal.logpdf(x[40:])
+    assert np.median(gains) > -0.3
+
+
+@pytest.mark.parametrize("name", ["ring", "Clayton"])
+def test_dropping_a_few_rounded_rows_hardly_moves_a_mixture(name):
+    x = targets(2)[name].sample(2000, np.random.default_rng(0)).round(1)
+    density = pmhist.fit(x)
+    assert Target(density.rvs, density.logpdf).l1(pmhist.fit(x[20:]).logpdf) < 0.1

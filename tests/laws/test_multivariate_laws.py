@@ -66,7 +66,7 @@ def test_the_compiled_mixture_matches_scipy(dim, count, df, seed):
         stats.multivariate_t(mean, root @ root.T, df or np.inf).logpdf(y.T)
         for mean, root in zip(parts.means, roots, strict=True)
     ]
-    log_density, shares, *_ = parts.weigh(y, weights)
+    log_density, shares, *_ = parts.e_step(y, weights)
     np.testing.assert_allclose(log_density, special.logsumexp(terms, axis=0), rtol=1e-9)
     np.testing.assert_allclose(shares, weights * special.softmax(terms, axis=0), atol=1e-9)
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from pmhist.estimators.joint.arguments import as_points
-from pmhist.estimators.joint.cleaning import dither
 from pmhist.numerics.arrays import Array
 from pmhist.numerics.vectorised import vector_kernel
 from pmhist.sample.rows import Sample
+from pmhist.sample.ties.dequantise import dequantised
 
 # Cross-validation visits every pair of so many rows; a larger sample narrows the width they give.
 PAIRED_ROWS = 1500
@@ -29,8 +29,8 @@ def cross_validated_width(sample: Sample) -> Array:
     rng, scale = np.random.default_rng(0), spread(sample)[1]
     x, weights = as_points(*sample.rows(about=20_000))
     dim, kept = len(x), rng.permutation(len(weights))[:PAIRED_ROWS]
-    # Dithering keeps rounded columns from asking for cells of no width.
-    x = dither(x, np.full(dim, -np.inf), np.full(dim, np.inf), rng)[:, kept] / scale[:, None]
+    # Dequantising keeps rounded columns from asking for cells of no width.
+    x = dequantised(x, np.full(dim, -np.inf), np.full(dim, np.inf))[:, kept] / scale[:, None]
     order = np.argsort(x[0])
     x, p = x[:, order].clip(-1e9, 1e9).copy(), weights[kept][order] / weights[kept].sum()
     own = p @ p

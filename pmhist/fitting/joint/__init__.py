@@ -1,1 +1,1 @@
-"""References in several dimensions: those users give, and the parts that `fit` builds them from."""
+"""`fit` for several columns: a normalising flow onto a mixture of normals or Students."""

@@ -15,16 +15,17 @@ from pmhist.numerics.arrays import Array
 # Nats that a parameter must earn. One would be unbiased; the rest allows for the search.
 PENALTY = 1.5
 MOST_STEPS = 30
+# EM stops at a step that gains fewer nats than this, and as many more for each 4,000 rows.
+TOLERANCE = 0.3
 # A Student with more degrees of freedom than the most is taken for a normal.
 LEAST_DF, MOST_DF = 0.6, 60.0
 
 
 @dataclass(frozen=True)
 class MixtureFit:
-    """A mixture, its share of each point by component, and what it has earned and cost."""
+    """A mixture, and what it has earned and cost."""
 
     components: EllipticalMixture
-    shares: Array
     log_likelihood: float
     parameters: float
 
@@ -33,48 +34,51 @@ class MixtureFit:
         return self.log_likelihood - PENALTY * self.parameters
 
 
-def improve(y: Array, weights: Array, shares: Array, df: float | None) -> MixtureFit:
-    """Run EM from the given shares and degrees of freedom until it gains almost nothing.
+def fit_mixture(
+    y: Array, weights: Array, responsibilities: Array, df: float | None = None
+) -> MixtureFit:
+    """Run EM from the given responsibilities and degrees of freedom until it gains almost nothing.
 
     Normal components go on as Students if heavier tails would pay.
     """
-    fit = _iterate(y, weights, shares, df)
+    fit, responsibilities = _iterate(y, weights, responsibilities, df)
     if df is None:
         heavier = replace(fit.components, df=MOST_DF / 2)
         if weights @ heavier.log_density(y) > fit.log_likelihood:
-            student = _iterate(y, weights, fit.shares, MOST_DF / 4)
+            student, _ = _iterate(y, weights, responsibilities, MOST_DF / 4)
             return max(fit, student, key=lambda each: each.score)
     return fit
 
 
-def _iterate(y: Array, weights: Array, shares: Array, df: float | None) -> MixtureFit:
-    d, pulls, size = len(y), shares, weights.sum()
+def _iterate(
+    y: Array, weights: Array, responsibilities: Array, df: float | None
+) -> tuple[MixtureFit, Array]:
+    d, scale_weights, size = len(y), responsibilities, weights.sum()
     # Nesterov's momentum builds up over a streak of steps that gain.
     previous, before, streak = -np.inf, None, 0
     for _ in range(MOST_STEPS):
         # A component with hardly more rows than coordinates would collapse onto them.
-        sizes = shares.sum(axis=1)
+        sizes = responsibilities.sum(axis=1)
         if not (alive := sizes >= min(d + 4, sizes.max())).all():
-            sizes, pulls, previous, before = sizes[alive], pulls[alive], -np.inf, None
-        step, parameters = _maximise(y, sizes, pulls, df)
+            sizes, scale_weights = sizes[alive], scale_weights[alive]
+            previous, before = -np.inf, None
+        step, parameters = _maximise(y, sizes, scale_weights, df)
         components = step
         if before is not None and streak > 1 and len(sizes) > 1:
-            components = _beyond(before, step, streak / (streak + 3))
-        log_density, shares, pulls, tails = components.weigh(y, weights)
-        fit = MixtureFit(
-            components, shares, float(weights @ log_density), parameters + 2 * bool(df)
-        )
+            components = _extrapolate(before, step, streak / (streak + 3))
+        log_density, responsibilities, scale_weights, tails = components.e_step(y, weights)
+        fit = MixtureFit(components, float(weights @ log_density), parameters + 2 * bool(df))
         gain = fit.log_likelihood - previous
-        if abs(gain) < 0.3 + 7e-5 * size or (df is None and alive.size == 1):
+        if abs(gain) < TOLERANCE * (1 + size / 4000) or (df is None and alive.size == 1):
             break
         previous, before, streak = fit.log_likelihood, step, (streak + 1) * (gain > 0)
         if df is not None:
-            df = _better_df(df, d, (tails + pulls.sum()) / size)
-            pulls = shares if df is None else pulls
-    return fit
+            df = _better_df(df, d, (tails + scale_weights.sum()) / size)
+            scale_weights = responsibilities if df is None else scale_weights
+    return fit, responsibilities
 
 
-def _beyond(
+def _extrapolate(
     before: EllipticalMixture, now: EllipticalMixture, momentum: float
 ) -> EllipticalMixture:
     """The mixture that continues the step from one to another, by this share of its length."""
@@ -87,7 +91,7 @@ def _beyond(
 
 
 def _better_df(df: float, d: int, distance: float) -> float | None:
-    """One step of Fisher scoring, given the mean of ``log1p(square / df) + pull`` over points."""
+    """One step of Fisher scoring, given the mean of ``log1p(square / df) + scale weight``."""
     slope = (digamma((df + d) / 2) - digamma(df / 2) + 1 - distance) / 2
     information = (zeta(2, df / 2) - zeta(2, (df + d) / 2)) / 4
     information -= d * (df + d + 4) / (2 * df * (df + d) * (df + d + 2))
@@ -96,12 +100,12 @@ def _better_df(df: float, d: int, distance: float) -> float | None:
 
 
 def _maximise(
-    y: Array, sizes: Array, pulls: Array, df: float | None
+    y: Array, sizes: Array, scale_weights: Array, df: float | None
 ) -> tuple[EllipticalMixture, float]:
     """The M step, and the effective number of parameters."""
-    d, totals = len(y), pulls.sum(axis=1)[:, None]
-    means, scatter = pulls @ y.T / totals, np.zeros((len(sizes), d, d))
-    add_scatter(y, pulls, means, scatter)
+    d, totals = len(y), scale_weights.sum(axis=1)[:, None]
+    means, scatter = scale_weights @ y.T / totals, np.zeros((len(sizes), d, d))
+    add_scatter(y, scale_weights, means, scatter)
     scatter = scatter / totals[:, :, None] + 1e-12 * np.eye(d)
     shape = d * (d + 1) / 2 - 1
     if len(sizes) == 1:

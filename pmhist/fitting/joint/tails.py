@@ -5,15 +5,12 @@ exponentials and Students carries millions of standard deviations away.
 """
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
-from scipy import special
 
 from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.laws.joint.maps import RationalQuadraticSpline, Standardise, back_through, through
-from pmhist.laws.joint.noise import SobolNoise
-from pmhist.laws.joint.special import choose
+from pmhist.laws.joint.noise import RandomNoise
 from pmhist.numerics.arrays import Array
 
 # A tail's second and fourth moments may exceed the sample's by these multiples of the whole
@@ -24,11 +21,12 @@ ALLOWANCES = np.array([0.5, 20.0])
 STEP = 0.25
 # Where a fence may stand, as multiples of the distance from the mean to the farthest row.
 PLACES = 8 * 0.85 ** np.arange(40)
-# The shells on which a reference is probed, which crowd towards its far tails.
-RADII = 64
+PROBES = 2**14
 
 
-def fenced(reference: FlowMixture, x: Array, weights: Array, share: float = 1.0) -> FlowMixture:
+def with_light_tails(
+    reference: FlowMixture, x: Array, weights: Array, share: float = 1.0
+) -> FlowMixture:
     """The reference, with each tail that is too heavy for the points ``x`` drawn in.
 
     Each fence stands as far out as the allowances let it, and changes nothing inside it.
@@ -72,10 +70,10 @@ def fenced(reference: FlowMixture, x: Array, weights: Array, share: float = 1.0)
     if not fences:
         return reference
     rows = sorted(fences)
-    warp = RationalQuadraticSpline(
+    spline = RationalQuadraticSpline(
         len(x), np.array(rows), tuple(np.hstack(fences[row]) for row in rows), ""
     )
-    return replace(reference, maps=(*head, warp, *rest))
+    return replace(reference, maps=(*head, spline, *rest))
 
 
 def _knots(start: float, step: float) -> Array:
@@ -85,25 +83,11 @@ def _knots(start: float, step: float) -> Array:
 
 
 def _probes(reference: FlowMixture) -> tuple[Array, Array]:
-    """Points and masses that stand for the reference, out to tail probabilities of 1e-9."""
-    parts, d = reference.components, reference.dim
-    edges = np.linspace(0, 1, RADII + 1) ** 4
-    levels = ((np.arange(RADII) + 0.5) / RADII) ** 4
-    if parts.df is None:
-        squares = special.chdtri(d, levels)
-    else:
-        squares = parts.df * (1 / special.betaincinv(parts.df / 2, d / 2, levels) - 1)
-    # A mixture has more corners in which mass can hide.
-    each = 64 if len(parts.weights) == 1 else 256
-    uniform, directions = _spokes(d, RADII * each)
-    z = directions * np.sqrt(squares).repeat(each)
-    points = reference.place(choose(parts.weights, uniform, np), z, np)
-    return points, np.diff(edges).repeat(each) / each
-
-
-@lru_cache(maxsize=2)
-def _spokes(d: int, count: int) -> tuple[Array, Array]:
-    """Evenly spread pairs of a uniform number and a unit vector."""
-    uniform = SobolNoise(count, np.random.default_rng(0)).uniform(d + 1)
-    z = special.ndtri(uniform[1:])
-    return uniform[0], z / np.linalg.norm(z, axis=0)
+    """Points and masses that stand for the reference, by importance sampling from Cauchy tails."""
+    parts = reference.components
+    heavy = replace(parts, df=min(parts.df or 1.0, 1.0))
+    y = FlowMixture((), heavy).draw(RandomNoise(PROBES, np.random.default_rng(0)), np)
+    masses = np.exp(parts.log_density(y) - heavy.log_density(y)) / PROBES
+    # Mass that no run of draws would ever meet needs no fence.
+    seen = masses > 1e-11
+    return back_through(reference.maps, y[:, seen], np), masses[seen]

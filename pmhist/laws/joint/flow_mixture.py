@@ -74,16 +74,16 @@ class EllipticalMixture:
 
     def log_density(self, y: Array) -> Array:
         """The log-density at NumPy points."""
-        return self.weigh(y, np.empty(0))[0]
+        return self.e_step(y, np.empty(0))[0]
 
-    def weigh(self, y: Array, weights: Array) -> tuple[Array, Array, Array, float]:
-        """The log-density, shares, pulls and tails of `kernels.weigh`; no weights, no shares."""
+    def e_step(self, y: Array, weights: Array) -> tuple[Array, Array, Array, float]:
+        """The four results of `kernels.e_step`; without weights, only the log-density."""
         count, df = len(self.weights) if weights.size else 0, float(self.df or np.inf)
-        log_density, shares = np.empty(y.shape[1]), np.empty((count, y.shape[1]))
-        pulls = np.empty((count if self.df else 0, y.shape[1]))
+        log_density, responsibilities = np.empty(y.shape[1]), np.empty((count, y.shape[1]))
+        scale_weights = np.empty((count if self.df else 0, y.shape[1]))
         arrays = plain(y), plain(self.means), plain(self.inverses), self._log_peaks, plain(weights)
-        tails = kernels.weigh(*arrays, df, log_density, shares, pulls)
-        return log_density, shares, pulls if self.df else shares, tails
+        tails = kernels.e_step(*arrays, df, log_density, responsibilities, scale_weights)
+        return log_density, responsibilities, scale_weights if self.df else responsibilities, tails
 
     def to_uniform(self, z: Any, axis: int, xp: ModuleType) -> Any:
         """The cdf of one whitened coordinate given the earlier ones, which makes it uniform."""
@@ -213,14 +213,12 @@ class DefensiveMixture(FlowMixture):
                 x = xp.where(xp.abs(x - bound[:, None]) <= 0, stand_in[:, None], x)
         body = log_body(x, xp) + np.log1p(-self.share * self.inside)
         floor = self.floor.log_density(x, xp) + np.log(self.share)
-        if xp is np:
-            # Far out the maps may overflow, where they have no mass.
-            body = np.fmax(body, -np.inf)
-        if not self.is_bounded:
-            return log_sum(xp.stack([body, floor]), xp)
-        margin = self._margin(x, xp)
-        both = log_sum(xp.stack([xp.where(margin > 0, body, -np.inf), floor]), xp)
-        return xp.where(margin < 0, -np.inf, both)
+        if self.is_bounded:
+            margin = self._margin(x, xp)
+            body = xp.where(margin > 0, body, -np.inf)
+        # Far out the maps may overflow to NaN, where they have no mass.
+        both = kernels.log_add(body, floor) if xp is np else log_sum(xp.stack([body, floor]), xp)
+        return xp.where(margin < 0, -np.inf, both) if self.is_bounded else both
 
     def or_floor(self, points: Any, noise: Noise, xp: ModuleType) -> Any:
         rare = noise.uniform(1)[0] < self.share
@@ -230,7 +228,7 @@ class DefensiveMixture(FlowMixture):
         points[:, rare] = self._or_else(draws, points[:, rare], np)
         return points
 
-    @property
+    @cached_property
     def is_bounded(self) -> bool:
         return bool(np.isfinite(self.support).any())
 

@@ -54,7 +54,7 @@ def _common_scale(y: Array, weights: Array, penalty: float) -> int | None:
     return int(gains.argmax()) if gains.max() > penalty else None
 
 
-def fit_turn(y: Array, weights: Array) -> AutoregressiveMap:
+def fit_rotation(y: Array, weights: Array) -> AutoregressiveMap:
     """A linear map whose axes are the sample's main directions of skew and kurtosis."""
     d, p = len(y), weights / weights.sum()
     whiten = np.linalg.inv(
@@ -64,7 +64,7 @@ def fit_turn(y: Array, weights: Array) -> AutoregressiveMap:
     third = np.hstack([(z * (p * row)) @ z.T for row in z])
     fourth = (z * (p * (z * z).sum(axis=0))) @ z.T - (d + 2) * np.eye(d)
     linear = np.linalg.eigh(third @ third.T + fourth @ fourth / (4 * d))[1].T @ whiten
-    # A bend's linear part keeps volumes, so the rest of the determinant goes in its scale.
+    # The map's linear part keeps volumes, so the rest of the determinant goes in its scale.
     log_size = np.linalg.slogdet(linear)[1] / d
     zero, reach = np.zeros((d, 1)), np.zeros((2, d))
     return AutoregressiveMap(
@@ -72,7 +72,7 @@ def fit_turn(y: Array, weights: Array) -> AutoregressiveMap:
     )
 
 
-def fit_bend(y: Array, weights: Array, funnel: bool) -> tuple[AutoregressiveMap, float]:
+def fit_autoregression(y: Array, weights: Array, funnel: bool) -> tuple[AutoregressiveMap, float]:
     """A map that straightens standardised points, and its effective number of parameters.
 
     With ``funnel``, one coordinate may set the spread of the others, as a posterior's scale does.
@@ -113,10 +113,10 @@ def fit_bend(y: Array, weights: Array, funnel: bool) -> tuple[AutoregressiveMap,
         np.stack([table.get(term, np.zeros(d)) for term in terms], axis=1)
         for table in (shift, log_scale)
     )
-    bend = AutoregressiveMap(
+    step = AutoregressiveMap(
         linear, np.array(terms), shifts, log_scales, reach, int(depth.max()) + 1
     )
     # The constants repeat the means and scales of whatever follows, so they are not counted. The
     # other terms were picked for their size, which flatters them the more, the more there were.
     picked = sum(map(np.count_nonzero, (linear - np.eye(d), shifts[:, 1:], log_scales[:, 1:])))
-    return bend, min(picked * max(1, (1 + np.log(d)) / 2), picked + d * (d - 1) / 4)
+    return step, min(picked * max(1, (1 + np.log(d)) / 2), picked + d * (d - 1) / 4)

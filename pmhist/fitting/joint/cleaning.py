@@ -1,15 +1,21 @@
-"""Making real rows fit for likelihood: repeats, ties, rows on a bound, and wild rows."""
-
-from dataclasses import replace
+"""Making real rows fit for likelihood: point masses, repeats, ties and wild rows."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pmhist.laws.joint.flow_mixture import EllipticalMixture, FlowMixture
-from pmhist.laws.joint.maps import ToUnconstrained, through
+from pmhist.laws.joint.maps import ToUnconstrained
 from pmhist.numerics.arrays import Array
+from pmhist.sample.ties.dequantise import dequantised
 from pmhist.sample.ties.reading import read_ties
 from pmhist.sample.value_counts import ValueCounts
+
+
+def warn_of_point_masses(x: Array, names: tuple[str, ...] | None) -> None:
+    """Name each column that has one."""
+    for name, column in zip(names or range(len(x)), x, strict=True):
+        rows = ValueCounts.of_rows(column)
+        if rows.values.size < column.size:
+            read_ties(rows).warn_of_point_masses(f"Column {name!r}")
 
 
 def merge_repeats(x: Array, weights: Array) -> tuple[Array, Array]:
@@ -29,21 +35,20 @@ def merge_repeats(x: Array, weights: Array) -> tuple[Array, Array]:
     return x, merged * min(merged.sum() / (merged @ merged), 1.0)
 
 
-def dither(x: Array, low: Array, high: Array, rng: np.random.Generator) -> Array:
-    """Undo each column's rounding as the univariate fit does, and move rows off the bounds.
+def without_ties(x: Array, low: Array, high: Array) -> Array:
+    """Dequantised points, with no more noise in any direction than the points' own variance.
 
-    Otherwise a component could collapse onto a tied value and win an unbounded likelihood.
+    Columns that were rounded apart vary by that much in every direction. Where they vary less, one
+    was computed from the others, and independent noise would blur the relation between them.
     """
-    x = x.copy()
-    for column, a, b in zip(x, low, high, strict=True):
-        rows = ValueCounts.of_rows(column)
-        if rows.values.size == column.size and a < rows.values[0] and rows.values[-1] < b:
-            continue
-        # Tied rows take their places among the quantiles in a random order.
-        order = rng.permutation(column.size)
-        order = order[np.argsort(column[order], kind="stable")]
-        column[order] = read_ties(rows, (a, b)).quantiles(column.size)
-    return x
+    spread, unit = dequantised(x, low, high), np.ptp(x, axis=1, keepdims=True)
+    root = np.linalg.cholesky(np.cov((x - x[:, :1]) / unit) + 1e-14 * np.eye(len(x)))
+    noise = np.linalg.solve(root, (spread - x) / unit)
+    variances, axes = np.linalg.eigh(np.cov(noise))
+    excess = 1 - 1 / np.sqrt(np.maximum(variances, 1))
+    points = spread - unit * (root @ (axes * excess) @ axes.T @ noise)
+    inside = ((points > low[:, None]) & (points < high[:, None])).all(axis=0)
+    return np.where(inside, points, spread)
 
 
 def wild_rows(x: Array, low: Array, high: Array) -> NDArray[np.bool_]:
@@ -59,19 +64,3 @@ def _far(x: Array, factor: float) -> NDArray[np.bool_]:
     distance = np.abs(x - np.median(x, axis=1, keepdims=True))
     usual = np.quantile(distance, 0.99, axis=1, keepdims=True, method="lower")
     return (distance > factor * usual) & (usual > 0)
-
-
-def covering(reference: FlowMixture, x: Array, share: float) -> FlowMixture:
-    """Give ``share`` of the mass to one more component, wide enough for the wild points ``x``."""
-    if not share:
-        return reference
-    parts = reference.components
-    y, _ = through(reference.maps, x, np)
-    root = np.diag(np.clip(np.abs(y).max(axis=1), 3.0, 1e100))
-    wider = EllipticalMixture(
-        np.r_[parts.weights * (1 - share), share],
-        np.vstack([parts.means, np.zeros(len(y))]),
-        np.concatenate([parts.roots, root[None]]),
-        parts.df,
-    )
-    return replace(reference, components=wider)
