@@ -61,6 +61,11 @@ def test_two_scales(rng, narrow):
     assert mass_near(density, 0, 5 * narrow) == pytest.approx(0.5, abs=0.03)
 
 
+def test_a_faint_narrow_line_in_a_large_sample(rng):
+    density = pmhist.fit(np.r_[rng.normal(size=100_000), rng.normal(1, 3e-4, 200)])
+    assert mass_near(density, 1, 1e-3) == pytest.approx(0.002 + 2e-3 * NORMAL.pdf(1), rel=0.2)
+
+
 @pytest.mark.parametrize(("n", "decimals"), [(100_000, 0), (100_000, 1), (300_000, 3), (5000, 2)])
 def test_rounding_leaves_no_comb(rng, n, decimals):
     assert total_variation(pmhist.fit(rng.normal(size=n).round(decimals)), NORMAL) < 0.02

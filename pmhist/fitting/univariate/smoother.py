@@ -17,7 +17,6 @@ from pmhist.numerics.arrays import Array, kernel
 _ROUNDS, _NEVER = 22, 1e12
 # The share of the evidence on stiffness that passes from one cell to the next.
 _MEMORY = 0.88
-_NARROW, _WIDE = np.array([1, 4, 6, 4, 1]) / 16, np.hanning(17) / 8
 
 
 def smooth(axis: Axis, order: int, knee: float = 0.0, inertia: float = 0.3) -> Estimate:
@@ -31,19 +30,12 @@ def smooth(axis: Axis, order: int, knee: float = 0.0, inertia: float = 0.3) -> E
     t = np.clip((axis.t - middle) / spread, -1e3, 1e3)
     widths = np.exp(axis.log_widths) / spread
     variances = widths * max(knee, 1) ** 2 * (1.0, 3.0, 20.0)[order - 1]
-    if not knee:  # A log-density can bend faster where rows are dense.
-        heights = _blur(axis.counts + 0.02, _WIDE) / _blur(widths, _WIDE) / axis.grid.size
-        variances *= np.sqrt(heights / 0.3)
     exposures = widths * 0.25 * axis.grid.size / max(knee, 1)
-    curve = (_blur(axis.counts, _NARROW) + 1e-3) / exposures
+    curve = (np.convolve(axis.counts, np.array([1, 4, 6, 4, 1]) / 16)[2:-2] + 1e-3) / exposures
     curve = curve + np.log(-np.expm1(-curve)) if knee else np.log(curve)
     freedom = _fit(t, exposures, axis.counts, curve, variances, order, knee, inertia)
     heights = np.logaddexp(0, curve) if knee else np.exp(curve)
     return axis.estimate("spline", normalise(np.log(heights * exposures), axis.counts), freedom - 1)
-
-
-def _blur(values: Array, window: Array) -> Array:
-    return np.convolve(values, window)[window.size // 2 :][: values.size]
 
 
 @kernel
