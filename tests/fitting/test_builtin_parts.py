@@ -11,6 +11,7 @@ from pmhist.fitting.univariate.axes import make_axes
 from pmhist.fitting.univariate.blocks import _average
 from pmhist.fitting.univariate.families import FAMILIES, fit_parametric, normal_mixtures
 from pmhist.fitting.univariate.grid import lay_grid
+from pmhist.fitting.univariate.reference import builtin_references
 from pmhist.fitting.univariate.smoother import _kalman
 from pmhist.laws.logspline import LogSpline
 from pmhist.sample.ties.reading import read_ties
@@ -68,6 +69,15 @@ def test_a_mixture_recovers_its_parts():
     grid = grid_of(truth.icdf((np.arange(2000) + 0.5) / 2000))
     (two,) = normal_mixtures(make_axes(grid)["linear"], most=2)
     assert np.abs(two.masses - np.diff(truth.cdf(edges_of(grid)))).sum() < 0.01
+
+
+def test_each_kind_is_a_reference_of_its_own():
+    truth = stats.gamma(4)
+    laws = builtin_references(read_ties(ValueCounts.of_rows(truth.rvs(2000, random_state=0))))
+    x = truth.ppf([0.1, 0.5, 0.9])
+    assert len({law.cdf(x)[0] for law in laws.values()}) >= 7
+    for law in laws.values():
+        assert_allclose(law.cdf(x), [0.1, 0.5, 0.9], atol=0.03)
 
 
 def test_blocks_match_the_sum_over_every_partition():

@@ -10,7 +10,7 @@ from pmhist.fitting.univariate.grid import CUTS, Grid, lay_grid
 from pmhist.laws.base import Law
 from pmhist.laws.logspline import LogSpline
 from pmhist.numerics.arrays import Array, subdivide
-from pmhist.sample.ties.reading import PointMasses, Ties
+from pmhist.sample.ties.reading import Ties
 
 # Where a spike needs knots, in units of its width.
 _SPIKE_KNOTS = np.arange(-9.0, 10.0)
@@ -22,13 +22,25 @@ def builtin_reference(sample: Ties) -> LogSpline:
     for cut in CUTS:
         grid = lay_grid(sample.curve, sample.bounds, cut)
         mean = average(candidates(grid), grid.size)
-        laws.append(_interpolate(grid, mean.masses, mean.label, sample.bounds))
+        laws.append(interpolate(grid, mean.masses, mean.label, sample.bounds))
         # A fit with detail as fine as the cells depends on where they fall, so average over shifts.
         if mean.parameters < grid.counts.size / 4:
             break
-    law = laws[0] if len(laws) == 1 else _mean_density(laws)
-    spikes = sample.point_masses
-    return _with_spikes(law, sample.curve.size, spikes) if spikes.values.size else law
+    return with_spikes(laws[0] if len(laws) == 1 else _mean_density(laws), sample)
+
+
+@np.errstate(all="ignore")
+def builtin_references(sample: Ties) -> dict[str, LogSpline]:
+    """The average, and each kind of candidate in it as a reference of its own."""
+    grid = lay_grid(sample.curve, sample.bounds)
+    kinds = candidates(grid)
+    mean = average(kinds, grid.size)
+    # The names are the same for every sample, so the average stands in for a kind that failed.
+    fits = {name: fit if np.isfinite(fit.masses.sum()) else mean for name, fit in kinds.items()}
+    return {
+        name: with_spikes(interpolate(grid, fit.masses, fit.label, sample.bounds), sample)
+        for name, fit in {"average": mean, **fits}.items()
+    }
 
 
 def conform(law: Law, sample: Ties) -> Law:
@@ -39,7 +51,7 @@ def conform(law: Law, sample: Ties) -> Law:
     edges = grid.centre + grid.scale * np.sinh(grid.edges)
     masses = np.where(grid.levels < 0.5, np.diff(law.cdf(edges)), -np.diff(law.sf(edges)))
     masses = np.maximum(masses, 0) + 1e-300
-    return _interpolate(grid, masses / masses.sum(), f"adapted {law.label}", sample.bounds)
+    return interpolate(grid, masses / masses.sum(), f"adapted {law.label}", sample.bounds)
 
 
 def _mean_density(laws: list[LogSpline]) -> LogSpline:
@@ -51,7 +63,7 @@ def _mean_density(laws: list[LogSpline]) -> LogSpline:
     return LogSpline.through(first.centre, first.scale, knots, logpdf, first.support, first.name)
 
 
-def _interpolate(grid: Grid, masses: Array, label: str, bounds: tuple[float, float]) -> LogSpline:
+def interpolate(grid: Grid, masses: Array, label: str, bounds: tuple[float, float]) -> LogSpline:
     """Knots go in the middle of each cell and on each bound, where the last slope is continued."""
     logpdf = _with_safe_tails(grid, np.log(masses + 1e-300) - grid.log_widths)
     ends = np.arcsinh((np.array(bounds) - grid.centre) / grid.scale)
@@ -83,9 +95,12 @@ def _with_safe_tails(grid: Grid, logpdf: Array) -> Array:
     return logpdf
 
 
-def _with_spikes(law: LogSpline, rows: float, spikes: PointMasses) -> LogSpline:
-    """Add a narrow normal bump for each point mass to a law that stands for ``rows`` other rows."""
+def with_spikes(law: LogSpline, sample: Ties) -> LogSpline:
+    """Add a narrow normal bump for each point mass to a law that stands for the other rows."""
+    rows, spikes = sample.curve.size, sample.point_masses
     values, widths = spikes.values, spikes.widths
+    if not values.size:
+        return law
     points = np.sort(np.clip(values[:, None] + np.outer(widths, _SPIKE_KNOTS), *law.support), None)
     own = np.r_[-np.inf, np.clip(law.breaks, *law.support), np.inf]
     after = np.searchsorted(own, points)
