@@ -115,7 +115,9 @@ class Density:
         """The cell width of a histogram, ASH or RASH."""
         return getattr(self.tally, "width", None)
 
-    def update(self, chunk: ArrayLike, *, nan_policy: NanPolicy = "raise") -> Self:
+    def update(
+        self, chunk: ArrayLike, *, counts: ArrayLike | None = None, nan_policy: NanPolicy = "raise"
+    ) -> Self:
         """Return the density with more rows counted on the same reference and cells.
 
         The result equals the estimate from all the rows at those parameters. Nothing is selected
@@ -126,10 +128,12 @@ class Density:
         ----------
         chunk : array-like
             Any number of further rows, in any form that the estimators take.
+        counts : array-like, optional
+            For a frequency table, the number of rows that each row of ``chunk`` stands for.
         nan_policy : {"raise", "omit"}
             Whether rows with missing values are an error or are left out.
         """
-        rows = as_rows(self._in_order(chunk), nan_policy=nan_policy)
+        rows = as_rows(self._in_order(chunk), counts=counts, nan_policy=nan_policy)
         if not rows.size:
             return self
         if rows.source.shape[1:] != self._row_shape:

@@ -26,6 +26,7 @@ def ash(
     *,
     smooth: bool = False,
     weights: Any = None,
+    counts: Any = None,
     nan_policy: NanPolicy = "raise",
 ) -> Any:
     """The mean of histograms whose origins are ``width / shifts`` apart.
@@ -46,6 +47,8 @@ def ash(
         Return the limit over all shifts, as `rash` does.
     weights : array-like, optional
         Relative weights of the rows.
+    counts : array-like, optional
+        For a frequency table, the number of rows that each row of ``sample`` stands for.
     nan_policy : {"raise", "omit"}
         Whether rows with missing values are an error or are left out.
 
@@ -59,7 +62,7 @@ def ash(
     >>> pmhist.ash([0.25, 0.75], width=1, shifts=2).pdf([-0.25, 0.25, 0.75, 1.25])
     array([0.25, 0.75, 0.75, 0.25])
     """
-    rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    rows = as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
     widths = given_or_selected_widths(width, rows)
     offsets = None if smooth else _even_offsets(shifts, rows, widths)
     return shifted_density("ASH", rows, widths, origin, offsets)

@@ -16,6 +16,7 @@ def histogram(
     *,
     smooth: bool = False,
     weights: Any = None,
+    counts: Any = None,
     nan_policy: NanPolicy = "raise",
 ) -> Any:
     """The share of the rows in each cell ``[origin + k * width, origin + (k + 1) * width)``.
@@ -35,6 +36,8 @@ def histogram(
         Return the limit over all shifts, as `rash` does.
     weights : array-like, optional
         Relative weights of the rows.
+    counts : array-like, optional
+        For a frequency table, the number of rows that each row of ``sample`` stands for.
     nan_policy : {"raise", "omit"}
         Whether rows with missing values are an error or are left out.
 
@@ -48,7 +51,7 @@ def histogram(
     >>> pmhist.histogram([0.5, 1.0, 1.7, 1.9], width=1).pdf([0.5, 1.0, 2.0])
     array([0.25, 0.75, 0.  ])
     """
-    rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    rows = as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
     widths, edges = (
         scott_cells(rows) if width is None else (given_or_selected_widths(width, rows), 0)
     )

@@ -32,6 +32,7 @@ def modified_histogram(
     *,
     smooth: bool = False,
     weights: Any = None,
+    counts: Any = None,
     nan_policy: NanPolicy = "raise",
 ) -> Any:
     """Reweight a reference density by the counts in cells of equal reference probability.
@@ -54,6 +55,8 @@ def modified_histogram(
         that the estimate is continuously differentiable wherever the reference is.
     weights : array-like, optional
         Relative weights of the rows; ``n`` is then their effective number.
+    counts : array-like, optional
+        For a frequency table, the number of rows that each row of ``sample`` stands for.
     nan_policy : {"raise", "omit"}
         Whether rows with missing values are an error or are left out.
 
@@ -69,12 +72,12 @@ def modified_histogram(
     >>> density.pdf([0.25, 0.75]).round(3)
     array([1.333, 0.667])
     """
-    rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    rows = as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
     if rows.is_multivariate:
         partition = as_partition(as_reference(reference, dimension(rows)), cells, smooth)
         return MultivariateDensity.of(JointModifiedTally.of(partition, rows), rows)
-    counts = np.zeros(as_count(cells, "cells", MOST_CELLS))
-    tally = ModifiedTally(as_law(reference), counts, bool(smooth))
+    empty = np.zeros(as_count(cells, "cells", MOST_CELLS))
+    tally = ModifiedTally(as_law(reference), empty, bool(smooth))
     return UnivariateDensity.of(tally.plus(rows), rows)
 
 

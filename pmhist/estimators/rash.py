@@ -24,6 +24,7 @@ def rash(
     shift: Any = None,
     smooth: bool = False,
     weights: Any = None,
+    counts: Any = None,
     nan_policy: NanPolicy = "raise",
     rng: Seed = 0,
 ) -> Any:
@@ -50,6 +51,8 @@ def rash(
         The seed of the offsets.
     weights : array-like, optional
         Relative weights of the rows.
+    counts : array-like, optional
+        For a frequency table, the number of rows that each row of ``sample`` stands for.
     nan_policy : {"raise", "omit"}
         Whether rows with missing values are an error or are left out.
 
@@ -66,7 +69,7 @@ def rash(
     >>> bool(np.isfinite(pmhist.rash(sample, smooth=True).logpdf(50)))
     True
     """
-    rows = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    rows = as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
     count = as_count(DEFAULT_SHIFTS if shifts is None else shifts, "shifts", most_shifts(rows))
     if isinstance(shift, Real):
         raise TypeError(f"shift is a distribution of offsets. Did you mean shifts={shift}?")

@@ -23,6 +23,7 @@ type _Either = UnivariateDensity | MultivariateDensity
 
 class _Options(TypedDict, total=False):
     weights: Any
+    counts: Any
     bounds: Any
     resolution: float | None
     references: Any
@@ -44,6 +45,7 @@ def fit(
     sample: Any,
     *,
     weights: Any = None,
+    counts: Any = None,
     bounds: Any = None,
     resolution: float | None = None,
     references: Any = None,
@@ -67,6 +69,8 @@ def fit(
         multinormals, Students, their mixtures and copulas, with curves and funnels straightened.
     weights : array-like, optional
         Relative weights of the rows. Smoothing follows their effective number.
+    counts : array-like, optional
+        For a frequency table, the number of rows that each row of ``sample`` stands for.
     bounds : (low, high), optional
         Known limits of the variable; either may be None. Without them the density is positive and
         continuous on the whole line. For several columns: one pair for all, a list with a pair
@@ -106,7 +110,7 @@ def fit(
     array([0. , 0.6, 0.9])
     """
     check_criterion(criterion)
-    data = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    data = as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
     if data.is_multivariate:
         if resolution is not None:
             raise ValueError("resolution is for one column. Round the columns to their steps.")

@@ -45,6 +45,8 @@ class Binning:
         """Of each occupied bin: its least and greatest value, its rows, and their weight."""
         table = rows.fold(self._table, _merge) if isinstance(rows, Sample) else self._table(rows)
         columns = np.ascontiguousarray(table[table[:, 2] > 0].T)
+        if isinstance(rows, Sample) and rows.stats.has_counts:
+            return columns[[0, 1, 3, 3]]
         return columns if columns[3].any() else columns[[0, 1, 2, 2]]
 
     def _table(self, values: Array, weights: Array | None = None) -> Array:

@@ -64,7 +64,7 @@ def _check_dtype(dtype: Any, what: str, names: tuple[str, ...] | None = None) ->
     if dtype.kind in "iuf":
         return
     remedy = _REMEDIES.get(dtype.kind, "Convert with pd.to_numeric or astype(float).")
-    if what == "weights" and dtype.kind == "b":
+    if what in ("weights", "counts") and dtype.kind == "b":
         remedy = "To keep only the rows marked True, pass {0}.astype(float)."
     where = f" in column {names[0]!r}" if names else ""
     raise TypeError(

@@ -2,15 +2,16 @@
 
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal, Never
 
 import numpy as np
 
 from pmhist.numerics.arrays import Array
 from pmhist.sample.blocks import fold_blocks
-from pmhist.sample.pairing import as_weighted_array
+from pmhist.sample.pairing import as_weighted_array, refuse_reordered_index
 from pmhist.sample.rows import Sample
-from pmhist.sample.stats import SampleStats
+from pmhist.sample.stats import SampleStats, check_counts
 
 type NanPolicy = Literal["raise", "omit"]
 # The samples whose type tells how many columns they have.
@@ -22,14 +23,28 @@ type AnyShape = np.ndarray[tuple[Never], Any]
 MOST_MAGNITUDE = 1e300
 
 
-def as_rows(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise") -> Sample:
+def as_rows(
+    data: Any, *, weights: Any = None, counts: Any = None, nan_policy: NanPolicy = "raise"
+) -> Sample:
     """Check that ``data`` is rows of finite numbers, however few or alike."""
     if isinstance(data, Sample):
         return data
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f"nan_policy must be 'raise' or 'omit', not {nan_policy!r}.")
-    values, weights, names = as_weighted_array(data, weights)
-    stats = fold_blocks(SampleStats.of, operator.add, values, weights)
+    if counts is None:
+        values, weights, names = as_weighted_array(data, weights)
+    elif weights is None:
+        refuse_reordered_index(data, counts)
+        values, weights, names = as_weighted_array(data, counts, "counts")
+    else:
+        raise ValueError(
+            "Pass counts, the number of rows at each value, or weights, which are relative, but "
+            "not both."
+        )
+    totals = partial(SampleStats.of, has_counts=counts is not None)
+    stats = fold_blocks(totals, operator.add, values, weights)
+    if stats.has_counts:
+        check_counts(np.array([stats.weight]))
     if stats.infinite:
         raise ValueError(
             f"The sample has {stats.infinite} infinite row(s). Remove them, as in "
@@ -48,9 +63,11 @@ def as_rows(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise") 
     return Sample(values, weights, names, stats)
 
 
-def as_sample(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise") -> Sample:
+def as_sample(
+    data: Any, *, weights: Any = None, counts: Any = None, nan_policy: NanPolicy = "raise"
+) -> Sample:
     """Check that a density can be estimated from ``data``."""
-    sample = as_rows(data, weights=weights, nan_policy=nan_policy)
+    sample = as_rows(data, weights=weights, counts=counts, nan_policy=nan_policy)
     shape = (sum(length for _, length, _ in sample.stats.blocks), *sample.source.shape[1:])
     if sample.is_multivariate and 0 < shape[0] < shape[1]:
         raise ValueError(
@@ -62,6 +79,10 @@ def as_sample(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise"
     if sample.size < 2 and has_zero_weights and not np.ma.is_masked(sample.source):
         but = " but one" * sample.size
         raise ValueError(f"The weights are all zero{but}. Give at least 2 rows a positive weight.")
+    if sample.size < 2 and counts is not None:
+        raise ValueError(
+            f"The counts add up to {sample.size} usable row(s); at least 2 are needed."
+        )
     if sample.size < 2:
         raise ValueError(f"The sample has {sample.size} usable row(s); at least 2 are needed.")
     if sample.stats.weight < 2:
@@ -73,6 +94,13 @@ def as_sample(data: Any, *, weights: Any = None, nan_policy: NanPolicy = "raise"
     if sample.is_multivariate:
         _refuse_collinear_columns(sample)
     return sample
+
+
+def as_counts(counts: Any, length: int) -> Array:
+    """Checked counts in memory, for ``length`` entries that are not plain values."""
+    _, found, _ = as_weighted_array(np.zeros(length), counts, "counts")
+    check_counts(found := np.ma.filled(np.asanyarray(found, np.float64), 0))
+    return found
 
 
 def _columns(sample: Sample, flags: np.ndarray) -> str:

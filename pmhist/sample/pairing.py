@@ -14,35 +14,49 @@ from pmhist.sample.coerce import (
 )
 
 
-def as_weighted_array(data: Any, weights: Any) -> tuple[Any, Any, tuple[str, ...] | None]:
-    """Rows, their weights and the column names. If one array is lazy both are, in like chunks."""
+def as_weighted_array(
+    data: Any, weights: Any, what: str = "weights"
+) -> tuple[Any, Any, tuple[str, ...] | None]:
+    """Rows, their weights or counts, and the column names. If one array is lazy, both are."""
     values, names = as_real_array(data)
     if values.ndim not in (1, 2) or 0 in values.shape[1:]:
         raise ValueError(
             f"The sample has shape {values.shape}. Pass observations in rows: (n,) or (n, d)."
         )
     if weights is not None:
-        weight_array, _ = as_real_array(weights, "weights")
+        weight_array, _ = as_real_array(weights, what)
         if weight_array.shape[1:] in ((), (1,)) and _share_a_dask_frame(data, weights):
             joined = _join_partitions(data, weights)
             values, weights = joined[:, :-1], joined[:, -1]
         else:
-            values, weights = _align_weights(values, weight_array)
+            values, weights = _align_weights(values, weight_array, what)
     return values[:, 0] if values.shape[1:] == (1,) else values, weights, names
 
 
-def _align_weights(values: Any, weights: Any) -> tuple[Any, Any]:
+def refuse_reordered_index(data: Any, counts: Any) -> None:
+    """Counts go with values by position, where pandas would have matched them by label."""
+    if not all(hasattr(type(part), "iat") for part in (data, counts)):
+        return
+    own, other = data.index, counts.index
+    if len(own) == len(other) and not own.equals(other) and own.isin(other).all():
+        raise ValueError(
+            "The counts have the sample's index in another order. Pass counts.loc[sample.index] "
+            "to match them by label, or counts.to_numpy() to match them by position."
+        )
+
+
+def _align_weights(values: Any, weights: Any, what: str) -> tuple[Any, Any]:
     if _disk_shuffles(values) != _disk_shuffles(weights):
         warnings.warn(
-            "The sample and the weights come from separate runs of a Dask shuffle, which may order "
-            "their rows differently. Pass columns of one frame, as in (frame.x, weights=frame.w).",
+            f"The sample and the {what} come from separate runs of a Dask shuffle, which may order "
+            f"their rows differently. Pass columns of one frame, as in (frame.x, {what}=frame.w).",
             skip_file_prefixes=(str(Path(__file__).parents[1]),),
         )
     values, weights = with_known_length(values), with_known_length(weights)
     if weights.shape not in (values.shape[:1], (len(values), 1)):
         raise ValueError(
-            f"The weights have shape {weights.shape} but the sample has length "
-            f"{len(values)}. Give one weight a row."
+            f"The {what} have shape {weights.shape} but the sample has length "
+            f"{len(values)}. Give one {what[:-1]} a row."
         )
     if weights.ndim > 1:
         weights = weights[:, 0]

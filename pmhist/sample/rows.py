@@ -15,7 +15,11 @@ from pmhist.sample.stats import Block, SampleStats, per_row
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Checked rows, shaped ``(n,)`` or ``(n, d)``, left in the dtype and place they came in."""
+    """Checked rows, shaped ``(n,)`` or ``(n, d)``, left in the dtype and place they came in.
+
+    A frequency table acts as the rows that it stands for. Only `fold` tells them apart: it passes
+    each entry once, with its count as its weight.
+    """
 
     source: Any
     source_weights: Any
@@ -31,6 +35,10 @@ class Sample:
     def effective_size(self) -> float:
         """Kish's effective number of rows, which is what the weights are scaled to sum to."""
         return self.stats.weight**2 / self.stats.squared_weight if self.size else 0.0
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.source_weights is not None and not self.stats.has_counts
 
     @property
     def is_multivariate(self) -> bool:
@@ -107,12 +115,17 @@ def _take(
     stats: SampleStats, ranks: Indices | None, block: Any, block_weights: Any, place: Place
 ) -> list[Block]:
     if ranks is None:
-        return [stats.clean(block, block_weights)]
+        values, weights = stats.clean(block, block_weights)
+        if weights is not None and stats.has_counts:
+            return [(values.repeat(weights.astype(np.intp), axis=0), None)]
+        return [(values, weights)]
     first, rows = stats.span(block, place)
     own = ranks[slice(*np.searchsorted(ranks, [first, first + rows]))] - first
-    if rows == len(block):
+    if rows == len(block) and not stats.has_counts:
         return [stats.clean(block[own], None if block_weights is None else block_weights[own])]
     values, weights = stats.clean(block, block_weights)
+    if weights is not None and stats.has_counts:
+        own, weights = np.searchsorted(np.cumsum(weights), own, side="right"), None
     # A Dask shuffle reorders a chunk at each pass, so a block's number of clean rows can change.
     own = own[own < len(values)]
     return [(values[own], None if weights is None else weights[own])]

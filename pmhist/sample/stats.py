@@ -13,6 +13,8 @@ from pmhist.sample.coerce import refuse_colliding_integers
 
 type Block = tuple[Array, Array | None]
 
+# Ranks among so many rows, times the size of a subsample, fit in 64 bits.
+MOST_COUNTED = 10**13
 _ALL_BUT_SIGN = 2**63 - 1
 
 
@@ -44,6 +46,7 @@ class SampleStats:
     """Totals over the finite rows, which add across blocks.
 
     Weights are summed in units of the heaviest, so that no scale overflows their squares.
+    With ``has_counts`` they are instead the numbers of rows that the entries of a table stand for.
     ``blocks`` lists each block's place, its length and its number of finite rows.
     """
 
@@ -57,13 +60,16 @@ class SampleStats:
     weight: float
     squared_weight: float
     blocks: tuple[tuple[Place, int, int], ...]
+    has_counts: bool
 
     @classmethod
-    def of(cls, block: Any, block_weights: Any, place: Place) -> "SampleStats":
+    def of(cls, block: Any, block_weights: Any, place: Place, has_counts: bool) -> "SampleStats":
         """The totals of one block of rows."""
         if block.dtype.kind in "iu" and block.dtype.itemsize == 8:
             refuse_colliding_integers(np.ma.compressed(block))
         values, weights = _as_floats(block, block_weights)
+        if has_counts:
+            check_counts(weights)
         missing = infinite = 0
         low, high, checksum = _extremes_and_checksum(values)
         if len(values) and not np.isfinite([low, high]).all():
@@ -72,9 +78,13 @@ class SampleStats:
             values, weights = without(per_row(~np.isfinite(values)), values, weights)
             low, high, checksum = _extremes_and_checksum(values)
         rows = len(values)
-        totals = (1.0, float(rows), float(rows)) if weights is None else _weight_totals(weights)
+        if has_counts and weights is not None:
+            rows = int(weights.sum())
+            checksum = int((values.T.view(np.uint64) * weights.astype(np.uint64)).sum())
+        is_plain = weights is None or has_counts
+        totals = (1.0, float(rows), float(rows)) if is_plain else _weight_totals(weights)
         blocks = ((place, len(block), rows),)
-        return cls(rows, missing, infinite, low, high, checksum, *totals, blocks)
+        return cls(rows, missing, infinite, low, high, checksum, *totals, blocks, has_counts)
 
     def __add__(self, other: "SampleStats") -> "SampleStats":
         heaviest = max(self.heaviest, other.heaviest)
@@ -90,6 +100,7 @@ class SampleStats:
             mine * self.weight + theirs * other.weight,
             mine**2 * self.squared_weight + theirs**2 * other.squared_weight,
             self.blocks + other.blocks,
+            self.has_counts,
         )
 
     def span(self, block: Any, place: Place) -> tuple[int, int]:
@@ -139,7 +150,25 @@ def _scan(bits: Any) -> tuple[int, int, int]:
     return low ^ ((low >> 63) & _ALL_BUT_SIGN), high ^ ((high >> 63) & _ALL_BUT_SIGN), checksum
 
 
-def _weight_totals(weights: Array) -> tuple[float, float, float]:
+def check_counts(counts: Any) -> None:
+    """Refuse anything but whole numbers of rows."""
+    if not np.isfinite(counts).all():
+        raise ValueError("The counts hold NaN or infinity. Write 0 for a value that has no rows.")
+    if (counts < 0).any():
+        raise ValueError(f"Some counts are negative, as {counts.min():g}. Give each zero or more.")
+    if (is_fraction := counts % 1 > 0).any():
+        raise ValueError(
+            f"Some counts are fractional, as {counts[is_fraction][0]}, but they are whole numbers "
+            "of rows. Multiply shares by the number of rows and round them, or pass weights=."
+        )
+    if counts.sum() > MOST_COUNTED:
+        raise ValueError(
+            f"The counts add up to more than the limit of {MOST_COUNTED:.0e} rows. Divide them "
+            "by a common factor, and round them."
+        )
+
+
+def _weight_totals(weights: Any) -> tuple[float, float, float]:
     lightest, heaviest = weights.min(initial=0), float(weights.max(initial=5e-324))
     if not np.isfinite([lightest, heaviest]).all():
         raise ValueError("The weights hold NaN or infinity. Give each row a finite weight.")

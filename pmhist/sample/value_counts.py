@@ -76,7 +76,7 @@ def summarise(sample: Sample) -> ValueCounts:
     """Summarise a univariate sample: exactly if it is small, and otherwise in fine bins."""
     if sample.size <= MOST_EXACT:
         return ValueCounts.of_rows(*sample.rows())
-    return ValueCounts.of_bins(count_finely(sample)[1], sample.source_weights is not None)
+    return ValueCounts.of_bins(count_finely(sample)[1], sample.is_weighted)
 
 
 def refuse_frequency_table(sample: Sample) -> None:
@@ -84,11 +84,7 @@ def refuse_frequency_table(sample: Sample) -> None:
 
     Their effective number is about that of the values, which would smooth far too much.
     """
-    if (
-        sample.source_weights is None
-        or sample.is_multivariate
-        or not 5 <= sample.size <= MOST_EXACT
-    ):
+    if not sample.is_weighted or sample.is_multivariate or not 5 <= sample.size <= MOST_EXACT:
         return
     rows = ValueCounts.of_rows(*sample.rows())
     if rows.values.size < sample.size or np.ptp(rows.counts) == 0:
@@ -103,6 +99,6 @@ def refuse_frequency_table(sample: Sample) -> None:
     if is_even and any(1 < n.max() < 1e12 and np.allclose(n, n.round(), 0, 1e-3) for n in units):
         raise ValueError(
             "The weights look like the counts of a frequency table, but weights are relative: "
-            f"they would stand for {sample.effective_size:.0f} rows. Pass the rows themselves, as "
-            "np.repeat(values, counts)."
+            f"they would stand for {sample.effective_size:.0f} rows. Pass the numbers of rows as "
+            "counts=, in place of weights=."
         )

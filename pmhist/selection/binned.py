@@ -39,7 +39,7 @@ def bin_rows[T](
     be known, a family is fitted once, to all the rows.
     """
     binning, bins = count_finely(sample, _BITS)
-    is_weighted = sample.source_weights is not None
+    is_weighted = sample.is_weighted
     rows = ValueCounts.of_bins(bins, is_weighted)
     candidates, rest = enter(rows)
     laws = fit_sources(candidates, rows)

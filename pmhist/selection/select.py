@@ -37,6 +37,7 @@ class _Options(TypedDict, total=False):
     criterion: Criterion
     smooth: bool
     weights: Any
+    counts: Any
     nan_policy: NanPolicy
     rng: Seed
 
@@ -61,6 +62,7 @@ def select(
     criterion: Criterion = "yatracos",
     smooth: bool = False,
     weights: Any = None,
+    counts: Any = None,
     nan_policy: NanPolicy = "raise",
     rng: Seed = 0,
 ) -> Selection[UnivariateDensity] | Selection[MultivariateDensity]:
@@ -98,6 +100,8 @@ def select(
         Whether the modified histograms are smooth.
     weights : array-like, optional
         Relative weights of the rows.
+    counts : array-like, optional
+        For a frequency table, the number of rows that each row of ``sample`` stands for.
     nan_policy : {"raise", "omit"}
         Whether rows with missing values are an error or are left out.
     rng : int or numpy.random.Generator
@@ -118,13 +122,15 @@ def select(
     ('triangle', 18)
     """
     check_criterion(criterion)
-    data = as_sample(sample, weights=weights, nan_policy=nan_policy)
+    data = as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
     splits = as_count(splits, "splits", MOST_SPLITS)
     size = holdout_size(holdout, data.effective_size)
     if data.is_multivariate:
         dimension(data)
     if estimators is not None and weights is not None:
         raise ValueError("Estimators take no weights. Leave out either weights or estimators.")
+    if counts is not None and not shuffle:
+        raise ValueError("A frequency table has no last rows. Leave out counts, or shuffle=False.")
     smooth, large = bool(smooth), is_large(data, estimators)
     enter = partial(as_candidates, references, cells, estimators, smooth, data)
     if large and not data.is_multivariate:

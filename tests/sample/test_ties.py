@@ -163,9 +163,9 @@ def test_a_default_width_follows_the_rows_beside_a_point_mass(rng, estimator):
 def test_a_frequency_table_is_not_taken_for_a_few_rows(rng, estimator):
     values, counts = np.unique(rng.normal(size=100_000).round(1), return_counts=True)
     for weights in counts, counts / counts.sum():
-        with pytest.raises(ValueError, match=r"np\.repeat\(values, counts\)"):
+        with pytest.raises(ValueError, match="counts="):
             estimator(values, weights=weights)
-    assert pmhist.l1_distance(estimator(np.repeat(values, counts)), stats.norm()) < 0.04
+    assert pmhist.l1_distance(estimator(values, counts=counts), stats.norm()) < 0.04
     grid = np.linspace(-4, 4, 2001)
     assert estimator(grid, weights=stats.norm.pdf(grid)).std() == pytest.approx(1, abs=0.05)
 
