@@ -15,6 +15,7 @@ from pmhist.estimators.joint.shifted import JointGridTally
 from pmhist.estimators.lattice import Lattice
 from pmhist.estimators.modified import ModifiedTally
 from pmhist.estimators.shifted import ShiftedTally
+from pmhist.estimators.spiked import SpikedTally
 from pmhist.laws.joint.cells import CellCounts
 from pmhist.laws.joint.flow_mixture import DefensiveMixture, EllipticalMixture, FlowMixture
 from pmhist.laws.joint.grids import Grids
@@ -37,7 +38,7 @@ from pmhist.storage.schemas import SCHEMAS
 
 _CLASSES: tuple[Any, ...] = (
     *(UnivariateDensity, MultivariateDensity, Scoreboard),
-    *(Given, ModifiedTally, ShiftedTally, Lattice),
+    *(Given, ModifiedTally, ShiftedTally, SpikedTally, Lattice),
     *(LogSpline, Logistic, PolynomialLaw, Mixture, ReweightedLaw, Marginal, Recipe),
     *(JointModifiedTally, JointGridTally, CellCounts, Grids, Partition),
     *(FlowMixture, DefensiveMixture, EllipticalMixture),

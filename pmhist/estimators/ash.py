@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from pmhist.estimators.averaging import most_shifts, shifted_density
 from pmhist.estimators.joint.arguments import per_axis
 from pmhist.estimators.joint.shifted import grids_that_fit
-from pmhist.estimators.shifted import most_shifts, shifted_density
-from pmhist.estimators.width import given_or_selected_widths
+from pmhist.estimators.width import given_or_selected_cells
 from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import as_count
 from pmhist.sample.intake import NanPolicy, as_sample
@@ -37,7 +37,7 @@ def ash(
         Observations in rows.
     width : float or sequence of float, optional
         The cell width, for all axes or for each; by default chosen by least-squares
-        cross-validation.
+        cross-validation. A point mass in one column is then kept apart, as a narrow spike.
     shifts : int or sequence of int, optional
         The number of origins along each axis: 16 in one or two dimensions, and in more as many
         as keep to 256 histograms.
@@ -63,9 +63,9 @@ def ash(
     array([0.25, 0.75, 0.75, 0.25])
     """
     rows = as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
-    widths = given_or_selected_widths(width, rows)
-    offsets = None if smooth else _even_offsets(shifts, rows, widths)
-    return shifted_density("ASH", rows, widths, origin, offsets)
+    cells = given_or_selected_cells(width, rows)
+    offsets = None if smooth else _even_offsets(shifts, rows, cells.widths)
+    return shifted_density("ASH", rows, cells, origin, offsets)
 
 
 def _even_offsets(shifts: Any, rows: Sample, widths: Array) -> Array:

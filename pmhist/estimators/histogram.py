@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.estimators.shifted import shifted_density
-from pmhist.estimators.width import given_or_selected_widths, scott_cells
+from pmhist.estimators.averaging import shifted_density
+from pmhist.estimators.width import Cells, given_or_selected_cells, scott_cells
 from pmhist.sample.intake import NanPolicy, as_sample
 
 
@@ -52,8 +52,10 @@ def histogram(
     array([0.25, 0.75, 0.  ])
     """
     rows = as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
-    widths, edges = (
-        scott_cells(rows) if width is None else (given_or_selected_widths(width, rows), 0)
-    )
-    offsets = None if smooth else np.zeros((1, len(widths)))
-    return shifted_density("histogram", rows, widths, edges if origin is None else origin, offsets)
+    if width is None:
+        widths, edges = scott_cells(rows)
+        cells, origin = Cells(widths), edges if origin is None else origin
+    else:
+        cells = given_or_selected_cells(width, rows)
+    offsets = None if smooth else np.zeros((1, cells.widths.size))
+    return shifted_density("histogram", rows, cells, origin, offsets)

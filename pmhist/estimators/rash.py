@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from pmhist.adapters.adapt import as_law
+from pmhist.estimators.averaging import most_shifts, shifted_density
 from pmhist.estimators.joint.shifted import grids_that_fit
-from pmhist.estimators.shifted import most_shifts, shifted_density
-from pmhist.estimators.width import given_or_selected_widths
+from pmhist.estimators.width import given_or_selected_cells
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.arguments import as_count
 from pmhist.sample.intake import NanPolicy, as_sample
@@ -36,7 +36,7 @@ def rash(
         Observations in rows.
     width : float or sequence of float, optional
         The cell width, for all axes or for each; by default chosen by least-squares
-        cross-validation.
+        cross-validation. A point mass in one column is then kept apart, as a narrow spike.
     shifts : int, optional
         The number of histograms: by default 100, or as many as can be stored for several columns.
         One gives the paper's single random histogram.
@@ -75,12 +75,12 @@ def rash(
         raise TypeError(f"shift is a distribution of offsets. Did you mean shifts={shift}?")
     if smooth and shift is not None:
         raise ValueError("smooth=True is the limit over uniform shifts. Leave out shift or smooth.")
-    widths, offsets = given_or_selected_widths(width, rows), None
+    cells, offsets = given_or_selected_cells(width, rows), None
     if not smooth:
-        generator = np.random.default_rng(rng)
+        generator, widths = np.random.default_rng(rng), cells.widths
         offsets = np.transpose([random_offsets(shift, w, count, generator) for w in widths])
         offsets = offsets[: grids_that_fit(rows, widths, count, insist=shifts is not None)]
-    return shifted_density("RASH", rows, widths, None, offsets)
+    return shifted_density("RASH", rows, cells, None, offsets)
 
 
 def random_offsets(shift: Any, width: float, shifts: int, rng: np.random.Generator) -> Array:

@@ -7,12 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.density.base import Density, Tally
-from pmhist.density.multivariate import MultivariateDensity
-from pmhist.density.univariate import UnivariateDensity
-from pmhist.estimators.joint.arguments import per_axis
-from pmhist.estimators.joint.shifted import MOST_GRIDS, count_on_grids
-from pmhist.estimators.lattice import MOST_SHIFTS, Lattice
+from pmhist.density.base import Tally
+from pmhist.estimators.lattice import Lattice
 from pmhist.laws.base import Law
 from pmhist.laws.joint.cells import CellCounts
 from pmhist.laws.logistic import Logistic
@@ -20,7 +16,6 @@ from pmhist.laws.mixture import Mixture
 from pmhist.laws.polynomial import PolynomialLaw
 from pmhist.numerics import spline
 from pmhist.numerics.arrays import Array, Indices
-from pmhist.sample.arguments import as_number
 from pmhist.sample.rows import Sample
 
 # The smooth form's pieces a width. Its kernel is then within 1% of the triangle in variance.
@@ -31,27 +26,6 @@ _MOST_PIECES = 10_000_000
 def guard_scale(variance: Any, width: Any, xp: ModuleType) -> Any:
     """The scale of the smooth form's logistic reference, from the sample's variance (ddof 0)."""
     return xp.sqrt(variance + width * width / 6)
-
-
-def most_shifts(sample: Sample) -> int:
-    """The limit on the number of histograms."""
-    return MOST_GRIDS if sample.is_multivariate else MOST_SHIFTS
-
-
-def shifted_density(
-    kind: str, sample: Sample, widths: Array, origin: Any, offsets: Array | None
-) -> Density:
-    """The mean of histograms, each moved from ``origin`` by a row of ``offsets``, in widths.
-
-    With no offsets it is the smooth limit over all of them.
-    """
-    corner = np.array(per_axis(0 if origin is None else origin, "origin", len(widths), as_number))
-    if sample.is_multivariate:
-        return MultivariateDensity.of(count_on_grids(kind, sample, widths, corner, offsets), sample)
-    shifts = np.arange(SMOOTH_SHIFTS) / SMOOTH_SHIFTS if offsets is None else np.sort(offsets[:, 0])
-    lattice = Lattice(corner.item(), widths.item(), shifts)
-    empty = ShiftedTally(kind, lattice, np.empty(0, np.intp), np.empty(0), offsets is None)
-    return UnivariateDensity.of(empty.plus(sample), sample)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,8 @@
 """Cell widths from the data."""
 
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from pmhist.estimators.joint.arguments import as_points, dimension, per_axis
 from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import as_number
 from pmhist.sample.rows import Sample
-from pmhist.sample.ties.reading import read_ties
+from pmhist.sample.ties.reading import Ties, read_ties
 from pmhist.sample.value_counts import ValueCounts, refuse_frequency_table, summarise
 
 _BINS_A_WIDTH = 512
@@ -19,14 +20,33 @@ _MOST_BINS = 1 << 16
 _ROWS_FOR_A_STEP = 2500
 
 
-def given_or_selected_widths(width: Any, sample: Sample) -> Array:
-    """The width along each axis: the user's, checked, or else by cross-validation."""
+class Cells(NamedTuple):
+    """The width along each axis, and a row with the ends of each point mass to be kept apart."""
+
+    widths: Array
+    spikes: Array = np.empty((0, 2))
+
+
+def given_or_selected_cells(width: Any, sample: Sample) -> Cells:
+    """The user's widths, checked, or else those of cross-validation."""
     dim = dimension(sample)
     if width is not None:
-        return np.array(per_axis(width, "width", dim, partial(as_number, positive=True)))
+        return Cells(np.array(per_axis(width, "width", dim, partial(as_number, positive=True))))
     if sample.is_multivariate:
-        return _in_whole_steps(joint_widths.cross_validated_width(sample), sample)[0]
-    return np.array([cross_validated_width(sample)])
+        return Cells(_in_whole_steps(joint_widths.cross_validated_width(sample), sample)[0])
+    refuse_frequency_table(sample)
+    rows = summarise(sample)
+    ties = read_ties(rows)
+    ties.warn_of_point_masses()
+    values, radii = ties.point_masses.values, ties.point_masses.widths
+    radii = np.minimum(radii, np.diff(values).min(initial=np.inf) / 3)
+    spikes = np.column_stack([values - radii, values + radii]).clip(sample.low, sample.high)
+    is_other = np.searchsorted(spikes[:, 0], rows.values, "right") == np.searchsorted(
+        spikes[:, 1], rows.values
+    )
+    if spikes.size and np.count_nonzero(is_other) > 1:
+        ties = read_ties(replace(rows, counts=rows.counts * is_other))
+    return Cells(np.array([_cross_validated_width(ties)]), spikes if is_other.any() else spikes[:0])
 
 
 def scott_cells(sample: Sample) -> Array:
@@ -56,15 +76,12 @@ def _in_whole_steps(widths: Array, sample: Sample) -> Array:
     )
 
 
-def cross_validated_width(sample: Sample) -> float:
+def _cross_validated_width(ties: Ties) -> float:
     """The width whose mean over all shifts has the least cross-validated squared error.
 
     That mean is a triangular kernel estimate, so the score depends only on the distances between
     rows. Ties are spread first and point masses left out, since both ask for cells of no width.
     """
-    refuse_frequency_table(sample)
-    ties = read_ties(summarise(sample))
-    ties.warn_of_point_masses()
     curve = ties.curve
     size, unit = max(curve.size / ties.copies, 2), curve.x[-1] - curve.x[0]
     lower, median, upper = curve.at_rank(np.array([0.25, 0.5, 0.75]) * curve.size)

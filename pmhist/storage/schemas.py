@@ -85,7 +85,7 @@ def _density(tallies: tuple[str, ...], laws: tuple[str, ...], columns: str) -> S
 
 
 SCHEMAS = {
-    "univariate density": _density(("modified tally", "shifted tally"), _LAWS, "1"),
+    "univariate density": _density(("modified tally", "shifted tally", "spiked tally"), _LAWS, "1"),
     "multivariate density": _density(
         ("joint modified tally", "joint grid tally"), _JOINT_LAWS, "d"
     ),
@@ -112,6 +112,12 @@ SCHEMAS = {
         keys=integer("n"),
         counts=count("n"),
         smooth=FLAG,
+    ),
+    "spiked tally": Schema(
+        lambda r: np.all(np.diff(r.ends.ravel()) >= 0),
+        others=record("shifted tally"),
+        ends=real("n 2"),
+        counts=count("n"),
     ),
     "lattice": Schema(origin=real(), width=positive(), offsets=increasing("n")),
     "log spline": Schema(

@@ -134,3 +134,21 @@ def test_a_wild_value_takes_no_memory():
 def test_bad_arguments(options, error, message):
     with pytest.raises(error, match=message):
         pmhist.rash(SAMPLE, **options)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS[1:])
+@pytest.mark.parametrize(("n", "share", "sign"), [(2500, 0.95, 1), (50_000, 0.4, -1)])
+def test_a_point_mass_is_not_smeared_and_leaves_the_width_to_the_others(estimator, n, share, sign):
+    others = sign * np.random.default_rng(0).gamma(9, 2, round(n * (1 - share)))
+    with pytest.warns(UserWarning, match="point mass"):
+        density = estimator(np.r_[np.zeros(round(n * share)), others])
+    assert density.width == pytest.approx(estimator(others).width, rel=0.3)
+    assert (density.cdf if sign > 0 else density.sf)(0) < 0.02
+    assert np.diff(density.cdf([-0.1, 0.1])) == pytest.approx(share, abs=1e-3)
+    x = sign * np.linspace(2, 40, 50)
+    alone = estimator(others, density.width)
+    assert_allclose(density.pdf(x), (1 - share) * alone.pdf(x), rtol=1e-6)
+    assert density.mean() == pytest.approx((1 - share) * others.mean(), abs=0.02)
+    assert np.isfinite(density.logpdf(0))
+    more = density.update(np.zeros(n)).update(others)
+    assert np.diff(more.cdf([-0.1, 0.1])) == pytest.approx((1 + share) / (3 - share), abs=1e-3)

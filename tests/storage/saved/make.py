@@ -34,6 +34,7 @@ def kinds():
         "select": pmhist.select(x, references=[stats.gamma, stats.norm], cells=range(1, 5)).density,
         "histogram": pmhist.histogram(x, 0.5),
         "ash": pmhist.ash(x, 0.8, 4),
+        "spiked_ash": pmhist.ash(np.maximum(x, 1)),
         "rash": pmhist.rash(x, 0.8, 5),
         "smooth_rash": smooth_rash,
         "on_scipy": on_scipy,
