@@ -78,6 +78,13 @@ def test_ash_is_the_mean_of_its_histograms():
     np.testing.assert_allclose(pmhist.ash(SAMPLE, width, (3, 4), 0.1).pdf(POINTS), expected)
 
 
+def test_ash_with_many_shifts_counts_close_rows_and_rows_on_edges_alike():
+    sample, width = np.r_[SAMPLE.round(1), SAMPLE / 20], np.array([1.0, 3.0])
+    origins = np.array(list(itertools.product(np.arange(10) / 10, repeat=2))) * width
+    expected = np.mean([plain_histogram(sample, sample[::4], width, o) for o in origins], axis=0)
+    np.testing.assert_allclose(pmhist.ash(sample, width, 10).pdf(sample[::4]), expected)
+
+
 def test_rash_takes_any_shift():
     density = pmhist.rash(SAMPLE, (0.5, 1), 3, shift=stats.uniform(0.3, 1e-13))
     expected = plain_histogram(SAMPLE, POINTS, np.array([0.5, 1]), 0.3)

@@ -64,18 +64,32 @@ class Grids:
             )
         if self.smooth:
             return CellCounts.shared(self.taps(x, np), np.tile(weights, (len(self.origins), 1)))
-        x, weights, width = map(read_only, (x, weights, self.width))
+        x, weights = map(read_only, self._thinned(x, weights))
         return CellCounts.joined(
-            CellCounts(*_count_on_grid(x, weights, grid, origin, width))
+            CellCounts(*_count_on_grid(x, weights, grid, origin, read_only(self.width))[:2])
             for grid, origin in enumerate(read_only(self.origins))
         )
+
+    def _thinned(self, x: Array, weights: Array) -> tuple[Array, Array]:
+        """One point for each set that no grid tells apart, if the grids share most origins."""
+        origins = [np.unique(column) for column in self.origins.T]
+        if 4 * sum(map(len, origins)) > len(self.origins):
+            return x, weights
+        # Each index rises with the coordinate, so their sum changes whenever one of them does.
+        sums = np.zeros(x.shape)
+        for axis, width in enumerate(self.width):
+            for origin in origins[axis]:
+                sums[axis] += np.floor((x[axis] - origin) / width)
+        unit = read_only(np.ones(len(x)))
+        _, weights, firsts = _count_on_grid(read_only(sums), read_only(weights), 0, unit, unit)
+        return x[:, firsts], weights
 
 
 @kernel
 def _count_on_grid(
     x: Array, weights: Array, grid: int, origin: Array, width: Array
-) -> tuple[Indices, Array]:
-    """The occupied cells and their counts, through a hash table with linear probing.
+) -> tuple[Indices, Array, np.ndarray]:
+    """The occupied cells, their counts and their first points, through a hash table.
 
     A cell is known by a 64-bit hash. Among a million, two share one once in 3e7 samples.
     """
@@ -109,7 +123,7 @@ def _count_on_grid(
         for cell in range(cells):
             position = (x[axis, rows[cell + 1]] - origin[axis]) / width[axis]
             coordinates[axis + 1, cell] = np.floor(position)
-    return coordinates, counts[1 : cells + 1].copy()
+    return coordinates, counts[1 : cells + 1].copy(), rows[1 : cells + 1]
 
 
 @inline
