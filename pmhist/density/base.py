@@ -56,6 +56,22 @@ class Tally(ABC):
             )
         return self.plus(sample), scoreboard
 
+    def recounted(self, sample: Sample) -> "Tally":
+        """The same estimator on other rows alone, which is what a band resamples."""
+        raise TypeError(
+            "This density holds no counts, so its error is unknown. Take the band of an estimate "
+            "from the rows, such as pmhist.fit(sample)."
+        )
+
+    @property
+    def pilot(self) -> Any:
+        """A smooth form of the estimate, which stands for the truth in resampling."""
+        return self.law
+
+    def cells_per_unit(self, density: Array) -> Array | float:
+        """Where the estimate has these heights, the fewest cells whose noise a band must allow."""
+        return 0.0
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Density:

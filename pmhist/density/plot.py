@@ -9,7 +9,6 @@ from matplotlib.ticker import MaxNLocator
 
 from pmhist.density.scoreboard import Scoreboard
 from pmhist.laws.base import Law
-from pmhist.laws.reweighted import cell_edges
 from pmhist.numerics.arrays import Array, above
 from pmhist.sample.intake import as_rows
 from pmhist.sample.ties.reading import rounding_step
@@ -46,33 +45,14 @@ def curve_points(law: Law, low: float, high: float) -> Array:
     return np.unique(points[(points >= low) & (points <= high)])
 
 
-def plot_density(
-    law: Law,
-    base: Law | None,
-    cells: int,
-    name: str,
-    sample: Any,
-    *,
-    ax: Axes | None = None,
-    reference: bool = True,
-    edges: bool = False,
-    **style: Any,
-) -> Axes:
-    """See `UnivariateDensity.plot`. A modified histogram has ``cells`` on its ``base``."""
-    ax = new_axes(ax)
-    low, high = view_limits(law)
-    x = curve_points(law, low, high)
-    if sample is not None:
-        _plot_rows(ax, sample, low, high)
-    with np.errstate(all="ignore"):
-        (line,) = ax.plot(x, law.pdf(x), **{"label": "estimate", **style})
-        if reference and base is not None and cells > 1:
-            ax.plot(x, base.pdf(x), "--", color=line.get_color(), alpha=0.6, label="reference")
-        if edges:
-            cuts = law.breaks if base is None else cell_edges(base, cells)
-            cuts = cuts[(cuts > low) & (cuts < high)]
-            along = ax.get_xaxis_transform()
-            ax.vlines(cuts, 0, 1, transform=along, color="0.6", linewidth=0.5, zorder=1)
+def mark_edges(ax: Axes, cuts: Array, low: float, high: float) -> None:
+    """Draw a thin line at each cut between the limits."""
+    cuts, along = cuts[(cuts > low) & (cuts < high)], ax.get_xaxis_transform()
+    ax.vlines(cuts, 0, 1, transform=along, color="0.6", linewidth=0.5, zorder=1)
+
+
+def label_density(ax: Axes, name: str) -> Axes:
+    """Finish the axes of a density of the variable ``name``."""
     ax.set_ylim(bottom=0, auto=None)
     ax.set(xlabel=as_text(name), ylabel="density")
     if len(ax.get_legend_handles_labels()[0]) > 1:
@@ -80,7 +60,8 @@ def plot_density(
     return ax
 
 
-def _plot_rows(ax: Axes, sample: Any, low: float, high: float) -> None:
+def plot_rows(ax: Axes, sample: Any, low: float, high: float) -> None:
+    """Draw a histogram of the sample between the limits."""
     values, _ = as_rows(sample, nan_policy="omit").rows(about=200_000)
     if values.ndim > 1:
         raise ValueError("The sample has several columns but the density has one. Pass one column.")

@@ -8,11 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pmhist.density.base import Density
+from pmhist.density.band import bootstrap_band, resamples
+from pmhist.density.base import Density, Given
 from pmhist.laws.base import Law
+from pmhist.laws.hdi import highest_density_intervals
 from pmhist.laws.moments import mean_and_std
+from pmhist.laws.reweighted import cell_edges
 from pmhist.laws.tables import Tables, signed_tail
 from pmhist.numerics.arrays import Array, Seed
+from pmhist.sample.arguments import as_probability
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -108,24 +112,104 @@ class UnivariateDensity(Density):
             raise ValueError(f"confidence must be between 0 and 1, not {confidence!r}.")
         return self.ppf(tail), self.isf(tail)
 
+    def hdi(self, prob: float = 0.9) -> Array:
+        """The highest-density intervals: the shortest set that has probability ``prob``.
+
+        Returns
+        -------
+        ndarray
+            One row ``(low, high)`` for each interval, in increasing order. There are several where
+            the density dips between its modes.
+
+        Examples
+        --------
+        >>> import pmhist
+        >>> density = pmhist.histogram([0.2, 0.7, 1.5, 2.3, 2.6], width=1, origin=0)
+        >>> density.hdi(0.8).round(6)
+        array([[0., 1.],
+               [2., 3.]])
+        """
+        return highest_density_intervals(self.law, as_probability(prob, "prob"))
+
+    def band(self, x: ArrayLike, prob: float = 0.9, *, rng: Seed = 0) -> tuple[Array, Array]:
+        """A pointwise confidence band for the true density, by the smoothed bootstrap.
+
+        The estimator is repeated on 32 samples from the estimate, so pass all points in one call.
+        The band allows for both its noise and its smoothing bias. It covers about ``prob`` of the
+        time on average over the distribution, and less at a peak or edge too sharp for the sample
+        to show.
+
+        Parameters
+        ----------
+        x : array-like
+        prob : float
+            The coverage at each point, not of the whole curve at once.
+        rng : int or numpy.random.Generator
+            The seed of the samples.
+
+        Returns
+        -------
+        lower, upper : ndarray
+            With the shape of ``x``. The estimate lies between them.
+
+        Examples
+        --------
+        >>> import numpy as np, pmhist
+        >>> density = pmhist.fit(np.random.default_rng(0).normal(size=500))
+        >>> lower, upper = density.band([-1, 0, 1])
+        >>> (lower < [0.242, 0.399, 0.242]) & ([0.242, 0.399, 0.242] < upper)
+        array([ True,  True,  True])
+        """
+        prob, tally, estimate = as_probability(prob, "prob"), self.tally, self.pdf(x)
+        pilot, size = UnivariateDensity(Given(tally.pilot)), max(round(tally.total), 2)
+        samples = resamples(pilot.ppf, size, np.random.default_rng(rng))
+        replicates = (UnivariateDensity(tally.recounted(rows)).pdf(x) for rows in samples)
+        cells = tally.cells_per_unit(estimate)
+        return bootstrap_band(estimate, pilot.pdf(x), replicates, size, cells, prob)
+
     def support(self) -> tuple[float, float]:
         """The ends of the interval outside which the density is zero."""
         return self.law.support
 
     def plot(
-        self, sample: ArrayLike | None = None, *, ax: "Axes | None" = None, **options: Any
+        self,
+        sample: ArrayLike | None = None,
+        *,
+        ax: "Axes | None" = None,
+        band: bool | float = False,
+        reference: bool = True,
+        edges: bool = False,
+        **style: Any,
     ) -> "Axes":
         """Draw the density, over a histogram of ``sample`` if given, and return the axes.
 
-        ``reference=False`` hides the reference and ``edges=True`` marks the cell edges. Other
-        keywords style the density's line.
+        ``band=True`` shades the 90% `band`, and a number sets its probability. ``reference=False``
+        hides the reference and ``edges=True`` marks the cell edges. Other keywords style the
+        density's line.
         """
-        from pmhist.density.plot import plot_density
+        from pmhist.density import plot
 
-        base, name = getattr(self.tally, "reference", None), (self.names or "x")[0]
-        return plot_density(
-            self.law, base, getattr(self.tally, "cells", 0), name, sample, ax=ax, **options
-        )
+        law, base = self.law, getattr(self.tally, "reference", None)
+        low, high = plot.view_limits(law)
+        x = plot.curve_points(law, low, high)
+        prob = 0.9 if band is True else band
+        limits = self.band(x, prob) if prob else None
+        ax = plot.new_axes(ax)
+        if sample is not None:
+            plot.plot_rows(ax, sample, low, high)
+        (line,) = ax.plot(x, self.pdf(x), **{"label": "estimate", **style})
+        color = line.get_color()
+        if limits is not None:
+            ax.fill_between(
+                x, *limits, color=color, alpha=0.25, lw=0, label=f"{100 * prob:g}% band"
+            )
+        cells = getattr(self.tally, "cells", 0)
+        if reference and base is not None and cells > 1:
+            heights = UnivariateDensity(Given(base)).pdf(x)
+            ax.plot(x, heights, "--", color=color, alpha=0.6, label="reference")
+        if edges:
+            plot.mark_edges(ax, law.breaks if base is None else cell_edges(base, cells), low, high)
+        return plot.label_density(ax, (self.names or "x")[0])
 
     @cached_property
     def _moments(self) -> tuple[float, float]:

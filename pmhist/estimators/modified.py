@@ -23,6 +23,9 @@ from pmhist.sample.rows import Sample
 from pmhist.sample.value_counts import ValueCounts
 
 MOST_CELLS = 1_000_000
+# A few cells cannot show the error of a reference that was fitted or chosen on the same rows. It is
+# about that of so many cells; tests/benchmarks/bands.py measures the coverage that this gives.
+_REFERENCE_CELLS = 8
 
 
 def modified_histogram(
@@ -127,6 +130,16 @@ class ModifiedTally(Tally):
                 "remove those rows."
             )
         return replace(self, counts=self.counts + sample.fold(self._count))
+
+    def recounted(self, sample: Sample) -> "ModifiedTally":
+        return replace(self, counts=sample.fold(self._count))
+
+    @property
+    def pilot(self) -> Law:
+        return replace(self, smooth=True).law
+
+    def cells_per_unit(self, density: Array) -> Array:
+        return _REFERENCE_CELLS * density
 
     @cached_property
     def _locator(self) -> Locator:

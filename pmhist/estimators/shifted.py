@@ -70,6 +70,17 @@ class ShiftedTally(Tally):
             )
         return tally
 
+    def recounted(self, sample: Sample) -> "ShiftedTally":
+        return replace(self, keys=self.keys[:0], counts=self.counts[:0]).plus(sample)
+
+    @property
+    def pilot(self) -> Law:
+        return replace(self, smooth=True).law
+
+    def cells_per_unit(self, density: Array) -> float:
+        # The integral of the squared kernel, which is a box for one grid and a triangle for many.
+        return (2 + 1 / self.lattice.shifts**2) / 3 / self.width
+
     @cached_property
     def law(self) -> Law:
         if not self.smooth:

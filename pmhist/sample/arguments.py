@@ -24,3 +24,10 @@ def as_number(value: Any, name: str, *, positive: bool = False) -> float:
     if not np.isfinite(value) or (positive and value <= 0):
         raise ValueError(f"{name} must be finite{' and positive' * positive}, not {value}.")
     return float(value)
+
+
+def as_probability(value: Any, name: str) -> float:
+    """A number strictly between 0 and 1."""
+    if not 0 < as_number(value, name) < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1, such as 0.9, not {value}.")
+    return float(value)
