@@ -1,6 +1,6 @@
 """One model's joint posterior as the next model's prior."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from graphlib import TopologicalSorter
 from itertools import combinations
 
@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
+from numpy.typing import ArrayLike
 from pymc.util import UNSET
 from pytensor.tensor import TensorVariable as Tensor
 from scipy import linalg
@@ -15,7 +16,7 @@ from scipy import linalg
 from pmhist.distributions.family import LocationScale
 from pmhist.distributions.hooks import FamilyRV
 from pmhist.distributions.law_family import JointFamily
-from pmhist.distributions.prior_draws import posterior_draws, stacked
+from pmhist.distributions.prior_draws import MOST_ROWS, effective_weights, posterior_draws, stacked
 from pmhist.distributions.prior_support import (
     Support,
     declared_support,
@@ -29,7 +30,6 @@ from pmhist.laws.joint.maps import back_through
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.ties.dequantise import dequantised
 
-MOST_ROWS = 10_000
 # Two equal normals have a valley worth closing if their gap, squared, is this many times the sum
 # of their variances.
 _LEAST_SEPARATION = 4
@@ -41,6 +41,7 @@ def prior_from(
     idata: xr.DataTree | xr.Dataset,
     var_names: str | Sequence[str],
     *,
+    weights: ArrayLike | None = None,
     model: pm.Model | None = None,
     name: str | None = None,
     rng: Seed = 0,
@@ -57,6 +58,9 @@ def prior_from(
         The result of ``pm.sample``, or its ``posterior`` group.
     var_names : str or sequence of str
         Continuous variables, with at most 256 elements in all.
+    weights : array-like, optional
+        Relative weights of the draws, as from importance or nested sampling, in the shape
+        ``(chain, draw)`` or flattened. They are not logarithms.
     model : pymc.Model, optional
         The model that was sampled. Its transforms give each variable's support. Without it, a
         variable keeps the sign, unit interval, sharp edges, simplex or zero sum of its draws.
@@ -87,6 +91,10 @@ def prior_from(
     names = list(dict.fromkeys(getattr(each, "name", each) for each in given))
     posterior = posterior_draws(idata, names)
     draws = {key: posterior[key].values.reshape(-1, *posterior[key].shape[2:]) for key in names}
+    if weights is not None:
+        weights = effective_weights(weights, posterior)
+        # A proposal's draws of no weight may lie outside the support.
+        draws, weights = {key: draws[key][weights > 0] for key in names}, weights[weights > 0]
     dims = {key: _adopt_dims(new_model, posterior[key]) for key in names}
 
     declared = {key: declared_support(model, key, names) if model else None for key in names}
@@ -99,7 +107,7 @@ def prior_from(
         infinite = np.full(free[key][0].size, np.inf)
         limits.append((-infinite, infinite) if known else evident_bounds(draws[key]))
     low, high = np.concatenate(limits, axis=1)
-    reference = _fit(free, posterior.sizes["chain"], low, high)
+    reference = _fit(*stacked(free, posterior.sizes["chain"], weights), low, high)
 
     vector = _sampled(name or f"{names[0]}_joint", reference)
     ends = np.cumsum([free[key][0].size for key in names])
@@ -117,9 +125,8 @@ def prior_from(
     return {key: variables[key] for key in names}
 
 
-def _fit(free: Mapping[str, Array], chains: int, low: Array, high: Array) -> FlowMixture:
+def _fit(x: Array, size: float, low: Array, high: Array) -> FlowMixture:
     """The best reference for unconstrained draws, as flexible as their effective number allows."""
-    x, size = stacked(free, chains)
     # Repeated states of a sticky chain would pass for sharp modes.
     x = x[:, :: max(int(x.shape[1] / size / 3), 1, -(-x.shape[1] // MOST_ROWS))]
     x, weights = merge_repeats(x, np.ones(x.shape[1]))
