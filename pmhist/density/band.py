@@ -1,30 +1,16 @@
 """Pointwise confidence bands by the smoothed bootstrap."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import ndtri
 
 from pmhist.numerics.arrays import Array
-from pmhist.sample.intake import as_rows
-from pmhist.sample.rows import Sample
 
 REPLICATES = 32
 # The pilot is smoother than the truth, so its replicates show too little bias, by a share that
-# falls as the squared bandwidth does. `python -m tests.benchmarks.bands --tuning` shows its effect.
+# falls as the squared bandwidth does. `python -m tests.benchmarks.bands` measures its effect.
 _HIDDEN_BIAS = 40
-_MOST_DRAWN = 2**17
-
-
-def resamples(
-    ppf: Callable[[Array], Array], size: int, rng: np.random.Generator
-) -> Iterator[Sample]:
-    """Samples of ``size`` rows with these quantiles; large ones as counts at fixed quantiles."""
-    if size <= _MOST_DRAWN:
-        return map(as_rows, ppf(np.maximum(rng.random((REPLICATES, size)), 2.0**-54)))
-    shares = np.full(_MOST_DRAWN, 1 / _MOST_DRAWN)
-    points = ppf(np.cumsum(shares) - shares / 2)
-    return (as_rows(points, counts=rng.multinomial(size, shares)) for _ in range(REPLICATES))
 
 
 @np.errstate(invalid="ignore")

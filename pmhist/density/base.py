@@ -4,15 +4,18 @@ import math
 import os
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pmhist.density.band import bootstrap_band
 from pmhist.density.scoreboard import Scoreboard
 from pmhist.density.selection import Selection
-from pmhist.numerics.arrays import Array
+from pmhist.numerics.arrays import Array, Seed
+from pmhist.sample.arguments import as_probability
 from pmhist.sample.intake import NanPolicy, as_rows
 from pmhist.sample.rows import Sample
 from pmhist.storage import archive
@@ -59,8 +62,8 @@ class Tally(ABC):
     def recounted(self, sample: Sample) -> "Tally":
         """The same estimator on other rows alone, which is what a band resamples."""
         raise TypeError(
-            "This density holds no counts, so its error is unknown. Take the band of an estimate "
-            "from the rows, such as pmhist.fit(sample)."
+            "This density has no band: it holds no counts, or its cells in several columns are too "
+            "coarse to show its error. Take the band of pmhist.fit(sample) or pmhist.rash(sample)."
         )
 
     @property
@@ -162,6 +165,48 @@ class Density:
         extent = self.extent and _extent(rows, *self.extent)
         return type(self)(tally, self.names, None, board, extent)
 
+    def band(self, x: ArrayLike, prob: float = 0.9, *, rng: Seed = 0) -> tuple[Array, Array]:
+        """A pointwise confidence band for the true density, by the smoothed bootstrap.
+
+        The estimator is repeated on 32 samples from the estimate, so pass all points in one call.
+        The band allows for both its noise and its smoothing bias. It covers about ``prob`` of the
+        time on average over the distribution, and less at a peak or edge too sharp for the sample
+        to show.
+
+        Parameters
+        ----------
+        x : array-like
+            Points, as ``pdf`` takes them.
+        prob : float
+            The coverage at each point, not of the whole curve at once.
+        rng : int or numpy.random.Generator
+            The seed of the samples.
+
+        Returns
+        -------
+        lower, upper : ndarray
+            In the shape of ``pdf(x)``. The estimate lies between them.
+
+        Raises
+        ------
+        TypeError
+            If the density holds no counts, or is a plain or modified histogram of several columns.
+
+        Examples
+        --------
+        >>> import numpy as np, pmhist
+        >>> density = pmhist.fit(np.random.default_rng(0).normal(size=500))
+        >>> lower, upper = density.band([-1, 0, 1])
+        >>> (lower < [0.242, 0.399, 0.242]) & ([0.242, 0.399, 0.242] < upper)
+        array([ True,  True,  True])
+        """
+        prob, tally, estimate = as_probability(prob, "prob"), self.tally, self.pdf(x)
+        pilot, size = replace(self, tally=Given(tally.pilot)), max(round(tally.total), 2)
+        samples = pilot._resamples(size, np.random.default_rng(rng))
+        replicates = (replace(self, tally=tally.recounted(rows)).pdf(x) for rows in samples)
+        cells = tally.cells_per_unit(estimate)
+        return bootstrap_band(estimate, pilot.pdf(x), replicates, size, cells, prob)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the density and its selection to a file that `pmhist.load` reads.
 
@@ -182,6 +227,13 @@ class Density:
             return as_rows(data, nan_policy="omit").fingerprint == self.fingerprint
         except (TypeError, ValueError):
             return False
+
+    def pdf(self, x: ArrayLike) -> Array:
+        """The density at ``x``."""
+        raise NotImplementedError
+
+    def _resamples(self, size: int, rng: np.random.Generator) -> Iterator[Sample]:
+        raise NotImplementedError
 
     @property
     def _row_shape(self) -> tuple[int, ...]:

@@ -1,7 +1,7 @@
 """The fitted density of several variables."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pmhist.density.band import REPLICATES
 from pmhist.density.base import Density, Given
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.laws.joint.law import JointLaw
@@ -18,6 +19,9 @@ from pmhist.laws.joint.summaries import moments
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.coerce import column_labels
 from pmhist.sample.intake import as_rows
+from pmhist.sample.rows import Sample
+
+_MOST_DRAWN = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,6 +119,14 @@ class MultivariateDensity(Density):
     @property
     def _row_shape(self) -> tuple[int, ...]:
         return (self.dim,)
+
+    def _resamples(self, size: int, rng: np.random.Generator) -> Iterator[Sample]:
+        if size > _MOST_DRAWN:
+            raise ValueError(
+                f"A band in several columns resamples the rows, and {size:,} are past the limit of "
+                f"{_MOST_DRAWN:,}. The band of an estimate from that many of them is wider."
+            )
+        return (as_rows(self.rvs(size, rng)) for _ in range(REPLICATES))
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:

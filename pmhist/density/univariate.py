@@ -1,6 +1,6 @@
 """The fitted density of one variable, with the methods of a frozen SciPy distribution."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pmhist.density.band import bootstrap_band, resamples
+from pmhist.density.band import REPLICATES
 from pmhist.density.base import Density, Given
 from pmhist.laws.base import Law
 from pmhist.laws.hdi import highest_density_intervals
@@ -17,6 +17,8 @@ from pmhist.laws.reweighted import cell_edges
 from pmhist.laws.tables import Tables, signed_tail
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.arguments import as_probability
+from pmhist.sample.intake import as_rows
+from pmhist.sample.rows import Sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,6 +27,7 @@ _BLOCK_SIZE = 1 << 15
 # A table repays its construction from about this many points a piece.
 _POINTS_A_PIECE = 100
 _LEAST_TABULATED = 50_000
+_MOST_DRAWN = 1 << 17
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,42 +134,6 @@ class UnivariateDensity(Density):
         """
         return highest_density_intervals(self.law, as_probability(prob, "prob"))
 
-    def band(self, x: ArrayLike, prob: float = 0.9, *, rng: Seed = 0) -> tuple[Array, Array]:
-        """A pointwise confidence band for the true density, by the smoothed bootstrap.
-
-        The estimator is repeated on 32 samples from the estimate, so pass all points in one call.
-        The band allows for both its noise and its smoothing bias. It covers about ``prob`` of the
-        time on average over the distribution, and less at a peak or edge too sharp for the sample
-        to show.
-
-        Parameters
-        ----------
-        x : array-like
-        prob : float
-            The coverage at each point, not of the whole curve at once.
-        rng : int or numpy.random.Generator
-            The seed of the samples.
-
-        Returns
-        -------
-        lower, upper : ndarray
-            With the shape of ``x``. The estimate lies between them.
-
-        Examples
-        --------
-        >>> import numpy as np, pmhist
-        >>> density = pmhist.fit(np.random.default_rng(0).normal(size=500))
-        >>> lower, upper = density.band([-1, 0, 1])
-        >>> (lower < [0.242, 0.399, 0.242]) & ([0.242, 0.399, 0.242] < upper)
-        array([ True,  True,  True])
-        """
-        prob, tally, estimate = as_probability(prob, "prob"), self.tally, self.pdf(x)
-        pilot, size = UnivariateDensity(Given(tally.pilot)), max(round(tally.total), 2)
-        samples = resamples(pilot.ppf, size, np.random.default_rng(rng))
-        replicates = (UnivariateDensity(tally.recounted(rows)).pdf(x) for rows in samples)
-        cells = tally.cells_per_unit(estimate)
-        return bootstrap_band(estimate, pilot.pdf(x), replicates, size, cells, prob)
-
     def support(self) -> tuple[float, float]:
         """The ends of the interval outside which the density is zero."""
         return self.law.support
@@ -210,6 +177,14 @@ class UnivariateDensity(Density):
         if edges:
             plot.mark_edges(ax, law.breaks if base is None else cell_edges(base, cells), low, high)
         return plot.label_density(ax, (self.names or "x")[0])
+
+    def _resamples(self, size: int, rng: np.random.Generator) -> Iterator[Sample]:
+        if size <= _MOST_DRAWN:
+            return map(as_rows, self.rvs((REPLICATES, size), rng))
+        # Counts at fixed quantiles cost the same for any number of rows.
+        shares = np.full(_MOST_DRAWN, 1 / _MOST_DRAWN)
+        points = self.ppf(np.cumsum(shares) - shares / 2)
+        return (as_rows(points, counts=rng.multinomial(size, shares)) for _ in range(REPLICATES))
 
     @cached_property
     def _moments(self) -> tuple[float, float]:

@@ -1,10 +1,10 @@
 """How often `band` covers the true density, and how wide it is.
 
-Run ``python -m tests.benchmarks.bands [repeats] [estimator ...]``; add ``--tuning`` for the shapes
-on which the band's constants were chosen. Coverage is averaged over points drawn from the truth.
+Run ``python -m tests.benchmarks.bands --help``. The band's constants were chosen on the tuning
+shapes. Coverage is averaged over points drawn from the truth.
 """
 
-import sys
+import argparse
 import warnings
 from functools import partial
 
@@ -12,9 +12,10 @@ import numpy as np
 from scipy import stats
 
 import pmhist
+from tests.benchmarks.multivariate_targets import targets
 from tests.benchmarks.shapes import TUNING_SHAPES, UNSEEN_SHAPES
 
-SIZES = 100, 1000, 10_000
+SHAPES = {"unseen": UNSEEN_SHAPES, "tuning": TUNING_SHAPES, "pairs": targets(2)}
 
 
 def on_logistic(sample, smooth):
@@ -40,22 +41,27 @@ def coverage_and_width(estimator, shape, size, rng):
     """Of one sample's 90% band; the width is relative to the true density."""
     x = shape.sample(400, rng)
     lower, upper = estimator(shape.sample(size, rng)).band(x, rng=rng)
-    truth = shape.pdf(x)
+    truth = shape.pdf(x) if x.ndim == 1 else np.exp(shape.logpdf(x))
     return np.mean((lower <= truth) & (truth <= upper)), np.median((upper - lower) / truth)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    shapes = TUNING_SHAPES if "--tuning" in sys.argv else UNSEEN_SHAPES
-    repeats, *names = [word for word in sys.argv[1:] if word != "--tuning"] or ["2"]
-    for name in names or ESTIMATORS:
-        for size in SIZES:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("estimators", nargs="*", default=ESTIMATORS)
+    parser.add_argument("--shapes", choices=SHAPES, default="unseen")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[100, 1000, 10_000])
+    parser.add_argument("--repeats", type=int, default=2)
+    options = parser.parse_args()
+    shapes = SHAPES[options.shapes]
+    for name in options.estimators:
+        for size in options.sizes:
             rng = np.random.default_rng(size)
             runs = np.array(
                 [
                     [
                         coverage_and_width(ESTIMATORS[name], shape, size, rng)
-                        for _ in range(int(repeats))
+                        for _ in range(options.repeats)
                     ]
                     for shape in shapes.values()
                 ]

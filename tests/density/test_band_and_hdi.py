@@ -110,6 +110,15 @@ def test_a_probability_is_needed(prob):
         density.band(0, prob)
 
 
-def test_a_density_without_counts_has_no_band():
+def test_a_band_in_several_columns_covers():
+    rng, truth = np.random.default_rng(0), stats.multivariate_t(shape=[[1, 0.5], [0.5, 1]], df=5)
+    x = truth.rvs(300, rng)
+    bands = np.array([pmhist.rash(truth.rvs(500, rng), smooth=True).band(x) for _ in range(4)])
+    assert 0.85 < np.mean((bands[:, 0] <= truth.pdf(x)) & (truth.pdf(x) <= bands[:, 1])) < 0.98
+
+
+def test_some_densities_have_no_band():
+    with pytest.raises(TypeError, match="too coarse"):
+        pmhist.histogram(SAMPLE.reshape(-1, 2)).band([0, 0])
     with pytest.raises(TypeError, match="no counts"):
         pmhist.fit(SAMPLE).reference.band(0)

@@ -81,6 +81,14 @@ class JointGridTally(Tally):
         shifts = f", {len(self.grids.origins)} grids" * (len(self.grids.origins) > 1)
         return f"{'smooth ' * self.grids.smooth}{self.kind}, width ({widths}){shifts}"
 
+    def recounted(self, sample: Sample) -> Tally:
+        if len(self.grids.origins) == 1 and not self.grids.smooth:
+            return super().recounted(sample)
+        return self.of(self.kind, self.grids, sample, self.floor)
+
+    def cells_per_unit(self, density: Array) -> float:
+        return float(np.prod(2 / 3 / self.width))
+
     def plus(self, sample: Sample) -> "JointGridTally":
         return replace(self, counts=self.counts + _count(self.grids, sample))
 
