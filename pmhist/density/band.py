@@ -10,7 +10,7 @@ from pmhist.numerics.arrays import Array
 REPLICATES = 32
 # The pilot is smoother than the truth, so its replicates show too little bias, by a share that
 # falls as the squared bandwidth does. `python -m tests.benchmarks.bands` measures its effect.
-_HIDDEN_BIAS = 40
+_HIDDEN_BIAS = 100
 
 
 @np.errstate(invalid="ignore")
@@ -22,7 +22,7 @@ def bootstrap_band(
     cells_per_unit: Array | float,
     prob: float,
 ) -> tuple[Array, Array]:
-    """A normal interval for the root of the density, as wide as its root mean square error.
+    """A normal interval for the root of the density, widened on the side away from its bias.
 
     The root of a count has a variance of a quarter whatever its mean, which also serves where the
     sample has no rows. The ``replicates`` are estimates from ``size`` draws of the ``pilot``.
@@ -35,8 +35,9 @@ def bootstrap_band(
     variance = (squares - total * mean) / (REPLICATES - 1)
     squared_bias = np.maximum(mean * mean - variance / REPLICATES, 0)
     squared_bias *= 1 + _HIDDEN_BIAS * size**-0.4
-    spread = np.sqrt(np.maximum(variance, cells_per_unit / (4 * size)) + squared_bias)
+    variance = np.maximum(variance, cells_per_unit / (4 * size))
+    spreads = np.sqrt(variance + squared_bias * np.array([mean > 0, mean < 0]))
     # An infinite density has no error to measure.
-    root, half = np.sqrt(estimate), ndtri(0.5 + prob / 2) * np.nan_to_num(spread, posinf=0)
-    lower, upper = np.maximum(root - half, 0) ** 2, (root + half) ** 2
+    down, up = ndtri(0.5 + prob / 2) * np.nan_to_num(spreads, posinf=0)
+    lower, upper = np.maximum(np.sqrt(estimate) - down, 0) ** 2, (np.sqrt(estimate) + up) ** 2
     return np.minimum(lower, estimate), np.maximum(upper, estimate)
