@@ -54,11 +54,25 @@ class SpikedTally(Tally):
             )
         return replace(self, others=others, counts=self.counts + found[1::2])
 
+    def recounted(self, sample: Sample) -> "SpikedTally":
+        others = replace(self.others, keys=self.others.keys[:0], counts=self.others.counts[:0])
+        return SpikedTally(others, self.ends, 0 * self.counts).plus(sample)
+
+    @property
+    def pilot(self) -> Law:
+        return self._beside(replace(self.others, smooth=True))
+
+    def cells_per_unit(self, density: Array) -> float:
+        return self.others.cells_per_unit(density)
+
     @cached_property
     def law(self) -> Law:
-        counts = np.append(self.counts, self.others.total)
+        return self._beside(self.others)
+
+    def _beside(self, others: ShiftedTally) -> Law:
+        counts = np.append(self.counts, others.total)
         parts = [self._spike(*ends) for ends in self.ends[self.counts > 0]]
-        parts += [self.others.law] if self.others.total else []
+        parts += [others.law] if others.total else []
         return Mixture(counts[counts > 0] / self.total, tuple(parts))
 
     def _spike(self, low: float, high: float) -> Law:

@@ -82,6 +82,15 @@ def test_an_empty_cell_may_hold_some_density():
     assert lower == 0 < upper < 3 / (400 * 0.5)
 
 
+@pytest.mark.filterwarnings("ignore:The sample has a point mass")
+def test_a_point_mass_leaves_the_band_of_the_other_rows():
+    rows = np.r_[np.zeros(400), np.random.default_rng(0).gamma(3, size=1600)]
+    x = np.linspace(0.5, 6, 50)
+    (lower, upper), truth = pmhist.rash(rows).band(x), 0.8 * stats.gamma(3).pdf(x)
+    assert np.mean((lower < truth) & (truth < upper)) > 0.8
+    assert np.median(upper / lower) < 1.5
+
+
 def test_a_band_survives_saving(tmp_path):
     density = pmhist.fit(SAMPLE)
     density.save(tmp_path / "fit")

@@ -84,7 +84,7 @@ class JointGridTally(Tally):
     def recounted(self, sample: Sample) -> Tally:
         if len(self.grids.origins) == 1 and not self.grids.smooth:
             return super().recounted(sample)
-        return self.of(self.kind, self.grids, sample, self.floor)
+        return replace(self, counts=_count(self.grids, sample))
 
     def cells_per_unit(self, density: Array) -> float:
         return float(np.prod(2 / 3 / self.width))
