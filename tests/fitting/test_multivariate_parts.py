@@ -11,7 +11,7 @@ from pmhist.fitting.joint.flows import starting_flows
 from pmhist.fitting.joint.margins import fit_margins, spline_knots
 from pmhist.fitting.joint.regression import DF, ONE, Regression
 from pmhist.fitting.joint.search import fit_posterior
-from pmhist.fitting.joint.stacking import averaged, grow_mixtures, stack, tree_partition
+from pmhist.fitting.joint.stacking import grow_mixtures, stack, tree_partition
 from pmhist.fitting.joint.tails import with_light_tails
 from pmhist.laws.joint.flow_mixture import EllipticalMixture, FlowMixture
 from pmhist.laws.joint.maps import (
@@ -70,7 +70,7 @@ def test_em_reaches_the_maximum_of_a_students_likelihood(rng):
 
 def test_growing_finds_clusters_and_no_more(rng):
     y, labels = clusters(rng)
-    parts = averaged(y, WEIGHTS, grow_mixtures(y, WEIGHTS, -np.inf))
+    parts = stack(y, WEIGHTS, grow_mixtures(y, WEIGHTS, -np.inf))
     order = parts.means[:, 0].argsort()
     np.testing.assert_allclose(parts.means[order], CENTRES, atol=0.15)
     np.testing.assert_allclose(parts.weights[order], np.bincount(labels) / N, atol=0.002)
@@ -87,10 +87,14 @@ def test_a_trees_leaves_are_equal_and_hardly_move_with_a_few_rows(rng):
 def test_stacking_recovers_the_shares_of_its_parts(rng):
     y, labels = clusters(rng)
     owns = [1.0 * (labels == k) for k in range(3)]
-    laws = [fit_mixture(y, own, own[None]).components for own in owns]
+    # Eight components to a cluster, since one or a few would pass for the whole answer.
+    laws = [fit_mixture(y, own, tree_partition(y, own, 8)).components for own in owns]
     parts = stack(y, WEIGHTS, [MixtureFit(law, law.log_density(y).sum(), 5) for law in laws])
+    nearest = np.linalg.norm(parts.means[:, None] - CENTRES, axis=2).argmin(axis=1)
     shares = np.bincount(labels) / N - 0.05
-    np.testing.assert_allclose(parts.weights, shares[::-1] / shares.sum(), atol=0.003)
+    np.testing.assert_allclose(
+        np.bincount(nearest, parts.weights), shares / shares.sum(), atol=0.005
+    )
 
 
 def test_dequantised_rows_fill_their_cells_in_any_order(rng):

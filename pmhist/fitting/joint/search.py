@@ -8,7 +8,7 @@ import numpy as np
 
 from pmhist.fitting.joint.em import MixtureFit, fit_mixture
 from pmhist.fitting.joint.flows import Flow, starting_flows
-from pmhist.fitting.joint.stacking import averaged, best_of, grow_mixtures
+from pmhist.fitting.joint.stacking import best_of, grow_mixtures, stack
 from pmhist.fitting.joint.tails import with_light_tails
 from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.numerics.arrays import Array
@@ -49,7 +49,7 @@ class FlowFit(NamedTuple):
     def law(self, x: Array) -> FlowMixture:
         """The flow onto the average of its mixtures, with tails that the points ``x`` support."""
         flow = self.flow
-        law = FlowMixture(flow.maps, averaged(flow.y, flow.weights, self.mixtures))
+        law = FlowMixture(flow.maps, stack(flow.y, flow.weights, self.mixtures))
         return with_light_tails(law, x, flow.weights)
 
 

@@ -24,7 +24,6 @@ STACKING_PENALTY = 1.75
 LEAST_WEIGHT = 0.05
 # Growth stops when the last so many sizes gained too little.
 PATIENCE = 3
-RESTARTS = 2
 
 
 def grow_mixtures(y: Array, weights: Array, rival: float, least: int = 1) -> list[MixtureFit]:
@@ -49,12 +48,12 @@ def best_of(fits: list[MixtureFit]) -> MixtureFit:
     return max(fits, key=lambda fit: fit.score)
 
 
-def tree_partition(y: Array, weights: Array, size: int, seed: int = 0) -> Array:
+def tree_partition(y: Array, weights: Array, size: int) -> Array:
     """Each point's weight in one of ``size`` equal leaves of a random projection tree.
 
     The directions are drawn without regard to the sample, which sets only their metric.
     """
-    rng = np.random.default_rng([size, seed])
+    rng = np.random.default_rng(size)
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(y, aweights=weights, bias=True)))
     z = (axes / np.sqrt(np.maximum(variances, 1e-12))) @ axes.T @ y
 
@@ -72,23 +71,16 @@ def tree_partition(y: Array, weights: Array, size: int, seed: int = 0) -> Array:
     return responsibilities
 
 
-def averaged(y: Array, weights: Array, fits: list[MixtureFit]) -> EllipticalMixture:
-    """The fits stacked with further starts of the best size; or the best alone, if it is clear."""
-    best = best_of(fits).components
-    size, responsibilities = len(best.weights), best.e_step(y, weights)[1]
-    # A few distinct clusters have one good fit, to which others would only add cost.
-    if size <= 6 and responsibilities.max(axis=0).sum() > 0.9 * weights.sum():
-        return best
-    starts = (tree_partition(y, weights, size, seed + 1) for seed in range(RESTARTS))
-    return stack(y, weights, fits + [fit_mixture(y, weights, start, best.df) for start in starts])
-
-
 def stack(y: Array, weights: Array, fits: list[MixtureFit]) -> EllipticalMixture:
     """The average of mixtures with the highest penalised likelihood (Smyth and Wolpert, 1999).
 
     A mixture's density, less its penalty a row, stands in for its density at held-out rows.
     """
     best, size = best_of(fits), weights.sum()
+    # A few distinct clusters have one good fit, to which others would only add cost.
+    responsibilities = best.components.e_step(y, weights)[1]
+    if len(responsibilities) <= 6 and responsibilities.max(axis=0).sum() > 0.9 * size:
+        return best.components
     parts = [replace(fit.components, df=best.components.df) for fit in fits]
     parameters = np.array([fit.parameters for fit in fits])
     logs = np.array([part.log_density(y) for part in parts])

@@ -42,7 +42,8 @@ def _evaluate(values: Array, starts: Indices, table: Array, inverse: bool, out: 
     side, pieces = 2 if inverse else 0, np.empty(values.shape[1], np.uint32)
     for row in range(len(values)):
         own = values[row]
-        # Taking all the searches down one level at a time lets the processor overlap them.
+        # Taking all the searches down one level at a time lets the processor overlap them. With
+        # np.searchsorted, a copula's logpdf takes over twice as long.
         pieces[:], span = starts[row], starts[row + 1] - starts[row] - 1
         while span > 1:
             half = np.uint32(span // 2)

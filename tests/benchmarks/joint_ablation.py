@@ -1,0 +1,123 @@
+"""Take each part out of the fit of several columns in turn, or move each constant up and down.
+
+Usage: python -m tests.benchmarks.joint_ablation [--constants] [-n 2000] [--seed 2]
+
+Prints the rise in L1 error on the synthetic targets, in %, and the nats lost on a held-out row of
+real frames.
+"""
+
+import argparse
+import itertools
+import warnings
+from contextlib import ExitStack
+from unittest.mock import patch
+
+import numpy as np
+
+import pmhist
+from pmhist.fitting.joint import autoregressive, em, flows, regression, search, stacking
+from tests.benchmarks.frame_sweep import split
+from tests.benchmarks.frames import frames
+from tests.benchmarks.multivariate_targets import targets
+from tests.benchmarks.timing import print_table
+
+DIMS, FRAMES = (2, 5, 10), 40
+
+
+def unchanged(flow, funnel=False):
+    return flow
+
+
+def without(recipe):
+    return patch.dict(search.RECIPES, {recipe: unchanged})
+
+
+# Parts whose names start with "autoregression:" change what that map is.
+PARTS = {
+    "margins": patch.object(flows, "fit_margins", lambda *_: None),
+    "autoregression": patch.dict(flows.LEAST_ROWS, autoregression=(np.inf, 0)),
+    "autoregression: order": patch.object(
+        autoregressive, "_order", lambda y, *_: np.arange(len(y))
+    ),
+    "autoregression: pruning": patch.object(
+        regression.Regression, "pruned", lambda self: self.coefficients
+    ),
+    "copula before the autoregression": without("copula, autoregression"),
+    "rotation": without("rotation, autoregression"),
+    "mixtures": patch.object(stacking, "SIZES", (1,)),
+    # From so few degrees of freedom, no Student is found worth trying.
+    "Students": patch.object(em, "MOST_DF", 1e-9),
+    "shrinkage": patch.object(em, "_shrink", lambda scatter, _, sizes: (scatter, 0 * sizes)),
+    "momentum": patch.object(em, "_extrapolate", lambda before, now, momentum: now),
+    "stacking": patch.object(search, "stack", lambda y, w, f: stacking.best_of(f).components),
+}
+# The modules that hold each constant, and a lower and a higher value.
+CONSTANTS = {
+    "PENALTY": ((em, flows), 1.2, 1.9),
+    "STACKING_PENALTY": ((stacking,), 1.5, 2.2),
+    "PATIENCE": ((stacking,), 2, 4),
+    "TOLERANCE": ((em,), 0.15, 0.6),
+}
+
+
+def remembered(function):
+    """Most changes leave the maps as they were, and those take half of the time."""
+    results = {}
+
+    def call(y, weights, option):
+        if (key := (hash(y.tobytes()), option)) not in results:
+            results[key] = function(y, weights, option)
+        return results[key]
+
+    return call
+
+
+def measure(samples, tables):
+    errors = [target.l1(pmhist.fit(x, bounds=target.bounds).logpdf) for target, x in samples]
+    return np.log(errors), np.array([pmhist.fit(x).logpdf(new).mean() for x, new in tables])
+
+
+def changes(constants):
+    if not constants:
+        yield from ((name, [change]) for name, change in PARTS.items())
+        return
+    for name, (modules, *values) in CONSTANTS.items():
+        for value in values:
+            label = f"{name} {getattr(modules[0], name)} to {value}"
+            yield label, [patch.object(module, name, value) for module in modules]
+
+
+def study(constants, rows, seed):
+    rng = np.random.default_rng(seed)
+    samples = [(each, each.sample(rows, rng)) for d in DIMS for each in targets(d).values()]
+    tables = (split(table) for _, table in frames())
+    tables = (pair for pair in tables if np.linalg.eigvalsh(np.corrcoef(pair[0].T))[0] > 1e-8)
+    tables = list(itertools.islice(tables, FRAMES))
+    flows.fit_margins = remembered(flows.fit_margins)
+    flows.fit_autoregression = remembered(flows.fit_autoregression)
+    errors, likelihoods = measure(samples, tables)
+    for label, patches in changes(constants):
+        with ExitStack() as stack:
+            if label.startswith("autoregression:"):
+                afresh = autoregressive.fit_autoregression
+                stack.enter_context(patch.object(flows, "fit_autoregression", afresh))
+            for change in patches:
+                stack.enter_context(change)
+            new_errors, new_likelihoods = measure(samples, tables)
+        rises = 100 * np.expm1((new_errors - errors).reshape(len(DIMS), -1).mean(axis=1))
+        yield (
+            label,
+            *(f"{rise:.1f}" for rise in rises),
+            f"{np.mean(likelihoods - new_likelihoods):.3f}",
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--constants", action="store_true")
+    parser.add_argument("-n", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=2)
+    args = parser.parse_args()
+    warnings.filterwarnings("ignore", ".* has a point mass")
+    header = ["Change", *(f"{d} columns" for d in DIMS), "Real frames"]
+    print_table(header, study(args.constants, args.n, args.seed))
