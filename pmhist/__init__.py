@@ -14,6 +14,7 @@ from pmhist.estimators.modified import modified_histogram
 from pmhist.estimators.rash import rash
 from pmhist.fitting.fit import fit
 from pmhist.loading import load
+from pmhist.sample.intervals import Intervals
 from pmhist.selection.select import select
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ __all__ = [
     "DataUsedTwiceWarning",
     "Density",
     "Fitted",
+    "Intervals",
     "Learned",
     "ModifiedHistogram",
     "MultivariateDensity",
