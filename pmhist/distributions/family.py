@@ -26,6 +26,11 @@ class Family:
     #: The core dimensions of the parameters and of a draw, such as ``"(k),()->()"``.
     signature: str
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether its draws are integers, and are given that type."""
+        return False
+
     def logp(self, value: Tensor, *params: Tensor) -> Tensor:
         raise NotImplementedError(f"{self.name} has no logp")
 

@@ -53,7 +53,7 @@ class FamilyRV(SymbolicRandomVariable):
         # Stand-ins keep the inner graph right when one variable serves as two parameters.
         inner = [param.type() for param in params]
         next_rng, draws = family.draw(rng, size, *inner)
-        outputs = [next_rng, draws.astype(pytensor.config.floatX)]
+        outputs = [next_rng, draws.astype("int64" if family.is_whole else pytensor.config.floatX)]
         return cls(family=family, inputs=[rng, size, *inner], outputs=outputs)(rng, size, *params)
 
     def rebuild_rv(self, *params: Any, **kwargs: Any) -> Tensor:

@@ -13,7 +13,7 @@ from pmhist.sample.rows import Sample
 
 def line_bounds(bounds: Any, sample: Sample) -> tuple[float, float]:
     """The limits of one variable, infinite where there is none."""
-    low, high = _as_pair(bounds)
+    low, high = as_bounds(bounds)
     _check_inside(sample, low, high)
     return low, high
 
@@ -32,12 +32,13 @@ def column_bounds(bounds: Any, sample: Sample) -> tuple[Array, Array]:
             f"bounds must be one (low, high) pair, one for each of the {dim} columns, or a mapping "
             f"from columns to pairs, with None for no bound; got {bounds!r}."
         )
-    low, high = np.array([_as_pair(pair) for pair in pairs]).T.copy()
+    low, high = np.array([as_bounds(pair) for pair in pairs]).T.copy()
     _check_inside(sample, low, high)
     return low, high
 
 
-def _as_pair(bounds: Any) -> tuple[float, float]:
+def as_bounds(bounds: Any) -> tuple[float, float]:
+    """A pair of limits, infinite where there is none."""
     try:
         low, high = (None, None) if bounds is None else bounds
         low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)

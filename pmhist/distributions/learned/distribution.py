@@ -10,16 +10,20 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.distributions.base import FamilyDistribution
-from pmhist.distributions.family import LocationScale
 from pmhist.distributions.learned import inputs
+from pmhist.distributions.learned.censoring import IntervalCensored, IntervalData, recorded
 from pmhist.distributions.learned.data import training_shape, training_values
 from pmhist.distributions.learned.effects import Effects
-from pmhist.distributions.learned.family import LearnedFamily
+from pmhist.distributions.learned.family import LearnedFamily, Parameters
+from pmhist.distributions.learned.observations import Observations
 from pmhist.distributions.learned.predictors import PredictorReader
 from pmhist.distributions.learned.record import add_record
+from pmhist.distributions.learned.recording import read_support
 from pmhist.distributions.learned.shape import CommonShape
+from pmhist.distributions.learned.support import Support
 from pmhist.numerics.arrays import Array
 from pmhist.ops.lookup import as_float
+from pmhist.sample.intervals import Intervals
 
 # The rows assumed when there are none to count. It affects sampling, and hardly the posterior.
 _TYPICAL_ROWS = 300
@@ -87,7 +91,11 @@ class Learned(FamilyDistribution):
     """
 
     def __new__(cls, name: str, **kwargs: Any) -> Any:
-        return super().__new__(cls, name, prefix=name, like=kwargs.get("observed"), **kwargs)
+        like = kwargs.get("observed")
+        if isinstance(like, Intervals):
+            like = IntervalData.of(like, _current_model().name_for(name))
+            kwargs["observed"] = recorded(like.low, like.high, pt)
+        return super().__new__(cls, name, prefix=name, like=like, **kwargs)
 
     @classmethod
     def dist(
@@ -96,6 +104,8 @@ class Learned(FamilyDistribution):
         loc: Any = 0,
         scale: Any = None,
         by: Any = "auto",
+        bounds: tuple[float | None, float | None] | None = None,
+        resolution: float | None = None,
         center: str | float | None = "mean",
         sample: Any = None,
         group: Any = None,
@@ -118,35 +128,46 @@ class Learned(FamilyDistribution):
         # Everything that can be refused comes first, so that an error leaves the model as it was.
         model, loc = _current_model(), as_float(loc)
         prefix = _unused_prefix(model) if prefix is None else prefix
-        outcome = inputs.as_outcome(training_values(like, model))
+        rows = Observations.of(like, lower, upper, model)
         errors = inputs.calibration_errors(sample)
         center = inputs.as_center(center, has_sample=sample is not None)
-        inputs.check_censored(outcome, lower, upper)
-        reader = PredictorReader(model, prefix, _row_shape(model, outcome, loc, group))
-        reader.read(by=by, group=group, loc=None if center is None else loc, outcome=outcome)
-        effects = Effects.of(inputs.as_cells(cells), reader.found, inputs.as_pooling(pooling))
+        support = read_support(bounds, resolution, rows.exact, rows.ranges, center)
+        cells = inputs.as_cells(cells, support)
+        inputs.check_combination(support, rows, sample=sample, scale=scale, limits=(lower, upper))
+        reader = PredictorReader(model, prefix, _row_shape(model, rows.values, loc, group))
+        reader.read(by=by, group=group, loc=None if center is None else loc, outcome=rows.values)
+        effects = Effects.of(cells, reader.found, inputs.as_pooling(pooling), bool(support.ends))
         common = CommonShape.of(effects.lattice, reference, smoothness, flexibility)
-        family = LearnedFamily(effects.lattice, center)
+        family = LearnedFamily(effects.lattice, center, support)
 
-        for data in reader.new_data:
+        for data in (*reader.new_data, *(like.tensors if isinstance(like, IntervalData) else ())):
             model.register_data_var(data)
         has_scale = scale is None or errors.size > 0
         add_record(prefix, family, common.modes, has_scale=has_scale)
-        observations = np.empty(0) if outcome is None else outcome[np.isfinite(outcome)]
-        shape = common.add_to_model(prefix, errors.size + (observations.size or _TYPICAL_ROWS))
-        unit = _add_scale(prefix, errors, observations) if has_scale else 1
-        scale = as_float(1 if scale is None else scale)
+        inside = rows.inside(support)
+        shape = common.add_to_model(prefix, errors.size + (inside.size or _TYPICAL_ROWS), support)
+        unit = _add_scale(prefix, errors, inside, support) if has_scale else 1
+        scale = as_float(1) if scale is None else _standard(as_float(scale), loc, support)
         if errors.size:
             bias = _add_calibration(prefix, family, shape, unit, errors)
             if center is None:
                 loc += scale * pm.Deterministic(f"{prefix}_bias", bias)
         spread = effects.add_spread(prefix, unit)
         tilts = effects.add_tilts(prefix, common.modes, shape[0])
+        odds = [
+            effects.add_odds(prefix, name, rows.information_at(end)) if has else pt.zeros(())
+            for name, end, has in zip(
+                ("low", "high"), (support.low, support.high), support.inflated, strict=True
+            )
+        ]
 
-        params = [LocationScale(family), *shape, tilts, spread, loc, scale * unit]
+        params = Parameters(*shape, tilts, spread, *odds, loc, scale * unit)
+        if isinstance(like, IntervalData):
+            censored = IntervalCensored(family, like.rows.closed)
+            return FamilyDistribution.dist([censored, like.low, like.high, *params], **kwargs)
         if lower is None and upper is None:
-            return FamilyDistribution.dist(params, **kwargs)
-        return pm.Censored.dist(FamilyDistribution.dist(params), lower, upper, **kwargs)
+            return FamilyDistribution.dist([family, *params], **kwargs)
+        return pm.Censored.dist(FamilyDistribution.dist([family, *params]), lower, upper, **kwargs)
 
 
 def _current_model() -> pm.Model:
@@ -171,12 +192,24 @@ def _row_shape(model: pm.Model, outcome: Array | None, loc: Tensor, group: Any) 
     return np.broadcast_shapes(training_shape(loc, model), labels)
 
 
-def _add_scale(prefix: str, errors: Array, observations: Array) -> Tensor:
+def _standard(scale: Tensor, loc: Tensor, support: Support) -> Tensor:
+    """A standard deviation on the link's scale: exactly that of a lognormal, under one bound."""
+    if not support.ends:
+        return scale
+    slope = sum(1 / each for each in support.distances(loc))
+    return pt.sqrt(pt.log1p((scale * slope) ** 2)) * pt.sign(scale)
+
+
+def _add_scale(prefix: str, errors: Array, observations: Array, support: Support) -> Tensor:
     """A vague prior whose median is below the data's spread, as errors may be far smaller than y.
 
     The search for the chains' start sets out from its mean, which must therefore reach the rows
     from a ``loc`` near zero.
     """
+    if support.ends:
+        padded = [each + support.step / 2 for each in support.distances(observations)]
+        typical = inputs.spread(support.link(padded, np))
+        return pm.LogNormal(f"{prefix}_scale", np.log(typical) - 0.5, 1.25)
     typical = inputs.spread(errors if errors.size else observations)
     far = abs(np.median(observations)) if observations.size and not errors.size else 0
     sigma = np.sqrt(4 + 2 * np.log(max(far / typical, 1)))
@@ -189,8 +222,8 @@ def _add_calibration(
     """Observe errors that have the common shape and scale. Returns their own location."""
     offset = pm.Normal(f"{prefix}_sample_offset", 0, 10)
     bias = as_float(np.median(errors)) + as_float(inputs.spread(errors)) * offset
-    uncentred = LocationScale(replace(family, center=None))
-    params = [uncentred, *shape, pt.zeros(family.lattice.bands), pt.zeros(()), bias, unit]
-    calibration = FamilyDistribution.dist(params, shape=errors.shape)
+    uncentred = replace(family, center=None, support=Support())
+    params = Parameters(*shape, pt.zeros(family.lattice.bands), loc=bias, scale=unit)
+    calibration = FamilyDistribution.dist([uncentred, *params], shape=errors.shape)
     pm.modelcontext(None).register_rv(calibration, f"{prefix}_sample", observed=errors)
     return bias

@@ -26,6 +26,9 @@ MOST_GROUPS = 1_000
 _SLOPE, _CURVATURE = 0.5, 0.2
 # The median and log spread of the size of a factor's effects on the log scale.
 _LEVEL_SIZE = 0.3, 1.0
+# The log odds of a point mass: their prior mean and spread, and how much wider the priors of their
+# effects are than those on the log scale.
+_ODDS, _ODDS_WIDTH = (-1.0, 2.5), 2.0
 # The size of a predictor's effect on the log weights is a share of this. Larger ones could stand
 # in for a slope that a young chain has not found yet, and keep it from doing so.
 _LARGEST_TILT = 2.0
@@ -49,9 +52,13 @@ class Effects:
     factors: list[Factor]
     #: Without it, the size of the groups' changes in shape is inferred.
     pooling: float | None
+    #: A bounded outcome's mean is integrated band by band, even if nothing tilts them.
+    is_bounded: bool
 
     @classmethod
-    def of(cls, cells: int, predictors: list[Predictor], pooling: float | None) -> "Effects":
+    def of(
+        cls, cells: int, predictors: list[Predictor], pooling: float | None, is_bounded: bool
+    ) -> "Effects":
         numeric = [each for each in predictors if not each.is_factor]
         factors = [Factor(each) for each in predictors if each.is_factor]
         for factor in filter(_is_group, factors):
@@ -61,46 +68,68 @@ class Effects:
                     "Each gets a density of its own, so merge small ones."
                 )
         factors = [f for f in factors if _is_group(f) or f.counts.mean() >= _LEVEL_ROWS[0]]
-        return cls(cells, Columns.of(numeric) if numeric else None, factors, pooling)
+        return cls(cells, Columns.of(numeric) if numeric else None, factors, pooling, is_bounded)
 
     @cached_property
     def lattice(self) -> Lattice:
-        return Lattice(self.cells, BANDS if self._shaping else 1)
+        return Lattice(self.cells, BANDS if self._shaping or self.is_bounded else 1)
 
     def add_spread(self, prefix: str, unit: Tensor | float) -> Tensor:
         """Each row's log spread. ``unit`` is the scale that it multiplies."""
-        spread = pt.zeros(())
-        if self.columns:
-            parts = list(filter(None, [self.columns, self.columns.curvatures()]))
-            sigmas = [
-                [sigma] * len(p.labels)
-                for p, sigma in zip(parts, (_SLOPE, _CURVATURE), strict=False)
-            ]
-            terms = Columns(
-                [label for part in parts for label in part.labels],
-                pt.concatenate([part.tensor for part in parts]),
-                np.vstack([part.values for part in parts]),
-            )
-            sigma = np.concatenate(sigmas) * min(self._rows_a_column / _COLUMN_ROWS, 1) ** 0.5
-            dim = _add_dim(f"{prefix}_spread_term", terms.labels)
-            spread += terms.effect(_log_spreads(f"{prefix}_spread", sigma, terms.rows, dims=dim))
-        for factor in self.factors:
-            name, free = _name(prefix, factor), np.zeros(1)
-            if factor.rows.size:
-                size = pm.LogNormal(f"{name}_spread_size", np.log(_LEVEL_SIZE[0]), _LEVEL_SIZE[1])
-                free = _log_spreads(f"{name}_spread", size, factor.rows, shape=factor.rows.size)
-                spread += factor.effect(free)
+        # A normal row has an information of two about its log scale.
+        spread, levels = self._add_effects(prefix, "spread", width=1, information=2)
+        for factor, free in zip(self.factors, levels, strict=True):
             if _is_group(factor):
+                name = _name(prefix, factor)
                 logs = with_blank_level(pt.as_tensor(free), factor.counts, pt)[:-1]
                 dim = _add_dim(name, factor.levels)
                 pm.Deterministic(f"{name}_scale", unit * pt.exp(logs), dims=dim)
                 pm.Data(f"{name}_rows", factor.counts)
         return spread
 
+    def add_odds(self, prefix: str, end: str, information: float) -> Tensor:
+        """Each row's log odds of the point mass at an end, of which a row has ``information``."""
+        effects, _ = self._add_effects(prefix, f"{end}_effect", _ODDS_WIDTH, information)
+        return pm.Normal(f"{prefix}_{end}_odds", *_ODDS) + effects
+
+    def _add_effects(
+        self, prefix: str, kind: str, width: float, information: float
+    ) -> tuple[Tensor, list[Any]]:
+        """A sum that is quadratic in each column, and the coefficients of each factor in it."""
+
+        def normal(name: str, sigma: Any, rows: Array, **kwargs: Any) -> Tensor:
+            coordinates = Whitening(information * rows)
+            return pm.Normal(name, 0, floatX(sigma), default_transform=coordinates, **kwargs)
+
+        total, levels = pt.zeros(()), []
+        if self.columns:
+            terms, sigma = self._quadratic
+            dim = _add_dim(f"{prefix}_spread_term", terms.labels)
+            total += terms.effect(normal(f"{prefix}_{kind}", width * sigma, terms.rows, dims=dim))
+        for factor in self.factors:
+            name, free = f"{_name(prefix, factor)}_{kind}", np.zeros(1)
+            if factor.rows.size:
+                size = pm.LogNormal(f"{name}_size", np.log(width * _LEVEL_SIZE[0]), _LEVEL_SIZE[1])
+                free = normal(name, size, factor.rows, shape=factor.rows.size)
+                total += factor.effect(free)
+            levels.append(free)
+        return total, levels
+
+    @cached_property
+    def _quadratic(self) -> tuple[Columns, Array]:
+        """The columns and their curvatures, with the prior spread of each one's effect."""
+        assert self.columns
+        parts = list(filter(None, [self.columns, self.columns.curvatures()]))
+        labels = [label for part in parts for label in part.labels]
+        tensor = pt.concatenate([part.tensor for part in parts])
+        sigma = np.where(np.arange(len(labels)) < len(self.columns.labels), _SLOPE, _CURVATURE)
+        terms = Columns(labels, tensor, np.vstack([part.values for part in parts]))
+        return terms, sigma * min(self._rows_a_column / _COLUMN_ROWS, 1) ** 0.5
+
     def add_tilts(self, prefix: str, common: Modes, masses: Tensor) -> Tensor:
         """Each row's log weights for the bands, along a last axis."""
         if not self._shaping:
-            return pt.zeros(1)
+            return pt.zeros(self.lattice.bands)
         lattice = self.lattice
         totals = common.masses @ lattice.to_totals
         modes = Modes.of(
@@ -140,11 +169,6 @@ class Effects:
     def _rows_a_column(self) -> float:
         assert self.columns
         return self.columns.values.shape[1] / len(self.columns.labels)
-
-
-def _log_spreads(name: str, sigma: Any, rows: Array, **kwargs: Any) -> Tensor:
-    # A normal row has an information of two about its log scale.
-    return pm.Normal(name, 0, floatX(sigma), default_transform=Whitening(2 * rows), **kwargs)
 
 
 def _tilts(name: str, modes: Modes, totals: Tensor, size: Any, term: Columns | Factor) -> Tensor:

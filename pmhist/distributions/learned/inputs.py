@@ -7,18 +7,11 @@ import numpy as np
 from pytensor.graph.basic import Variable
 
 from pmhist.distributions.base import current
+from pmhist.distributions.learned.observations import Observations
+from pmhist.distributions.learned.support import Support
 from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import as_count, as_number
 from pmhist.sample.intake import as_sample
-
-
-def as_outcome(observed: Any) -> Array | None:
-    """The observations as floats, with NaN where one is missing."""
-    if observed is None:
-        return None
-    if hasattr(observed, "isna"):  # Only pandas itself turns its NA into NaN.
-        observed = observed.astype(float)
-    return np.ma.asarray(observed, dtype=float).filled(np.nan)
 
 
 def calibration_errors(sample: Any) -> Array:
@@ -48,16 +41,26 @@ def as_center(center: Any, *, has_sample: bool) -> str | float | None:
     raise ValueError(f'center must be "mean", "median" or between 0 and 1; got {center!r}.')
 
 
-def check_censored(outcome: Array | None, lower: Any, upper: Any) -> None:
-    """Refuse rows beyond fixed censoring limits, which would have probability zero."""
-    for limit, sign in ((lower, -1), (upper, 1)):
-        if outcome is None or limit is None or isinstance(limit, Variable):
-            continue
-        if beyond := np.count_nonzero(sign * (outcome - np.asarray(limit)) > 0):
-            raise ValueError(
-                f"{beyond} row(s) lie beyond a censoring limit. A censored row holds the limit "
-                "itself, so pass np.clip(observed, lower, upper)."
-            )
+def check_combination(
+    support: Support, rows: Observations, *, sample: Any, scale: Any, limits: tuple[Any, Any]
+) -> None:
+    """Refuse arguments that are each valid, but mean nothing together."""
+    if sample is not None and support.ends:
+        raise ValueError(
+            "sample= holds errors that add to loc, which bounds forbid. Pass one only."
+        )
+    if scale is not None and not isinstance(scale, Variable) and not np.all(np.asarray(scale) > 0):
+        raise ValueError("scale must be positive. Leave it out to have it inferred.")
+    is_mixed = (any(support.inflated) or support.step) and not support.is_whole
+    if is_mixed and rows.values is not None and np.isnan(rows.values).any():
+        raise ValueError(
+            "No sampler can impute an outcome with a point mass or fractional steps. Drop the rows "
+            "in which it is missing, which tell nothing, and predict them after sampling."
+        )
+    if support.step and not support.is_whole and limits[1] is not None:
+        raise ValueError(
+            "With fractional steps, give censored rows as pmhist.Intervals, not upper=."
+        )
 
 
 def as_pooling(pooling: Any) -> float | None:
@@ -67,8 +70,9 @@ def as_pooling(pooling: Any) -> float | None:
     return pooling
 
 
-def as_cells(cells: Any) -> int:
+def as_cells(cells: Any, support: Support) -> int:
     """An even number, so that the cells are symmetric about the median."""
-    if as_count(cells, "cells", 400) < 8:
-        raise ValueError(f"cells must be at least 8, not {cells}.")
+    # The outer cells' tails are as long as a cell is wide, and a cube must keep its mean in them.
+    if as_count(cells, "cells", 400) < (least := 60 if support.open_side else 8):
+        raise ValueError(f"cells must be at least {least}, not {cells}.")
     return int(cells + cells % 2)

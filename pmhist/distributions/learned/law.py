@@ -54,6 +54,22 @@ class SharedParts:
         warp = gain, offset, rate, lattice.cells / 2 - rate * e
         return cls(lattice, masses, warp, xp.dot(masses, lattice.to_totals), moments, xp)
 
+    @cached_property
+    def rule(self) -> tuple[Any, Any]:
+        """The nodes and weights of Gauss's two-point rule under each band, lower nodes first."""
+        xp, (gain, offset, rate, origin) = self.xp, (each[..., None] for each in self.warp)
+        scores, to_nodes, to_bands = self.lattice.quadrature
+        positions = scores / self.lattice.step + self.lattice.cells / 2
+        z = (xp.sinh((positions - origin) / rate) - offset) / gain
+        squares, mean = xp.dot(self.masses, to_nodes) * z * z, self.moments / self.totals
+        second, third = (xp.dot(each, to_bands) / self.totals for each in (squares, squares * z))
+        variance = xp.maximum(second - mean**2, 1e-6 * second)
+        middle = (third - mean * second) / (2 * variance) - mean
+        radius = xp.sqrt(variance + middle**2)
+        nodes = xp.concatenate([mean + middle - radius, mean + middle + radius], axis=-1)
+        weights = [self.totals * (1 + sign * middle / radius) / 2 for sign in (1, -1)]
+        return nodes, xp.concatenate(weights, axis=-1)
+
     def mirrored(self) -> "SharedParts":
         """Those of ``-z``."""
         gain, offset, rate, origin = self.warp
@@ -104,6 +120,20 @@ class ErrorLaw:
     def logsf(self, z: Any) -> Any:
         return ErrorLaw(self.shared.mirrored(), self.tilts[..., ::-1]).logcdf(-z)
 
+    def log_mass(self, points: Any, signs: Any) -> Any:
+        """The logarithm of the sum of ``signs * cdf(points)``, if the signs sum to zero."""
+        xp = self.xp
+        is_infinite, is_upper = abs(points) >= np.inf, points > 0
+        z = xp.where(is_infinite, 0, points)
+        # Each point counts its nearer tail, relative to the largest if they are all on one side.
+        tails = xp.where(is_infinite, -np.inf, xp.where(is_upper, self.logsf(z), self.logcdf(z)))
+        is_split = is_upper.any(axis=0) & ~is_upper.all(axis=0)
+        top = xp.where(is_split | is_infinite.all(axis=0), 0, tails.max(axis=0))
+        top = top if xp is np else disconnected_grad(top)
+        parts = (1 - 2 * is_upper) * xp.exp(tails - top) + is_split * is_upper
+        mass = (signs * parts).sum(axis=0)
+        return xp.where(mass <= 0, -np.inf, xp.log(xp.where(mass <= 0, 1, mass)) + top)
+
     def ppf(self, q: Any) -> Any:
         xp, last = self.xp, self.lattice.cells - 1
         cell: Any = xp.zeros((), "int64")
@@ -125,6 +155,11 @@ class ErrorLaw:
 
     def mean(self) -> Any:
         return (self._heights * self.shared.moments).sum(axis=-1)
+
+    @property
+    def rule(self) -> tuple[Any, Any]:
+        """Nodes and weights, along a last axis, that integrate against each row's law."""
+        return tilted_rule(self.shared.rule, self.tilts, self.xp)
 
     @cached_property
     def _heights(self) -> Any:
@@ -169,6 +204,13 @@ class ErrorLaw:
         if self.xp is not np:
             rows = self.xp.specify_shape(rows, ones.type.shape)
         return rows * table.shape[-1] + index
+
+
+def tilted_rule(rule: tuple[Any, Any], tilts: Any, xp: ModuleType) -> tuple[Any, Any]:
+    """`SharedParts.rule` with each row's own weights, which sum to one."""
+    nodes, weights = rule
+    weights = weights * xp.exp(xp.concatenate([tilts, tilts], axis=-1))
+    return nodes, weights / weights.sum(axis=-1, keepdims=True)
 
 
 def _horner(coefficients: list[Any], x: Any) -> Any:

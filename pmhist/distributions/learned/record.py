@@ -7,9 +7,10 @@ import numpy as np
 import pymc as pm
 
 from pmhist.distributions.learned.design import with_blank_level
-from pmhist.distributions.learned.family import LearnedFamily
+from pmhist.distributions.learned.family import LearnedFamily, Parameters
 from pmhist.distributions.learned.lattice import BANDS, Lattice
 from pmhist.distributions.learned.modes import Modes
+from pmhist.distributions.learned.outcome import Outcome
 from pmhist.numerics.arrays import Array
 
 # Data cannot hold text or NaN, so the centres that are no quantile get impossible levels.
@@ -20,7 +21,7 @@ def add_record(prefix: str, family: LearnedFamily, modes: Modes, *, has_scale: b
     """``<prefix>_basis`` is the prior's log masses above the basis of the log weights."""
     pm.Data(f"{prefix}_basis", np.vstack([np.log(modes.masses), modes.basis]))
     center = _CODES.get(family.center, family.center)
-    pm.Data(f"{prefix}_settings", np.array([center, has_scale], float))
+    pm.Data(f"{prefix}_settings", np.array([center, has_scale, len(family.support.ends)], float))
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,7 @@ class TypicalErrors:
     Arrays have the axes of chains, draws and groups, and then one for points.
     """
 
-    family: LearnedFamily
-    params: tuple[Array, ...]
-    bias: Array
-    scale: Array
+    law: Outcome
     #: The name and the labels of the groups' dimension, if there are groups.
     coords: dict[str, Any]
 
@@ -45,9 +43,14 @@ class TypicalErrors:
             values = draws[f"{name}_{key}"].transpose("chain", "draw", ...).values
             return values[:, :, None, None]
 
-        table, (code, has_scale) = (
+        table, (code, has_scale, *bounds) = (
             constants[f"{name}_{key}"].values for key in ("basis", "settings")
         )
+        if any(bounds):
+            raise ValueError(
+                f"{name!r} has bounds, so its errors differ with loc. Read its density with "
+                "conditional(idata, model).density()."
+            )
         center = {value: key for key, value in _CODES.items()}.get(code, float(code))
         masses, skew = np.exp(table[0] + each("shape") @ table[1:]), each("skew")
         tilts, coords, scale = np.zeros(BANDS), {}, np.ones(1)
@@ -64,12 +67,11 @@ class TypicalErrors:
             scale = each("scale")
         family = LearnedFamily(Lattice(table.shape[1], BANDS), center)
         bias = each("bias") if center is None else np.zeros(1)
-        return cls(family, (masses, skew, each("tail"), tilts, np.zeros(())), bias, scale, coords)
+        params = Parameters(masses, skew, each("tail"), tilts, loc=bias, scale=scale)
+        return cls(family.law(*params), coords)
 
     def pdf(self, errors: Array) -> Array:
-        return (
-            np.exp(self.family.logp((errors - self.bias) / self.scale, *self.params)) / self.scale
-        )
+        return np.exp(self.law.logp(errors))
 
     def ppf(self, levels: Array) -> Array:
-        return self.bias + self.scale * self.family.icdf(levels, *self.params)
+        return self.law.ppf(levels)

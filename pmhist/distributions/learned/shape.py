@@ -15,6 +15,7 @@ from pmhist.distributions.learned.coordinates import Paced, Whitening
 from pmhist.distributions.learned.lattice import Lattice
 from pmhist.distributions.learned.modes import Modes
 from pmhist.distributions.learned.prior import AnchoredNormal, AnchoredPrior
+from pmhist.distributions.learned.support import Support
 from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import as_number
 
@@ -54,7 +55,9 @@ class CommonShape:
         modes = Modes.of(scores, _masses(reference, scores), smoothness, count, _TAPER)
         return cls(modes, flexibility)
 
-    def add_to_model(self, prefix: str, rows: float) -> tuple[Tensor, Tensor, Tensor]:
+    def add_to_model(
+        self, prefix: str, rows: float, support: Support
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The masses, up to a factor, the skew and the tail weight."""
         modes = self.modes
         skew = pm.Normal(

@@ -6,8 +6,8 @@ Each inner loop runs along a block of rows, so that it becomes vector instructio
 from typing import Any
 
 import numpy as np
-from numba import carray, types
 
+from pmhist.distributions.learned.kernels.heights import fill_heights
 from pmhist.distributions.learned.law import FARTHEST
 from pmhist.numerics import spline
 from pmhist.numerics.arrays import Array, inline
@@ -45,6 +45,7 @@ def logp_and_gradient(
     of_shared: Array,
     first: int,
     span: int,
+    _: int,
 ) -> None:
     """Fill in each row's ``logp``, and the gradient of ``weights @ logp`` in each input.
 
@@ -68,22 +69,16 @@ def logp_and_gradient(
 
     for start in range(0, errors.size, BLOCK):
         rows = slice(start, start + BLOCK)
-        weight, error, spread = weights[rows], errors[rows], spreads[rows]
+        weight = weights[rows] if weights.size else np.zeros(BLOCK)
+        error, spread = errors[rows], spreads[rows]
         size = error.size
+        fill_heights(tilts, start, size, heights)
         total[:], mean[:] = 0.0, 0.0
         for band in range(bands):
-            tilt, height, mass, moment = (
-                tilts[band, rows],
-                heights[band + 1],
-                totals[band],
-                moments[band],
-            )
+            height, mass, moment = heights[band + 1], totals[band], moments[band]
             for i in range(size):
-                height[i] = fast_exp(tilt[i])
                 total[i] += height[i] * mass
                 mean[i] += height[i] * moment
-        for i in range(size):
-            heights[0, i], heights[bands + 1, i] = heights[1, i], heights[bands, i]
         for i in range(size):
             total[i] = 1 / total[i]
             mean[i] *= total[i]
@@ -128,6 +123,8 @@ def logp_and_gradient(
             value[i] = regular if 0 < product < np.inf else product - np.inf
         for i in range(size):
             value[i] = value[i] if abs(error[i]) < np.inf else -abs(error[i])
+        if not weights.size:
+            continue
         for i in range(size):
             z = error[i] * shrink[i] + mean[i]
             pull = 0.0 if depth[i] == 0 else np.copysign(1.0, depth[i])
@@ -165,40 +162,3 @@ def logp_and_gradient(
     of_shared[0], of_shared[1], of_shared[2], of_shared[3] = of_gain, of_offset, of_rate, of_origin
     for cell in range(cells + 2):
         of_shared[4 + 2 * bands + min(max(cell - 1, 0), cells - 1)] += of_padded[cell]
-
-
-SIGNATURE = types.void(*[types.CPointer(types.float64)] * 10, *[types.intp] * 5)
-
-
-def on_pointers(
-    weights: Any,
-    errors: Any,
-    spreads: Any,
-    tilts: Any,
-    shared: Any,
-    logp: Any,
-    of_errors: Any,
-    of_spreads: Any,
-    of_tilts: Any,
-    of_shared: Any,
-    rows: int,
-    bands: int,
-    size: int,
-    first: int,
-    span: int,
-) -> None:
-    """`logp_and_gradient` as a C function."""
-    logp_and_gradient(
-        carray(weights, rows),
-        carray(errors, rows),
-        carray(spreads, rows),
-        carray(tilts, (bands, rows)),
-        carray(shared, size),
-        carray(logp, rows),
-        carray(of_errors, rows),
-        carray(of_spreads, rows),
-        carray(of_tilts, (bands, rows)),
-        carray(of_shared, size),
-        first,
-        span,
-    )
