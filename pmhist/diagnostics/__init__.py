@@ -7,6 +7,7 @@ from pmhist.diagnostics.conditionals import Conditional, conditional
 from pmhist.diagnostics.plots import plot_ppc, plot_ratio
 from pmhist.diagnostics.quantile_plot import plot_quantiles
 from pmhist.diagnostics.report import Finding, Report
+from pmhist.diagnostics.survival import plot_survival
 
 __all__ = [
     "Conditional",
@@ -20,4 +21,5 @@ __all__ = [
     "plot_ppc",
     "plot_quantiles",
     "plot_ratio",
+    "plot_survival",
 ]

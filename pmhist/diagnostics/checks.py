@@ -23,8 +23,8 @@ _LEAST_DRAWS = 200
 # Calibration, L1, spread, shape, trend, means and tails share alpha equally.
 _TESTS = 7
 _MISFIT = (
-    "If spread, shape and trend pass, look for point masses, coarse rounding or a hard bound in "
-    "the outcome, which a smooth density cannot follow. plot_ppc(report) shows where it fails."
+    "If spread, shape and trend pass, look for a hard bound or coarse rounding in the outcome, and "
+    "pass bounds= or resolution=. plot_ppc(report) shows where it fails."
 )
 _FOLLOW = (
     "Add that predictor to by=, and leave by=None only where all rows share one law. If it is "

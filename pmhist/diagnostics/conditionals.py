@@ -15,6 +15,7 @@ from pmhist.diagnostics import graph, groups
 from pmhist.diagnostics.draws import SAMPLE_DIMS, check_prob, per_draw, summarised
 from pmhist.diagnostics.new_rows import RowData
 from pmhist.distributions.learned.family import LearnedFamily
+from pmhist.distributions.learned.outcome import Outcome, between
 from pmhist.numerics.arrays import Array
 
 MOST_ENTRIES = 200_000_000
@@ -36,44 +37,59 @@ class Conditional:
     _coords: dict[str, Any]
     _sizes: dict[str, int]
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the rows."""
+        return tuple(self._sizes.values())[2:]
+
     def mean(self) -> xr.Dataset:
         """The conditional mean. It is ``loc`` unless ``center`` names a quantile."""
-        return self._summary(lambda loc, scale, *rest: loc + scale * self._family.mean(*rest))
+        return self._summary(lambda law: law.mean())
 
     def quantile(self, levels: ArrayLike = (0.1, 0.5, 0.9)) -> xr.Dataset:
         """The conditional quantiles, along ``level``."""
         if not np.all((np.asarray(levels) > 0) & (np.asarray(levels) < 1)):
             raise ValueError(f"levels must lie strictly between 0 and 1; got {levels!r}.")
-        return self._summary(
-            lambda q, loc, scale, *rest: loc + scale * self._family.icdf(q, *rest), level=levels
-        )
+        return self._summary(lambda law, q: law.ppf(q), level=levels)
 
     def density(self, values: ArrayLike | None = None) -> xr.Dataset:
-        """The conditional density, along ``value``; by default at 200 that span most of it."""
+        """The conditional density, along ``value``; by default at up to 200 that span most of it.
+
+        On a step, or on a bound that has a point mass, it is the probability of that value.
+        """
         if values is None:
             ends = self.quantile([0.0025, 0.9975])["draws"].median(SAMPLE_DIMS)
-            values = np.linspace(ends.min().item(), ends.max().item(), 200)
-
-        def density(y: Array, loc: Array, scale: Array, *rest: Array) -> Array:
-            return np.exp(self._family.logp((y - loc) / scale, *rest)) / scale
-
-        return self._summary(density, value=values)
+            values, support = np.linspace(ends.min(), ends.max(), 200), self._family.support
+            if support.step:
+                values = np.unique(support.nearest_step(values, np))
+        return self._summary(lambda law, y: np.exp(law.logp(y)), value=values)
 
     def exceedance(self, thresholds: ArrayLike) -> xr.Dataset:
         """The probability of an outcome above each threshold, along ``threshold``."""
+        return self._summary(lambda law, y: np.exp(between(law, y, np.inf)), threshold=thresholds)
 
-        def chance(y: Array, loc: Array, scale: Array, *rest: Array) -> Array:
-            return np.exp(self._family.logccdf((y - loc) / scale, *rest))
+    def survival(self, times: ArrayLike) -> xr.Dataset:
+        """The survival function: `exceedance`, along ``time``."""
+        return self.exceedance(times).rename(threshold="time")
 
-        return self._summary(chance, threshold=thresholds)
+    def hazard(self, times: ArrayLike) -> xr.Dataset:
+        """`density` over the chance of lasting that long, along ``time``."""
+        support = self._family.support
+
+        def hazard(law: Outcome, time: Array) -> Array:
+            time = support.nearest_step(time, np) if support.step else time
+            return np.exp(law.logp(time) - between(law, support.just_below(time, np), np.inf))
+
+        return self._summary(hazard, time=times)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{dim}: {size:,}" for dim, size in self._sizes.items())
         return f"Conditional law of {self.name!r} ({sizes})"
 
+    @np.errstate(all="ignore")  # Formulas compute both sides of each choice.
     def _summary(self, formula: Callable[..., Array], **points: ArrayLike) -> xr.Dataset:
-        """Apply a formula to each draw. ``points`` holds its first argument, if it takes one."""
-        rows, coords, sizes = tuple(self._sizes.values())[2:], dict(self._coords), dict(self._sizes)
+        """Apply a formula to each draw's law. ``points`` holds a second argument, if it takes one."""
+        rows, coords, sizes = self.shape, dict(self._coords), dict(self._sizes)
         arguments = []
         for dim, values in points.items():
             values = np.asarray(values, dtype=float)
@@ -88,8 +104,8 @@ class Conditional:
             )
         count = arguments[0].size if arguments else 1
         results = np.empty((sizes["chain"] * sizes["draw"], *rows, count))
-        for result, (*rest, loc, scale) in zip(results, self._evaluate(), strict=True):
-            np.moveaxis(result, -1, 0)[...] = formula(*arguments, loc, scale, *rest)
+        for result, params in zip(results, self._evaluate(), strict=True):
+            np.moveaxis(result, -1, 0)[...] = formula(self._family.law(*params), *arguments)
         draws = xr.DataArray(results.reshape(tuple(sizes.values())), coords, tuple(sizes))
         return summarised(draws, "draws", self.name, self.prob)
 
@@ -103,7 +119,7 @@ def conditional(
     prob: float = 0.9,
     draws: int = 1000,
 ) -> Conditional:
-    """The density, quantiles, mean and exceedance of a `Learned` variable at given predictors.
+    """The density, quantiles, mean, survival and hazard of a `Learned` variable at given predictors.
 
     It describes the outcome before any censoring, and changes neither ``idata`` nor the model.
 
@@ -160,4 +176,4 @@ def conditional(
     for variable, (key, values) in new.items():
         if variable.ndim == 1 and key not in (*sizes, "mean", "lower", "upper", "draws"):
             coords[key] = ("row", np.broadcast_to(values, rows[0]))
-    return Conditional(name, prob, node.op.family.standard, evaluate, coords, sizes)
+    return Conditional(name, prob, node.op.family, evaluate, coords, sizes)

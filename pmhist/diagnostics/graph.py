@@ -20,8 +20,9 @@ from pmhist.density.base import Density
 from pmhist.diagnostics.draws import per_draw
 from pmhist.diagnostics.groups import observations, thinned
 from pmhist.distributions.family import LocationScale
+from pmhist.distributions.learned.censoring import IntervalCensored
 from pmhist.distributions.learned.data import training_values
-from pmhist.distributions.learned.family import LearnedFamily
+from pmhist.distributions.learned.family import LearnedFamily, Parameters
 from pmhist.distributions.learned.prior import AnchoredPrior
 from pmhist.numerics.arrays import Array
 from pmhist.sample.ties.reading import rounding_step
@@ -43,7 +44,8 @@ def predictors(
     # The outcome itself is in the graph when it lends the variable its shape.
     seen, unnamed = [observations(idata, name).ravel()], 0
     for label, array in arrays:
-        if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
+        is_numeric = isinstance(array, np.ndarray) and array.dtype.kind in "biuf"
+        if not is_numeric or label in (f"{name}_low", f"{name}_high"):
             continue
         if array.shape[: len(shape)] != shape or array.ndim > len(shape) + 1:
             continue
@@ -144,12 +146,14 @@ def is_learned(idata: DataTree, model: pm.Model | None, name: str) -> bool:
 
 
 def _is_learned(op: Any) -> bool:
-    return isinstance(getattr(getattr(op, "family", None), "standard", None), LearnedFamily)
+    return isinstance(getattr(op, "family", None), LearnedFamily)
 
 
 def _uncensored(rv: Variable) -> Apply:
     """The node that draws a variable, beneath censoring, imputing, batching and named dims."""
     node = rv.owner
+    if isinstance(family := getattr(node.op, "family", None), IntervalCensored):
+        return node.op.rv_op(family.outcome, *node.op.dist_params(node)[2:]).owner
     wraps = isinstance(node.op, CensoredRV | PartialObservedRV | MinibatchRandomVariable)
     wraps = wraps or (len(node.inputs) == 1 and node.inputs[0].owner)
     return _uncensored(node.inputs[0]) if wraps else node
@@ -160,8 +164,10 @@ def _data(model: pm.Model, name: str) -> list[Variable]:
     node = _uncensored(model[name])
     found = list(ancestors(node.inputs, blockers=model.basic_RVs))
     # Only the location and scale of `Learned` are the user's. The rest holds its own constants.
-    users = LocationScale.split(node.inputs)[1:] if _is_learned(node.op) else node.inputs
-    own = set(ancestors(users, blockers=model.basic_RVs))
+    own = set(found)
+    if _is_learned(node.op):
+        params = Parameters(*node.op.dist_params(node))
+        own = set(ancestors([params.loc, params.scale], blockers=model.basic_RVs))
     imputed = {each.name.removesuffix("_observed") for each in found if each in model.observed_RVs}
     return [
         each

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import xarray as xr
 from pytensor.graph.traversal import ancestors
 from xarray import DataTree
 
-from pmhist.diagnostics.draws import per_draw
+from pmhist.diagnostics.censoring import censored_by_row, with_intervals
+from pmhist.diagnostics.draws import SAMPLE_DIMS, per_draw
 from pmhist.numerics.arrays import Array, Seed
 
 
@@ -100,27 +102,33 @@ def with_predictive(
     """``idata``, or a shallow copy of it, with posterior predictive draws of ``names``.
 
     Each variable is drawn given the data of the others, as its log-likelihood is. PyMC would
-    redraw an observed predictor, so draws that it made of such a variable are not used.
+    redraw an observed predictor, or clip to limits that differ between rows, so draws that it made
+    of such a variable are not used.
     """
-    dependent = [name for name in names if model and _has_observed_parent(model, name)]
-    if (
-        not dependent
-        and _holds(idata, "posterior_predictive", names)
-        and all(
-            idata["posterior_predictive"][name].shape[2:] == idata["observed_data"][name].shape
-            for name in names
-        )
-    ):
+    own = {name: model[name] for name in names if model and _has_observed_parent(model, name)}
+    for name in names:
+        if model and (found := censored_by_row(model, name)):
+            own[name], idata = found[0], with_intervals(idata, name, found[1])
+    is_stored = _holds(idata, "posterior_predictive", names) and all(
+        idata["posterior_predictive"][name].shape[2:] == idata["observed_data"][name].shape
+        for name in names
+    )
+    if is_stored and not own:
         return idata
     model = _needed(model, idata, "predictive draws", "pm.sample_posterior_predictive")
-    with quiet("pymc.sampling.forward"):
-        draws = pm.sample_posterior_predictive(
-            idata, model, var_names=names, random_seed=rng, progressbar=False
-        )["posterior_predictive"].to_dataset()
-    for name in dependent:
+    posterior, draws = idata["posterior"], xr.Dataset()
+    if plain := [name for name in names if name not in own]:
+        with quiet("pymc.sampling.forward"):
+            draws = pm.sample_posterior_predictive(
+                idata, model, var_names=plain, random_seed=rng, progressbar=False
+            )["posterior_predictive"].to_dataset()
+    for name, variable in own.items():
         seed = np.random.default_rng(rng).integers(2**30)
-        given = list(per_draw(idata["posterior"], model, [model[name]], random_seed=seed))
-        draws[name] = draws[name].copy(data=np.reshape(given, draws[name].shape))
+        like = idata["observed_data"][name].expand_dims(
+            {d: posterior[d].values for d in SAMPLE_DIMS}
+        )
+        given = list(per_draw(posterior, model, [variable], random_seed=seed))
+        draws[name] = like.copy(data=np.reshape(given, like.shape))
     idata = idata.copy()
     idata["posterior_predictive"] = draws
     return idata

@@ -38,8 +38,7 @@ def means(placed: LooPit, predictors: dict[str, Array], level: float) -> Finding
     )
     advice = (
         "Do not read the location as the mean. Add any term that it lacks; otherwise the "
-        "likelihood has the wrong shape for some rows. "
-        "For a continuous outcome, use pmhist.Learned."
+        "likelihood has the wrong shape for some rows: use pmhist.Learned."
     )
     return Finding.of_test("means", p, level, message, advice, float(scores[worst]))
 

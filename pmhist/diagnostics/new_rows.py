@@ -17,6 +17,7 @@ from pytensor.xtensor import as_xtensor
 from pytensor.xtensor.type import XTensorType
 
 from pmhist.distributions.learned.data import is_data, training_shape, training_values
+from pmhist.distributions.learned.family import Parameters
 from pmhist.distributions.learned.labels import encoded
 from pmhist.distributions.learned.predictors import as_identifier
 
@@ -28,11 +29,11 @@ class RowData:
 
     def __init__(self, model: pm.Model, name: str, node: Apply) -> None:
         self.model, self.name, self.params = model, name, node.op.dist_params(node)
-        *_, tilts, spread, loc, scale = self.params
-        self.shape = training_shape(loc + scale + spread + tilts[..., 0], model)
+        p = Parameters(*self.params)
+        self.shape = training_shape(p.loc + p.scale + p.spread + p.tilts[..., 0], model)
         self.variables = _tensors_beneath(self.params, model)
         # The other parameters hold constants that are not the user's.
-        own = set(ancestors([loc, scale], blockers=model.basic_RVs))
+        own = set(ancestors([p.loc, p.scale], blockers=model.basic_RVs))
         copies: dict[bytes, list[Variable]] = {}
         for each in self.variables:
             is_plain = isinstance(each, Constant) and each in own

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from xarray import DataTree
 
+from pmhist.diagnostics.censoring import completed, stored_intervals
 from pmhist.diagnostics.draws import SAMPLE_DIMS
 from pmhist.diagnostics.groups import observations
 from pmhist.numerics.arrays import Array
@@ -20,7 +21,8 @@ class LooPit:
     """One scalar observed variable, or one coordinate of a vector-valued one, flattened.
 
     ``pit`` is uniform under a right model. ``replicates`` and the LOO ``weights`` have a row for
-    each draw. ``tied`` marks observations that the model can repeat exactly, as censored ones.
+    each draw. ``tied`` marks observations that the model can repeat exactly, as counts. A row that
+    is known only to lie in a range has a drawn value.
     """
 
     label: str
@@ -44,19 +46,22 @@ def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -
     """Place the observations of a variable, coordinate by coordinate if they are vectors."""
     rows = loo.pareto_k.size
     log_weights = loo.log_weights.transpose(*SAMPLE_DIMS, ...).values
-    observed = observations(idata, name).reshape(rows, -1)
+    observed = observations(idata, name).reshape(rows, -1).copy()
     predictive = idata["posterior_predictive"][name].transpose(*SAMPLE_DIMS, ...).values
     log_weights = log_weights.reshape(*predictive.shape[:2], rows)
     predictive = predictive.reshape(*log_weights.shape, -1)
     weights = softmax(log_weights.reshape(-1, rows), axis=0)
-    draws = len(weights)
+    draws, ranges = len(weights), stored_intervals(idata, name)
 
     found = []
     for column, values in enumerate(observed.T):
         replicates = predictive[..., column].reshape(draws, rows)
-        tied = (replicates == values).any(axis=0)
         # Spread rounded values over their steps, lest the grid itself be the finding.
-        step = rounding_step(values)
+        known = values if ranges is None else values[ranges.is_exact]
+        step = rounding_step(known) if known.size else 0
+        if ranges is not None:
+            values = observed[:, column] = completed(values, ranges, replicates, weights, rng)
+        tied = (replicates == values).any(axis=0)
         values = values + ~tied * step * (rng.random(rows) - 0.5)
         pit, _ = _labelled(predictive[..., column]).azstats.loo_pit(
             xr.DataArray(values, dims="row"),

@@ -13,8 +13,10 @@ from pmhist.adapters.adapt import as_law
 from pmhist.density.plot import as_text, bar_edges, curve_points, new_axes, view_limits
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.diagnostics import groups
+from pmhist.diagnostics.censoring import stored_intervals
 from pmhist.diagnostics.draws import SAMPLE_DIMS
 from pmhist.diagnostics.report import Report
+from pmhist.diagnostics.survival import plot_censored_check
 from pmhist.numerics.arrays import Array, Seed
 
 type Axis = tuple[Callable[[Any], Any], Callable[[Any], Any]]
@@ -34,7 +36,8 @@ def plot_ppc(
     """Draw the observations' histogram over the range of those of replicated data sets.
 
     With heavy tails the horizontal axis is linear about the median and logarithmic beyond, and the
-    vertical one shows square roots. The bulk and every outlier then stay in view.
+    vertical one shows square roots. The bulk and every outlier then stay in view. For censored
+    rows it draws survival curves instead, with that of Kaplan and Meier or of Turnbull.
 
     Parameters
     ----------
@@ -70,6 +73,8 @@ def plot_ppc(
     draws = idata["posterior_predictive"][name].transpose(*SAMPLE_DIMS, ...).values
     replicates = draws.reshape(-1, observed.size)
     replicates = replicates[:: max(len(replicates) // 400, 1)]
+    if (rows := stored_intervals(idata, name)) is not None:
+        return plot_censored_check(rows, replicates, name, new_axes(ax))
 
     low, high = np.quantile(replicates[:50], [0.005, 0.995], method="lower")
     low, high = min(low, observed.min()), max(high, observed.max())
@@ -155,9 +160,9 @@ def _compressed_axis(observed: Array, low: float, high: float) -> Axis | None:
     if not 0 < _WIDEST_LINEAR * (third - first) < high - low:
         return None
     unit = 1.5 * (third - first)
-    if low > 0 and third > 2 * first:
+    if low >= 0 and third > 2 * first:
         # Positive and spread over ratios: bend the axis at zero, where the rows crowd.
-        middle, unit = 0.0, float(np.quantile(observed, 0.01))
+        middle, unit = 0.0, float(np.quantile(observed[observed > 0], 0.01))
     return (lambda x: np.arcsinh((x - middle) / unit)), (lambda t: middle + unit * np.sinh(t))
 
 

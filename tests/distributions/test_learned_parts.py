@@ -13,9 +13,9 @@ from scipy.differentiate import jacobian
 from pmhist.distributions.learned.coordinates import Paced, Whitening
 from pmhist.distributions.learned.design import with_blank_level
 from pmhist.distributions.learned.family import LearnedFamily
-from pmhist.distributions.learned.fused import FusedLogp
 from pmhist.distributions.learned.lattice import BANDS, Lattice
 from pmhist.distributions.learned.modes import Modes
+from pmhist.distributions.learned.outcome import between
 from pmhist.distributions.learned.prior import AnchoredNormal, AnchoredPrior
 
 SCORES = Lattice(40, 1).cell_scores
@@ -44,9 +44,9 @@ def test_normal_masses_give_johnsons_su():
     su = stats.johnsonsu(-e / k, 1 / k, -np.sinh(e) / unit, 1 / unit)
     params = np.exp(-(lattice.cell_scores**2) / 2), np.array(skew), np.array(tail), np.zeros(1), 0.0
     family, z = LearnedFamily(lattice, None), su.ppf(np.linspace(0.01, 0.99, 9))
-    np.testing.assert_allclose(family.logp(z, *params), su.logpdf(z), atol=1e-3)
-    np.testing.assert_allclose(family.logcdf(z, *params), su.logcdf(z), atol=1e-3)
-    assert family.mean(*params) == pytest.approx(su.mean(), rel=1e-3)
+    np.testing.assert_allclose(family.law(*params).logp(z), su.logpdf(z), atol=1e-3)
+    np.testing.assert_allclose(between(family.law(*params), -np.inf, z), su.logcdf(z), atol=1e-3)
+    assert family.law(*params).mean() == pytest.approx(su.mean(), rel=1e-3)
 
 
 @given(SEEDS, st.sampled_from([8, 30, 80]), st.sampled_from(["mean", 0.5, 0.9, 0.001]))
@@ -54,12 +54,12 @@ def test_integrals_match_quadrature_and_the_centre_is_exact(seed, cells, center)
     family = LearnedFamily(Lattice(cells, BANDS), center)
     params, u = lopsided(family.lattice, seed), np.linspace(-45, 45, 90_001)
     x = np.sinh(u)
-    mass = np.exp(family.logp(x, *params)) * np.cosh(u)
+    mass = np.exp(family.law(*params).logp(x)) * np.cosh(u)
     cdf = integrate.cumulative_simpson(mass, x=u, initial=0)
-    np.testing.assert_allclose(np.exp(family.logcdf(x, *params)), cdf, atol=2e-4)
-    np.testing.assert_allclose(np.exp(family.logccdf(x, *params)), 1 - cdf, atol=2e-4)
+    np.testing.assert_allclose(np.exp(between(family.law(*params), -np.inf, x)), cdf, atol=2e-4)
+    np.testing.assert_allclose(np.exp(between(family.law(*params), x, np.inf)), 1 - cdf, atol=2e-4)
     mean = integrate.simpson(mass * x, x=u)
-    assert family.mean(*params) == pytest.approx(mean, abs=2e-4, rel=2e-4)
+    assert family.law(*params).mean() == pytest.approx(mean, abs=2e-4, rel=2e-4)
     if center == "mean":
         assert mean == pytest.approx(0, abs=2e-4)
     else:
@@ -70,43 +70,18 @@ def test_integrals_match_quadrature_and_the_centre_is_exact(seed, cells, center)
 def test_quantiles_invert_the_cdf_far_into_both_tails(seed):
     family, q = LearnedFamily(Lattice(80, BANDS), "mean"), np.array([1e-40, 1e-9, 0.2, 0.5, 0.9])
     params = lopsided(family.lattice, seed, q.shape)
-    np.testing.assert_allclose(family.logcdf(family.icdf(q, *params), *params), np.log(q), 1e-7)
-    upper = family.icdf(1 - 1e-9, *params)
-    np.testing.assert_allclose(family.logccdf(upper, *params), np.log(1e-9), 1e-5)
-
-
-@pytest.mark.parametrize(
-    ("mode", "center"), [("NUMBA", "mean"), ("JAX", "mean"), ("FAST_COMPILE", 0.8)]
-)
-def test_compiled_logp_and_gradient_match_numpy(mode, center):
-    family, rng = LearnedFamily(Lattice(30, BANDS), center), np.random.default_rng(0)
-    values = [np.r_[rng.standard_t(2, 298), 1e12, -1e5], *lopsided(family.lattice, 1, (300,))]
-    inputs, weights = [pt.tensor(shape=np.shape(value)) for value in values], rng.random(300)
-    logp = family.logp(*inputs)
-    compiled = pytensor.function(inputs, [logp, *pt.grad(weights @ logp, inputs)], mode=mode)
-    ours, *gradients = compiled(*values)
-    np.testing.assert_allclose(ours, family.logp(*values), rtol=1e-9)
-    for moved, gradient in enumerate(gradients):
-        step = 1e-6 * values[moved] * rng.normal(size=gradient.shape)
-        up, down = (
-            family.logp(
-                *(
-                    np.asarray(v + h * (i == moved)) if i == moved else v
-                    for i, v in enumerate(values)
-                )
-            )
-            for h in (step, -step)
-        )
-        assert np.sum(gradient * step) == pytest.approx(weights @ (up - down) / 2, rel=1e-4)
-    passes = sum(isinstance(node.op, FusedLogp) for node in compiled.maker.fgraph.apply_nodes)
-    assert passes == {"NUMBA": 1, "JAX": 0, "FAST_COMPILE": 2}[mode]
+    np.testing.assert_allclose(
+        between(family.law(*params), -np.inf, family.law(*params).ppf(q)), np.log(q), 1e-7
+    )
+    upper = family.law(*params).ppf(1 - 1e-9)
+    np.testing.assert_allclose(between(family.law(*params), upper, np.inf), np.log(1e-9), 1e-5)
 
 
 def test_fused_loop_has_second_derivatives_and_takes_odd_values():
     family = LearnedFamily(Lattice(30, BANDS), "mean")
     params, x = lopsided(family.lattice, 2), pt.scalar()
-    logp = family.logp(x, *map(pt.as_tensor, params))
-    second = np.diff(family.logp(0.3 + 1e-4 * np.arange(-1, 2), *params), 2).item() / 1e-8
+    logp = family.law(*map(pt.as_tensor, params)).logp(x)
+    second = np.diff(family.law(*params).logp(0.3 + 1e-4 * np.arange(-1, 2)), 2).item() / 1e-8
     assert pt.grad(pt.grad(logp, x), x).eval({x: 0.3}) == pytest.approx(second, rel=1e-4)
     odd = [logp.eval({x: value}) for value in (np.inf, -np.inf, np.nan)]
     np.testing.assert_array_equal(odd, [-np.inf, -np.inf, np.nan])

@@ -13,6 +13,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from pmhist.distributions.family import Family
 from pmhist.distributions.learned.family import LearnedFamily
 from pmhist.distributions.learned.outcome import between
+from pmhist.numerics.arrays import Array
 from pmhist.sample.intervals import Closed, Intervals
 
 
@@ -75,13 +76,24 @@ class IntervalData:
 
     @classmethod
     def of(cls, rows: Intervals, prefix: str) -> "IntervalData":
-        closed = np.array([rows.closed != "right", rows.closed != "left"], "int8")
-        arrays = {"low": floatX(rows.low), "high": floatX(rows.high), "closed": closed}
-        return cls(rows, *(pytensor.shared(v.copy(), f"{prefix}_{k}") for k, v in arrays.items()))
+        arrays = as_arrays(rows, prefix).items()
+        return cls(rows, *(pytensor.shared(floatX(values), name) for name, values in arrays))
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
         return self.low, self.high, self.closed
+
+
+def as_arrays(rows: Intervals, prefix: str) -> dict[str, Array]:
+    """What a trace keeps of intervals."""
+    closed = np.array([rows.closed != "right", rows.closed != "left"], float)
+    return {f"{prefix}_low": rows.low, f"{prefix}_high": rows.high, f"{prefix}_closed": closed}
+
+
+def from_arrays(arrays: Any, prefix: str) -> Intervals:
+    """The inverse of `as_arrays`."""
+    low, high, closed = (np.asarray(arrays[f"{prefix}_{key}"]) for key in ("low", "high", "closed"))
+    return Intervals(low, high, "both" if closed.all() else "left" if closed[0] else "right")
 
 
 def recorded(low: Any, high: Any, xp: Any) -> Any:

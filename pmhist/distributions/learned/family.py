@@ -79,9 +79,7 @@ class LearnedFamily(Family):
 
     def support_point(self, *params: Tensor) -> Tensor:
         loc, support = Parameters(*params).loc, self.support
-        if not support.step:
-            return loc
-        return support.origin + support.step * pt.round((loc - support.origin) / support.step)
+        return support.nearest_step(loc, pt) if support.step else loc
 
     def bounds(self, *params: Tensor) -> Bounds:
         ends = {} if self.support.step else dict(self.support.ends)

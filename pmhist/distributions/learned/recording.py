@@ -54,8 +54,9 @@ def read_support(
 def _on_steps(support: Support, step: float, exact: Array) -> Support:
     """The steps pass through the rows, and the bounds move in to the nearest."""
     anchors = exact if exact.size else [end for _, end in support.ends] or [0.0]
-    phases, counts = np.unique(np.round(np.divide(anchors, step) % 1, 2) % 1, return_counts=True)
-    phase = phases[counts.argmax()]
+    phases = np.divide(anchors, step) % 1
+    rough, first, counts = np.unique(phases.round(2) % 1, return_index=True, return_counts=True)
+    phase = phases[first[counts.argmax()]] if rough[counts.argmax()] else 0.0
     off = np.abs((exact / step - phase + 0.5) % 1 - 0.5) > STEP_TOLERANCE
     if off.any():
         raise ValueError(

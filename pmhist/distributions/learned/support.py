@@ -81,6 +81,9 @@ class Support:
         """The number of the last step at or below ``y``, counted from the origin."""
         return xp.floor((y - self.origin) / self.step + STEP_TOLERANCE)
 
+    def nearest_step(self, y: Any, xp: ModuleType) -> Any:
+        return self.origin + self.step * xp.round((y - self.origin) / self.step)
+
     def just_below(self, y: Any, xp: ModuleType) -> Any:
         """A value whose cdf is the chance of an outcome strictly below ``y``."""
         if self.step:
