@@ -88,7 +88,7 @@ class Conditional:
 
     @np.errstate(all="ignore")  # Formulas compute both sides of each choice.
     def _summary(self, formula: Callable[..., Array], **points: ArrayLike) -> xr.Dataset:
-        """Apply a formula to each draw's law. ``points`` holds a second argument, if it takes one."""
+        """Apply a formula to each draw's law. ``points`` holds any second argument."""
         rows, coords, sizes = self.shape, dict(self._coords), dict(self._sizes)
         arguments = []
         for dim, values in points.items():
@@ -119,7 +119,7 @@ def conditional(
     prob: float = 0.9,
     draws: int = 1000,
 ) -> Conditional:
-    """The density, quantiles, mean, survival and hazard of a `Learned` variable at given predictors.
+    """The density, quantiles, mean and survival of a `Learned` variable at given predictors.
 
     It describes the outcome before any censoring, and changes neither ``idata`` nor the model.
 

@@ -21,9 +21,9 @@ from pmhist.distributions.learned.support import STEP_TOLERANCE, Support, softpl
 #: ``"mean"``, the level of a quantile, or None for no centring.
 type Center = str | float | None
 
-# Four shifts keep the mean to 0.3% if the outcome before rounding has at least this mean distance
-# from a bound, and this standard deviation, both in steps.
-_SHIFTS, _LEAST_MEAN, _LEAST_SPREAD = 4, 0.4, 0.15
+# Four shifts keep the mean to about 1% of its distance from a bound, if the outcome before rounding
+# has at least this mean distance and this standard deviation, both in steps.
+_SHIFTS, _LEAST_MEAN, _LEAST_SPREAD = 4, 0.5, 0.15
 
 
 @dataclass(frozen=True)
@@ -234,7 +234,7 @@ class Rounded:
         return xp.clip(self._at(index + is_short), support.low, support.high)
 
     def mean(self) -> Any:
-        """That before rounding, which on the whole line differs if the spread is under half a step."""
+        """That before rounding. On the whole line, rounding moves it if the spread is small."""
         return self.exact.mean()
 
     @property

@@ -71,7 +71,12 @@ class CommonShape:
         # Tighter anchors bias the mean of errors with a sharp edge. Looser ones mix slowly.
         precision = np.array([max(rows / 3, 100)])
         information = rows * modes.information + precision * modes.is_anchor
-        coordinates = Paced(information, modes.spreads, modes.localising, *(_BOUNDED_PACE if support.ends else _PACE))
+        coordinates = Paced(
+            information,
+            modes.spreads,
+            modes.localising,
+            *(_BOUNDED_PACE if support.ends else _PACE),
+        )
         prior = AnchoredPrior(modes, ((1.0, 1.0),), precision, coordinates)
         shape = AnchoredNormal(f"{prefix}_shape", prior, floatX(modes.masses), flexibility)
         return floatX(modes.masses) * pt.exp(pt.dot(shape, floatX(modes.basis))), skew, tail

@@ -14,7 +14,7 @@ BEND_RATE = np.log(2) / 1.5
 
 @dataclass(frozen=True)
 class Support:
-    """From ``low`` to ``high``, and on the multiples of ``step`` from ``origin`` if there is one."""
+    """From ``low`` to ``high``; with a ``step``, only on its multiples from ``origin``."""
 
     low: float = -np.inf
     high: float = np.inf
