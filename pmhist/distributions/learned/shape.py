@@ -26,7 +26,7 @@ _TAPER = 3.0
 # The groups and the ratio of `Paced`. The groups outnumber the other directions in NUTS's test for
 # a U-turn. With a smaller ratio, errors with an edge or two peaks diverge and mix too slowly.
 _PACE = 6, 32
-_BOUNDED_PACE = 0, 1
+_BOUNDED_PACE = 6, 8
 # The modes kept at a smoothness of one. Finer ones would span only a few cells.
 _MODES = 14
 # A skew of one is a lognormal with sigma one. A wider prior gives exponential errors that
