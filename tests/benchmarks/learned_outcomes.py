@@ -3,19 +3,16 @@
 Run ``python -m tests.benchmarks.learned_outcomes STUDY [--runs N] [--scenarios NAME ...]``.
 """
 
-import argparse
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-import arviz as az
 import numpy as np
 import pymc as pm
 from scipy import special
 
 import pmhist
-from tests.benchmarks.learned import Reusable, sample
-from tests.benchmarks.timing import print_table
+from tests.benchmarks.learned import Reusable
 
 
 class Scenario(NamedTuple):

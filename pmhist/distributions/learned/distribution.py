@@ -1,13 +1,14 @@
 """`Learned`: a likelihood whose shape is inferred along with the rest of the model."""
 
-from dataclasses import replace
 from itertools import count
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.shape_utils import convert_shape
 from pytensor.tensor import TensorVariable as Tensor
+from pytensor.xtensor.type import XTensorVariable
 
 from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.learned import inputs
@@ -19,8 +20,8 @@ from pmhist.distributions.learned.observations import Observations
 from pmhist.distributions.learned.predictors import PredictorReader
 from pmhist.distributions.learned.record import add_record
 from pmhist.distributions.learned.recording import read_support
+from pmhist.distributions.learned.scale import add_calibration, add_scale, on_link_scale
 from pmhist.distributions.learned.shape import CommonShape
-from pmhist.distributions.learned.support import Support
 from pmhist.numerics.arrays import Array
 from pmhist.ops.lookup import as_float
 from pmhist.sample.intervals import Intervals
@@ -43,7 +44,7 @@ class Learned(FamilyDistribution):
     names begin with ``<name>_``. Read them with `pmhist.diagnostics.conditional`.
 
     ========  ===========================================
-    Support   the real line
+    Support   ``bounds``, on the steps of ``resolution``
     Mean      ``loc``, if ``center="mean"``
     ========  ===========================================
 
@@ -58,9 +59,17 @@ class Learned(FamilyDistribution):
         The predictors along which spread and shape may change. ``"auto"`` takes the data that
         ``loc`` depends on. ``None`` asserts one law for all rows, which gives narrower intervals
         if it is true and a wrong ``loc`` if it is not.
+    bounds : (low, high), optional
+        The limits of the outcome, with None for no limit. ``loc`` stays its mean, and must lie
+        strictly inside. If rows lie on a bound, it gets a point mass that follows the predictors.
+    resolution : float, optional
+        The step in which the outcome is recorded: 1 for counts and ratings.
     center : "mean", "median", float or None
         What ``loc`` is; a float is the level of a quantile. ``None`` keeps the zero of
         ``sample``, so that a bias in the calibration errors is taken out of ``loc``.
+    same_as : tensor, optional
+        Another `Learned` variable whose shape, scale and support this one shares, as new groups
+        share those of random effects. It adds no variables.
     sample : array_like, optional
         Calibration errors, which become the observed variable ``<name>_sample``.
     group : array_like or tensor, optional
@@ -79,6 +88,8 @@ class Learned(FamilyDistribution):
     pooling : float, optional
         The prior correlation between the log weights of two groups, at a flexibility of one. By
         default their differences are inferred.
+    observed : array_like or Intervals, optional
+        The outcome, or the range of each row. Without it, the variable is a random effect.
 
     Examples
     --------
@@ -107,6 +118,7 @@ class Learned(FamilyDistribution):
         bounds: tuple[float | None, float | None] | None = None,
         resolution: float | None = None,
         center: str | float | None = "mean",
+        same_as: Tensor | None = None,
         sample: Any = None,
         group: Any = None,
         lower: Any = None,
@@ -127,6 +139,11 @@ class Learned(FamilyDistribution):
         """
         # Everything that can be refused comes first, so that an error leaves the model as it was.
         model, loc = _current_model(), as_float(loc)
+        if same_as is not None:
+            if any(each is not None for each in (bounds, resolution, sample, group, reference)):
+                raise ValueError("same_as gives the whole law, so pass only loc and scale with it.")
+            law = _shared_law(same_as, loc, scale)
+            return _observed_as(law, like, lower, upper, kwargs)
         prefix = _unused_prefix(model) if prefix is None else prefix
         rows = Observations.of(like, lower, upper, model)
         errors = inputs.calibration_errors(sample)
@@ -140,34 +157,47 @@ class Learned(FamilyDistribution):
         common = CommonShape.of(effects.lattice, reference, smoothness, flexibility)
         family = LearnedFamily(effects.lattice, center, support)
 
-        for data in (*reader.new_data, *(like.tensors if isinstance(like, IntervalData) else ())):
+        for data in reader.new_data:
             model.register_data_var(data)
         has_scale = scale is None or errors.size > 0
         add_record(prefix, family, common.modes, has_scale=has_scale)
-        inside = rows.inside(support)
-        shape = common.add_to_model(prefix, errors.size + (inside.size or _TYPICAL_ROWS), support)
-        unit = _add_scale(prefix, errors, inside, support) if has_scale else 1
-        scale = as_float(1) if scale is None else _standard(as_float(scale), loc, support)
+        inside, is_latent = rows.inside(support), like is None and sample is None
+        count = _latent_count(model, reader.rows, kwargs) if is_latent else inside.size
+        shape = common.add_to_model(
+            prefix, errors.size + (count or _TYPICAL_ROWS), support, is_latent
+        )
+        unit = add_scale(prefix, errors, inside, support) if has_scale else 1
+        scale = as_float(1) if scale is None else on_link_scale(as_float(scale), loc, support)
         if errors.size:
-            bias = _add_calibration(prefix, family, shape, unit, errors)
+            bias = add_calibration(prefix, family, shape, unit, errors)
             if center is None:
                 loc += scale * pm.Deterministic(f"{prefix}_bias", bias)
         spread = effects.add_spread(prefix, unit)
         tilts = effects.add_tilts(prefix, common.modes, shape[0])
-        odds = [
-            effects.add_odds(prefix, name, rows.information_at(end)) if has else pt.zeros(())
-            for name, end, has in zip(
-                ("low", "high"), (support.low, support.high), support.inflated, strict=True
-            )
-        ]
+        odds = {
+            f"{name}_odds": effects.add_odds(prefix, name, rows.information_at(end))
+            for name, end in support.point_masses.items()
+        }
+        params = Parameters(*shape, tilts, spread, loc=loc, scale=scale * unit, **odds)
+        return _observed_as([family, *params], like, lower, upper, kwargs)
 
-        params = Parameters(*shape, tilts, spread, *odds, loc, scale * unit)
-        if isinstance(like, IntervalData):
-            censored = IntervalCensored(family, like.rows.closed)
-            return FamilyDistribution.dist([censored, like.low, like.high, *params], **kwargs)
-        if lower is None and upper is None:
-            return FamilyDistribution.dist([family, *params], **kwargs)
-        return pm.Censored.dist(FamilyDistribution.dist([family, *params]), lower, upper, **kwargs)
+
+def _observed_as(law: list[Any], like: Any, lower: Any, upper: Any, kwargs: Any) -> Tensor:
+    """The variable of a family and its parameters, under whatever censors it."""
+    if isinstance(like, IntervalData):
+        for data in like.tensors:
+            _current_model().register_data_var(data)
+        law = [IntervalCensored(law[0], like.rows.closed), like.low, like.high, *law[1:]]
+    if lower is None and upper is None:
+        return FamilyDistribution.dist(law, **kwargs)
+    return pm.Censored.dist(FamilyDistribution.dist(law), lower, upper, **kwargs)
+
+
+def _latent_count(model: pm.Model, rows: tuple[int, ...], kwargs: dict[str, Any]) -> int:
+    """The number of values in an unobserved variable, or zero if it is a single one."""
+    shape = next((kwargs[key] for key in ("shape", "size") if kwargs.get(key) is not None), rows)
+    count = np.prod([training_values(length, model) for length in convert_shape(shape)])
+    return int(count) if count > 1 else 0
 
 
 def _current_model() -> pm.Model:
@@ -192,38 +222,19 @@ def _row_shape(model: pm.Model, outcome: Array | None, loc: Tensor, group: Any) 
     return np.broadcast_shapes(training_shape(loc, model), labels)
 
 
-def _standard(scale: Tensor, loc: Tensor, support: Support) -> Tensor:
-    """A standard deviation on the link's scale: exactly that of a lognormal, under one bound."""
-    if not support.ends:
-        return scale
-    slope = sum(1 / each for each in support.distances(loc))
-    return pt.sqrt(pt.log1p((scale * slope) ** 2)) * pt.sign(scale)
-
-
-def _add_scale(prefix: str, errors: Array, observations: Array, support: Support) -> Tensor:
-    """A vague prior whose median is below the data's spread, as errors may be far smaller than y.
-
-    The search for the chains' start sets out from its mean, which must therefore reach the rows
-    from a ``loc`` near zero.
-    """
-    if support.ends:
-        padded = [each + support.step / 2 for each in support.distances(observations)]
-        typical = inputs.spread(support.link(padded, np))
-        return pm.LogNormal(f"{prefix}_scale", np.log(typical) - 0.5, 1.25)
-    typical = inputs.spread(errors if errors.size else observations)
-    far = abs(np.median(observations)) if observations.size and not errors.size else 0
-    sigma = np.sqrt(4 + 2 * np.log(max(far / typical, 1)))
-    return pm.LogNormal(f"{prefix}_scale", np.log(typical) - 2, sigma)
-
-
-def _add_calibration(
-    prefix: str, family: LearnedFamily, shape: tuple[Tensor, ...], unit: Tensor, errors: Array
-) -> Tensor:
-    """Observe errors that have the common shape and scale. Returns their own location."""
-    offset = pm.Normal(f"{prefix}_sample_offset", 0, 10)
-    bias = as_float(np.median(errors)) + as_float(inputs.spread(errors)) * offset
-    uncentred = replace(family, center=None, support=Support())
-    params = Parameters(*shape, pt.zeros(family.lattice.bands), loc=bias, scale=unit)
-    calibration = FamilyDistribution.dist([uncentred, *params], shape=errors.shape)
-    pm.modelcontext(None).register_rv(calibration, f"{prefix}_sample", observed=errors)
-    return bias
+def _shared_law(same_as: Any, loc: Tensor, scale: Any) -> list[Any]:
+    """The family and parameters of another variable, about a new ``loc``."""
+    node = getattr(same_as, "owner", None)
+    node = node.inputs[0].owner if isinstance(same_as, XTensorVariable) and node else node
+    family = getattr(getattr(node, "op", None), "family", None)
+    if node is None or not isinstance(family, LearnedFamily):
+        raise TypeError("same_as must be an uncensored variable that pmhist.Learned returned.")
+    params = Parameters(*node.op.dist_params(node))._replace(loc=loc)
+    if scale is not None:
+        params = params._replace(scale=on_link_scale(as_float(scale), loc, family.support))
+    if params.spread.ndim or (scale is None and not all(params.scale.broadcastable)):
+        raise ValueError(
+            f"The law of {same_as.name!r} differs between rows, so it has no one law to share. Give "
+            "it new rows with pm.set_data, or build it with by=None and pass scale= here."
+        )
+    return [family, *params]

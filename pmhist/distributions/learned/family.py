@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_icdf_parameters, check_icdf_value, check_parameters
+from pymc.logprob.transforms import Transform
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.distributions.family import Bounds, Family, open_unit
+from pmhist.distributions.learned.latent import NormalScores
 from pmhist.distributions.learned.lattice import Lattice
 from pmhist.distributions.learned.law import ErrorLaw, SharedParts
 from pmhist.distributions.learned.outcome import Bounded, Center, Outcome, Rounded, Shifted, between
@@ -85,6 +87,9 @@ class LearnedFamily(Family):
         ends = {} if self.support.step else dict(self.support.ends)
         low, high = (pt.as_tensor(ends[side]) if side in ends else None for side in (1, -1))
         return low, high
+
+    def transform(self, size: Tensor | None) -> Transform | None:
+        return None if size is None or self.support.step else NormalScores(self.law)
 
     @property
     def has_separate_peaks(self) -> bool:

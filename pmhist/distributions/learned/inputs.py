@@ -24,12 +24,6 @@ def calibration_errors(sample: Any) -> Array:
     return checked.rows()[0]
 
 
-def spread(values: Array) -> float:
-    """A typical distance from the median, which neither outliers nor ties decide."""
-    distances = np.abs(values - np.median(values)) if values.size else values
-    return float(np.median(distances[distances > 0])) if distances.any() else 1.0
-
-
 def as_center(center: Any, *, has_sample: bool) -> str | float | None:
     """``"mean"``, the level of a quantile, or ``None``."""
     if center is None and not has_sample:
@@ -51,11 +45,11 @@ def check_combination(
         )
     if scale is not None and not isinstance(scale, Variable) and not np.all(np.asarray(scale) > 0):
         raise ValueError("scale must be positive. Leave it out to have it inferred.")
-    is_mixed = (any(support.inflated) or support.step) and not support.is_whole
-    if is_mixed and rows.values is not None and np.isnan(rows.values).any():
+    is_restricted = (support.ends or support.step) and not support.is_whole
+    if is_restricted and rows.values is not None and np.isnan(rows.values).any():
         raise ValueError(
-            "No sampler can impute an outcome with a point mass or fractional steps. Drop the rows "
-            "in which it is missing, which tell nothing, and predict them after sampling."
+            "PyMC cannot impute an outcome that has bounds or fractional steps. Drop the rows in "
+            "which it is missing, which tell nothing, and predict them after sampling."
         )
     if support.step and not support.is_whole and limits[1] is not None:
         raise ValueError(

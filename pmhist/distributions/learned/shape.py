@@ -27,6 +27,7 @@ _TAPER = 3.0
 # a U-turn. With a smaller ratio, errors with an edge or two peaks diverge and mix too slowly.
 _PACE = 6, 32
 _BOUNDED_PACE = 6, 8
+_LATENT_SHARE = 0.1
 # The modes kept at a smoothness of one. Finer ones would span only a few cells.
 _MODES = 14
 # A skew of one is a lognormal with sigma one. A wider prior gives exponential errors that
@@ -57,12 +58,12 @@ class CommonShape:
         return cls(modes, flexibility)
 
     def add_to_model(
-        self, prefix: str, rows: float, support: Support
+        self, prefix: str, rows: float, support: Support, is_latent: bool
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The masses, up to a factor, the skew and the tail weight."""
-        modes = self.modes
+        modes, informed = self.modes, rows * (_LATENT_SHARE if is_latent else 1)
         skew = pm.Normal(
-            f"{prefix}_skew", 0, _SKEW_SPREAD, default_transform=Whitening(np.array(rows))
+            f"{prefix}_skew", 0, _SKEW_SPREAD, default_transform=Whitening(np.array(informed))
         )
         tail = pm.Uniform(f"{prefix}_tail", *_TAILS)
         # Enough for two separate peaks. With more, few rows leave the tails free to diverge.
@@ -70,12 +71,12 @@ class CommonShape:
         flexibility = self.flexibility or pm.Uniform(f"{prefix}_flexibility", 0, limit)
         # Tighter anchors bias the mean of errors with a sharp edge. Looser ones mix slowly.
         precision = np.array([max(rows / 3, 100)])
-        information = rows * modes.information + precision * modes.is_anchor
+        information = informed * modes.information + precision * modes.is_anchor
         coordinates = Paced(
             information,
             modes.spreads,
             modes.localising,
-            *(_BOUNDED_PACE if support.ends else _PACE),
+            *(_BOUNDED_PACE if support.ends or is_latent else _PACE),
         )
         prior = AnchoredPrior(modes, ((1.0, 1.0),), precision, coordinates)
         shape = AnchoredNormal(f"{prefix}_shape", prior, floatX(modes.masses), flexibility)

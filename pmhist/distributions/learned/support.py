@@ -29,6 +29,12 @@ class Support:
         return [(side, end) for side, end in ((1, self.low), (-1, self.high)) if np.isfinite(end)]
 
     @property
+    def point_masses(self) -> dict[str, float]:
+        """The bounds that have a learned one, by name."""
+        ends = zip(("low", "high"), (self.low, self.high), self.inflated, strict=True)
+        return {name: end for name, end, is_inflated in ends if is_inflated}
+
+    @property
     def open_side(self) -> int:
         """With one bound, the direction in which there is none. Otherwise zero."""
         return sum(side for side, _ in self.ends)
