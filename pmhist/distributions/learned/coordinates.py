@@ -64,3 +64,21 @@ class Paced(Whitening):
     def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
         squares = (pt.dot(value, floatX(self.auxiliary)) ** 2).sum(axis=-1)
         return super().log_jac_det(value, *inputs) + self.constant - squares / 2
+
+
+class Decorrelation(Transform):
+    """For a vector whose likely posterior precision is a fixed matrix, as with a spline basis."""
+
+    name, ndim_supp = "decorrelated", 1
+
+    def __init__(self, precision: Array) -> None:
+        self.root = np.linalg.cholesky(precision)
+
+    def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        return pt.dot(value, floatX(self.root))
+
+    def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        return pt.dot(value, floatX(np.linalg.inv(self.root)))
+
+    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        return pt.full(tuple(value.shape)[:-1], floatX(-np.log(self.root.diagonal()).sum()))

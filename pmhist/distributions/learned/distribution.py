@@ -234,7 +234,7 @@ def _shared_law(same_as: Any, loc: Tensor, scale: Any) -> list[Any]:
         params = params._replace(scale=on_link_scale(as_float(scale), loc, family.support))
     if params.spread.ndim or (scale is None and not all(params.scale.broadcastable)):
         raise ValueError(
-            f"The law of {same_as.name!r} differs between rows, so it has no one law to share. Give "
-            "it new rows with pm.set_data, or build it with by=None and pass scale= here."
+            f"The law of {same_as.name!r} differs between rows, so it has no one law to share. "
+            "Give it new rows with pm.set_data, or build it with by=None and pass scale= here."
         )
     return [family, *params]

@@ -12,7 +12,7 @@ from pymc.pytensorf import floatX
 from pytensor.tensor import TensorVariable as Tensor
 from scipy import special
 
-from pmhist.distributions.learned.coordinates import Whitening
+from pmhist.distributions.learned.coordinates import Decorrelation, Whitening
 from pmhist.distributions.learned.design import Columns, Factor, with_blank_level
 from pmhist.distributions.learned.lattice import BANDS, Lattice
 from pmhist.distributions.learned.modes import Modes
@@ -96,21 +96,28 @@ class Effects:
         self, prefix: str, kind: str, width: float, information: float
     ) -> tuple[Tensor, list[Any]]:
         """A sum that is quadratic in each column, and the coefficients of each factor in it."""
-
-        def normal(name: str, sigma: Any, rows: Array, **kwargs: Any) -> Tensor:
-            coordinates = Whitening(information * rows)
-            return pm.Normal(name, 0, floatX(sigma), default_transform=coordinates, **kwargs)
-
         total, levels = pt.zeros(()), []
         if self.columns:
             terms, sigma = self._quadratic
+            precision = information * terms.values @ terms.values.T + np.diag((width * sigma) ** -2)
+            coordinates = Decorrelation(precision)
             dim = _add_dim(f"{prefix}_spread_term", terms.labels)
-            total += terms.effect(normal(f"{prefix}_{kind}", width * sigma, terms.rows, dims=dim))
+            slopes = pm.Normal(
+                f"{prefix}_{kind}",
+                0,
+                floatX(width * sigma),
+                default_transform=coordinates,
+                dims=dim,
+            )
+            total += terms.effect(slopes)
         for factor in self.factors:
             name, free = f"{_name(prefix, factor)}_{kind}", np.zeros(1)
             if factor.rows.size:
                 size = pm.LogNormal(f"{name}_size", np.log(width * _LEVEL_SIZE[0]), _LEVEL_SIZE[1])
-                free = normal(name, size, factor.rows, shape=factor.rows.size)
+                coordinates = Whitening(information * factor.rows)
+                free = pm.Normal(
+                    name, 0, size, default_transform=coordinates, shape=factor.rows.size
+                )
                 total += factor.effect(free)
             levels.append(free)
         return total, levels
