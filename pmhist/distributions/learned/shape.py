@@ -76,7 +76,7 @@ class CommonShape:
             information,
             modes.spreads,
             modes.localising,
-            *(_BOUNDED_PACE if support.ends or is_latent else _PACE),
+            *(_BOUNDED_PACE if support.ends and not is_latent else _PACE),
         )
         prior = AnchoredPrior(modes, ((1.0, 1.0),), precision, coordinates)
         shape = AnchoredNormal(f"{prefix}_shape", prior, floatX(modes.masses), flexibility)
