@@ -16,6 +16,7 @@ from pmhist.estimators.lattice import Lattice
 from pmhist.estimators.modified import ModifiedTally
 from pmhist.estimators.shifted import ShiftedTally
 from pmhist.estimators.spiked import SpikedTally
+from pmhist.fitting.joint.tally import JointFitTally
 from pmhist.laws.joint.cells import CellCounts
 from pmhist.laws.joint.flow_mixture import DefensiveMixture, EllipticalMixture, FlowMixture
 from pmhist.laws.joint.grids import Grids
@@ -40,7 +41,7 @@ _CLASSES: tuple[Any, ...] = (
     *(UnivariateDensity, MultivariateDensity, Scoreboard),
     *(Given, ModifiedTally, ShiftedTally, SpikedTally, Lattice),
     *(LogSpline, Logistic, PolynomialLaw, Mixture, ReweightedLaw, Marginal, Recipe),
-    *(JointModifiedTally, JointGridTally, CellCounts, Grids, Partition),
+    *(JointModifiedTally, JointFitTally, JointGridTally, CellCounts, Grids, Partition),
     *(FlowMixture, DefensiveMixture, EllipticalMixture),
     *(Standardise, ToUnconstrained, RationalQuadraticSpline, AutoregressiveMap),
 )

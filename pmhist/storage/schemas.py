@@ -87,7 +87,7 @@ def _density(tallies: tuple[str, ...], laws: tuple[str, ...], columns: str) -> S
 SCHEMAS = {
     "univariate density": _density(("modified tally", "shifted tally", "spiked tally"), _LAWS, "1"),
     "multivariate density": _density(
-        ("joint modified tally", "joint grid tally"), _JOINT_LAWS, "d"
+        ("joint modified tally", "joint fit tally", "joint grid tally"), _JOINT_LAWS, "d"
     ),
     "scoreboard": Schema(
         lambda r: 0 <= r.winner < len(r.names),
@@ -150,6 +150,19 @@ SCHEMAS = {
     ),
     "joint modified tally": Schema(
         _cells_fit, partition=record("partition"), counts=record("cell counts")
+    ),
+    "joint fit tally": Schema(
+        lambda r: (
+            _cells_fit(r)
+            and len(r.cells) == 1 + r.lengths["d"]
+            and _below(r.cells[0], r.partition.reference.components.weights.size)
+            and _below(r.cells[1:], 64)
+        ),
+        partition=record("partition"),
+        counts=record("cell counts"),
+        cells=integer("a n"),
+        weights=positive("n"),
+        criterion=TEXT,
     ),
     "joint grid tally": Schema(
         lambda r: (

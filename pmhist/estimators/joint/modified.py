@@ -68,4 +68,5 @@ class JointModifiedTally(Tally):
         return f"{kind}, {self.cells} cells on {self.reference.label}"
 
     def plus(self, sample: Sample) -> "JointModifiedTally":
-        return replace(self, counts=self.counts + self.of(self.partition, sample).counts)
+        added = JointModifiedTally.of(self.partition, sample)
+        return replace(self, counts=self.counts + added.counts)

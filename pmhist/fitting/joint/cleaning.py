@@ -1,13 +1,46 @@
 """Making real rows fit for likelihood: point masses, repeats, ties and wild rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
+from pmhist.estimators.joint.arguments import as_points
 from pmhist.laws.joint.maps import ToUnconstrained
 from pmhist.numerics.arrays import Array
+from pmhist.sample.rows import Sample
 from pmhist.sample.ties.dequantise import dequantised
 from pmhist.sample.ties.reading import read_ties
 from pmhist.sample.value_counts import ValueCounts
+
+# A sample of twice so many rows or more is fitted on so many.
+PILOT_ROWS = 50_000
+
+
+class Points(NamedTuple):
+    """Rows as one point a column, weights that add up to their effective number, and bounds."""
+
+    x: Array
+    weights: Array
+    low: Array
+    high: Array
+
+    def where(self, kept: NDArray[np.bool_]) -> "Points":
+        return self._replace(x=self.x.compress(kept, axis=1), weights=self.weights[kept])
+
+    def thinned(self, share: float, first: int = 0) -> "Points":
+        """An evenly spread share of the points, as if ``first`` others had come before them."""
+        return self.where(golden_sequence(len(self.weights), first) < share)
+
+
+def pilot_points(sample: Sample, low: Array, high: Array) -> Points:
+    """The rows that a fit is made from: all, or a part of a large sample, with copies merged."""
+    return Points(*merge_repeats(*as_points(*sample.rows(about=PILOT_ROWS))), low, high)
+
+
+def golden_sequence(size: int, first: int = 0) -> Array:
+    """Numbers that fill [0, 1) evenly, and follow no period that the rows' order may have."""
+    return np.arange(first, first + size) * (1 + 5**0.5) / 2 % 1
 
 
 def warn_of_point_masses(x: Array, names: tuple[str, ...] | None) -> None:

@@ -1,17 +1,30 @@
 """The plain, wide law under every built-in reference, for rows unlike any that were seen."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
+from pmhist.fitting.joint.cleaning import Points, wild_rows, without_ties
 from pmhist.fitting.joint.flows import Flow
 from pmhist.fitting.joint.tails import with_light_tails
-from pmhist.laws.joint.flow_mixture import EllipticalMixture, FlowMixture
+from pmhist.laws.joint.flow_mixture import DefensiveMixture, EllipticalMixture, FlowMixture
 from pmhist.laws.joint.maps import through
 from pmhist.laws.joint.summaries import quasi_draws
 from pmhist.numerics.arrays import Array
 
 # The heaviest Student tails that have a kurtosis.
 DF = 5.0
+
+
+def with_floor(recorded: Points) -> tuple[Points, Callable[[FlowMixture], DefensiveMixture]]:
+    """The points without ties or wild rows, and what puts the floor under a law fitted to them."""
+    x, weights, low, high = points = recorded._replace(
+        x=without_ties(recorded.x, recorded.low, recorded.high)
+    )
+    wild = wild_rows(x, low, high)
+    floor = *fit_floor(x, weights, wild, low, high), _stand_ins(recorded.x, x, low, high)
+    return points.where(~wild), lambda law: DefensiveMixture(law.maps, law.components, *floor)
 
 
 def fit_floor(
@@ -39,7 +52,7 @@ def fit_floor(
     return floor, share, float(((draws > low) & (draws < high)).all(axis=1).mean())
 
 
-def stand_ins(recorded: Array, x: Array, low: Array, high: Array) -> Array:
+def _stand_ins(recorded: Array, x: Array, low: Array, high: Array) -> Array:
     """For each bound, where a typical row on it went when dequantised; else the bound itself."""
     places = np.stack([low, high])
     for side, row in np.ndindex(places.shape):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pmhist.fitting.joint.cleaning import Points
 from pmhist.fitting.joint.em import MixtureFit, fit_mixture
 from pmhist.fitting.joint.flows import Flow, starting_flows
 from pmhist.fitting.joint.stacking import best_of, grow_mixtures, stack
@@ -32,9 +33,11 @@ _score = attrgetter("score")
 
 
 class FlowFit(NamedTuple):
-    """A flow, and the mixtures that were fitted to its image."""
+    """A flow, how it was made from which of the starting flows, and mixtures for its image."""
 
     flow: Flow
+    recipe: Recipe
+    start: int
     mixtures: list[MixtureFit]
 
     @property
@@ -46,48 +49,44 @@ class FlowFit(NamedTuple):
     def label(self) -> str:
         return FlowMixture(self.flow.maps, best_of(self.mixtures).components).label
 
-    def law(self, x: Array) -> FlowMixture:
-        """The flow onto the average of its mixtures, with tails that the points ``x`` support."""
-        flow = self.flow
-        law = FlowMixture(flow.maps, stack(flow.y, flow.weights, self.mixtures))
-        return with_light_tails(law, x, flow.weights)
+    def law(self, points: Points) -> FlowMixture:
+        """The flow onto the average of its mixtures, with tails that the points support.
+
+        If the search saw only a part of the points, both are first fitted again to all.
+        """
+        flow, mixtures = self.flow, self.mixtures
+        if len(flow.weights) < len(points.weights):
+            flow = self.recipe(starting_flows(*points)[self.start])
+            least = len(best_of(mixtures).components.weights)
+            mixtures = grow_mixtures(flow.y, flow.weights, -np.inf, least)
+        law = FlowMixture(flow.maps, stack(flow.y, flow.weights, mixtures))
+        return with_light_tails(law, points.x, points.weights)
 
 
-def search(
-    x: Array, weights: Array, low: Array, high: Array, recipes: Iterable[Recipe]
-) -> list[FlowFit]:
+def search(points: Points, recipes: Iterable[Recipe]) -> list[FlowFit]:
     """Fits along the recipes, the best first.
 
     Mixtures grow on the first two recipes, and on the one that does best with a single component.
     Leaving all three to that test would let a few rows swap one flow for another.
     """
-    # Unlike every k-th row, the golden ratio's multiples follow no period of the rows' order.
-    stride = max(weights.sum() // SCREENING_ROWS, 1)
-    part = np.arange(len(weights)) * (1 + 5**0.5) / 2 % 1 < 1 / stride
-    starts = starting_flows(x.compress(part, axis=1), weights[part], low, high)
-    singles: list[FlowFit] = []
-    origins: dict[Flow, tuple[Recipe, int]] = {}
-    for recipe in recipes:
-        flows = {recipe(start): (recipe, position) for position, start in enumerate(starts)}
-        origins |= flows
-        alone = (FlowFit(f, [fit_mixture(f.y, f.weights, f.weights[None])]) for f in flows)
-        singles.append(max(alone, key=_score))
-    promising = sorted([*singles[:2], max(singles, key=_score)], key=_score, reverse=True)
-    fits: list[FlowFit] = []
-    for flow in dict.fromkeys(single.flow for single in promising):
-        rival = max(map(_score, fits), default=-np.inf) - flow.score
-        fits.append(FlowFit(flow, grow_mixtures(flow.y, flow.weights, rival)))
-    fits.sort(key=_score, reverse=True)
-    if part.all():
-        return fits
-    recipe, position = origins[fits[0].flow]
-    flow = recipe(starting_flows(x, weights, low, high)[position])
-    least = len(best_of(fits[0].mixtures).components.weights)
-    return [FlowFit(flow, grow_mixtures(flow.y, weights, -np.inf, least))]
+    starts = starting_flows(*points.thinned(1 / max(points.weights.sum() // SCREENING_ROWS, 1)))
+
+    def single(recipe: Recipe, start: int) -> FlowFit:
+        flow = recipe(starts[start])
+        return FlowFit(flow, recipe, start, [fit_mixture(flow.y, flow.weights, flow.weights[None])])
+
+    singles = [max((single(r, k) for k in range(len(starts))), key=_score) for r in recipes]
+    fits: dict[Flow, FlowFit] = {}
+    for fit in sorted([*singles[:2], max(singles, key=_score)], key=_score, reverse=True):
+        if (flow := fit.flow) not in fits:
+            rival = max(map(_score, fits.values()), default=-np.inf) - flow.score
+            fits[flow] = fit._replace(mixtures=grow_mixtures(flow.y, flow.weights, rival))
+    return sorted(fits.values(), key=_score, reverse=True)
 
 
 def fit_posterior(x: Array, weights: Array, low: Array, high: Array) -> FlowMixture:
     """The best reference for posterior draws, in which a scale so often makes a funnel."""
     recipes = list(RECIPES.values())[: None if len(x) <= MOST_SEARCHED else 2]
     recipes.append(lambda flow: flow.straightened(funnel=True))
-    return search(x, weights, low, high, recipes)[0].law(x)
+    points = Points(x, weights, low, high)
+    return search(points, recipes)[0].law(points)
