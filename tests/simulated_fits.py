@@ -57,3 +57,31 @@ def fitted_slope(x, y, density, rng):
     chances = softmax(density.logpdf(y - grid[:, None] * x).sum(axis=1))
     b = rng.choice(grid, DRAWS, p=chances) + (grid[1] - grid[0]) * (rng.random(DRAWS) - 0.5)
     return as_idata({"b": b}, y, b[..., None] * x, 1, density, rng), model
+
+
+def poisson_rate(exposure, y, rng):
+    """Counts at a common rate, under a flat prior."""
+    with pm.Model() as model:
+        pm.Poisson("y", pm.HalfFlat("rate") * pm.Data("exposure", exposure), observed=y)
+    rate = rng.gamma(y.sum() + 1, 1 / exposure.sum(), (*DRAWS, 1))
+    groups = {
+        "posterior": {"rate": rate[..., 0]},
+        "observed_data": {"y": y},
+        "log_likelihood": {"y": stats.poisson.logpmf(y, rate * exposure)},
+        "posterior_predictive": {"y": rng.poisson(rate * exposure)},
+    }
+    return az.from_dict(groups), model
+
+
+def exponential_rate(time, event, rng):
+    """Survival times whose limit is known only for the rows that reached it."""
+    with pm.Model() as model:
+        upper = np.where(event, np.inf, time)
+        pm.Censored("y", pm.Exponential.dist(pm.HalfFlat("rate")), upper=upper, observed=time)
+    rate = rng.gamma(event.sum() + 1, 1 / time.sum(), (*DRAWS, 1))
+    groups = {
+        "posterior": {"rate": rate[..., 0]},
+        "observed_data": {"y": time},
+        "log_likelihood": {"y": event * np.log(rate) - rate * time},
+    }
+    return az.from_dict(groups), model

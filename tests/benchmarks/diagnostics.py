@@ -5,10 +5,17 @@ from collections import Counter
 from functools import partial
 
 import numpy as np
+import pytensor
 
 import pmhist
 from pmhist.diagnostics import check
-from tests.simulated_fits import fitted_slope, group_means, normal_regression
+from tests.simulated_fits import (
+    exponential_rate,
+    fitted_slope,
+    group_means,
+    normal_regression,
+    poisson_rate,
+)
 
 TESTS = ["calibration", "l1", "spread", "shape", "trend", "means", "tails"]
 
@@ -43,15 +50,28 @@ def with_groups(rng, rows):
     return group_means(group, rng.normal(size=group[-1] + 1)[group] + rng.normal(size=rows), rng)
 
 
+def with_counts(rng, rows):
+    x = rng.uniform(-1, 1, rows)
+    return poisson_rate(np.exp(x), rng.poisson(2 * np.exp(x)), rng)
+
+
+def censored_exponential(rng, rows, weibull_shape=1):
+    times, limits = rng.weibull(weibull_shape, rows), rng.uniform(0, 2.5, rows)
+    return exponential_rate(np.minimum(times, limits), times < limits, rng)
+
+
 RIGHT = {
     "Normal, normal errors": partial(with_normal, normal),
     "Normal, groups of five": with_groups,
+    "Poisson counts": with_counts,
+    "Exponential, 40% censored": censored_exponential,
     "Fitted to 10 n rows": partial(with_fitted, skewed),
 }
 WRONG = {
     "Fitted to n rows": partial(with_fitted, skewed, calibration=1),
     "Fitted, errors shifted 0.3 sd": partial(with_fitted, lambda rng, x: skewed(rng, x) + 0.3),
     "Fitted, errors 1.3 times as wide": partial(with_fitted, lambda rng, x: 1.3 * skewed(rng, x)),
+    "Exponential, censored Weibull 1.5": partial(censored_exponential, weibull_shape=1.5),
     "Normal, Student 3 errors": partial(with_normal, lambda rng, x: rng.standard_t(3, x.size)),
     "Normal, Gamma 4 errors": partial(with_normal, skewed),
     "Normal, bimodal errors": partial(with_normal, bimodal),
@@ -71,6 +91,7 @@ def warning_rates(simulate, runs, rows):
 
 
 def main():
+    pytensor.config.mode = "FAST_COMPILE"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200, help="a quarter of this for wrong models")
     parser.add_argument("--rows", type=int, default=300)

@@ -1,0 +1,67 @@
+"""Checks and curves of censored rows."""
+
+import arviz as az
+import matplotlib.pyplot as plt
+import numpy as np
+import pymc as pm
+import pytensor
+import pytest
+from pymc.backends.arviz import find_observations
+from scipy import integrate, stats
+
+import pmhist
+from pmhist.diagnostics import check, conditional, plot_ppc, plot_survival
+from pmhist.diagnostics.survival import turnbull
+from tests.benchmarks.diagnostics import censored_exponential
+
+
+@pytest.fixture(autouse=True)
+def interpreted():
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        yield
+    plt.close("all")
+
+
+def test_limits_known_only_for_censored_rows_pass_a_right_model_and_fail_a_wrong_one():
+    report = check(*censored_exponential(np.random.default_rng(0), 400))
+    assert not report.warnings
+    lines = {line.get_label(): line for line in plot_ppc(report).lines}
+    times, shares = lines["Kaplan-Meier"].get_data()
+    np.testing.assert_allclose(shares[times < 1.5], np.exp(-times[times < 1.5]), atol=0.08)
+    wrong = check(*censored_exponential(np.random.default_rng(0), 400, weibull_shape=2))
+    assert wrong["calibration"].status == "warning"
+
+
+def test_turnbull_is_kaplan_meier_under_right_censoring_and_the_shares_of_brackets():
+    rng = np.random.default_rng(0)
+    times, event = rng.integers(1, 20, 200), rng.random(200) < 0.6
+    points, shares = turnbull(pmhist.Intervals.from_events(times, event))
+    curve = stats.ecdf(stats.CensoredData.right_censored(times, ~event)).sf
+    np.testing.assert_allclose(shares, curve.evaluate(points), atol=1e-4)
+    brackets = pmhist.Intervals.from_edges([0, 1, 3, np.inf])[[0, 1, 1, 2]]
+    np.testing.assert_allclose(turnbull(brackets), [[0, 1, 3], [1, 0.75, 0.25]], atol=1e-9)
+
+
+@pytest.mark.parametrize("resolution", [None, 1])
+def test_the_hazard_accumulates_to_the_survival_curve(resolution):
+    rng = np.random.default_rng(0)
+    arm, times = np.arange(40) % 2, rng.permutation(40) + 1
+    with pm.Model() as model:
+        loc, rows = (
+            10 + 10 * pm.Data("arm", arm),
+            pmhist.Intervals.from_events(times, arm + times % 3 > 0),
+        )
+        pmhist.Learned("y", loc=loc, bounds=(0, None), resolution=resolution, observed=rows)
+    draws = {rv.name: rng.uniform(0.2, 0.5, (1, 3, *rv.shape.eval())) for rv in model.free_RVs}
+    idata = az.from_dict({"posterior": draws, "observed_data": find_observations(model)})
+    law, grid = conditional(idata, model, at=[0, 1]), np.arange(0, 20, resolution or 0.01)
+    hazard = law.hazard(grid)["draws"].values
+    expected = (
+        np.cumprod(1 - hazard, axis=-1)
+        if resolution
+        else np.exp(-integrate.cumulative_trapezoid(hazard, grid, initial=0))
+    )
+    np.testing.assert_allclose(law.survival(grid)["draws"], expected, atol=1e-3)
+    ax = plot_survival(idata, model, at={"arm": [0, 1]}, times=grid)
+    assert [line.get_label() for line in ax.lines] == ["arm = 0", "arm = 1"]
+    np.testing.assert_allclose(ax.lines[1].get_ydata(), expected[0, :, 1].mean(axis=0), atol=1e-3)
