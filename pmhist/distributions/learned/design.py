@@ -63,6 +63,10 @@ class Columns:
             return pt.dot(coefficients, self.tensor)
         return pt.tensordot(coefficients, self.tensor, 1)
 
+    def table(self, coefficients: Tensor) -> Tensor:
+        """A line of ``coefficients`` for each column."""
+        return pt.specify_shape(coefficients, (len(self.labels), None))
+
     def curvatures(self) -> "Columns | None":
         """The squares, less their linear parts, of the columns that are mostly not one value."""
         counts = [np.unique(column, return_counts=True)[1] for column in self.values]
@@ -151,10 +155,16 @@ class Factor:
 
     def effect(self, coefficients: Tensor) -> Tensor:
         """As `Columns.effect`, with a coefficient for each level but the largest."""
-        return with_blank_level(coefficients, self.counts, pt)[..., self._index]
+        return with_blank_level(coefficients, self.counts, pt)[..., self.index]
+
+    def table(self, coefficients: Tensor) -> Tensor:
+        """A line for each `index`, from one of ``coefficients`` for each level but the largest."""
+        table = with_blank_level(coefficients.T, self.counts, pt).T
+        return pt.specify_shape(table, (self.counts.size + 1, None))
 
     @cached_property
-    def _index(self) -> Tensor:
+    def index(self) -> Tensor:
+        """Each row's level. The one past the last stands for any that the fit has not seen."""
         codes, known = self.predictor.tensor[..., 0], self._levels[0]
         if np.array_equal(known, np.arange(known.size)):
             return pt.where((codes >= 0) & (codes < known.size), codes, known.size)

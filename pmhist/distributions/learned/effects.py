@@ -14,6 +14,7 @@ from scipy import special
 
 from pmhist.distributions.learned.coordinates import Decorrelation, Whitening
 from pmhist.distributions.learned.design import Columns, Factor, with_blank_level
+from pmhist.distributions.learned.kernels.tilts import joined_tilts
 from pmhist.distributions.learned.lattice import BANDS, Lattice
 from pmhist.distributions.learned.modes import Modes
 from pmhist.distributions.learned.predictors import Predictor, as_identifier
@@ -147,12 +148,14 @@ class Effects:
             np.inf,
         )
         pm.Data(f"{prefix}_tilt_basis", modes.basis)
-        totals, tilts = pt.dot(masses, floatX(lattice.to_totals)), 0
+        totals, tables = pt.dot(masses, floatX(lattice.to_totals)), []
         for term in self._shaping:
             name = _name(prefix, term) if isinstance(term, Factor) else prefix
             free = _tilts(f"{name}_tilt", modes, totals, self._tilt_size(name, term), term)
-            tilts += term.effect(pt.dot(free, floatX(modes.basis)).T)
-        return pt.moveaxis(tilts, 0, -1)
+            tables.append(term.table(pt.dot(free, floatX(modes.basis))))
+        columns = next((term.tensor for term in self._shaping if isinstance(term, Columns)), None)
+        levels = [term.index for term in self._shaping if isinstance(term, Factor)]
+        return joined_tilts(tables, columns, levels)
 
     def _tilt_size(self, name: str, term: Columns | Factor) -> Any:
         if isinstance(term, Factor) and _is_group(term) and self.pooling:

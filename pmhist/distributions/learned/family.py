@@ -48,7 +48,7 @@ class LearnedFamily(Family):
         """Given arrays for `Parameters`, its methods give arrays."""
         p, support = Parameters(*params), self.support
         xp = np if isinstance(p.masses, np.ndarray) else pt
-        errors = ErrorLaw(SharedParts.of(self.lattice, p.masses, p.skew, p.tail, xp), p.tilts)
+        errors = ErrorLaw(SharedParts(self.lattice, p.masses, p.skew, p.tail, xp), p.tilts)
         placed = errors, self.center, p.spread, p.loc, p.scale
         odds = p.low_odds, p.high_odds
         exact = Bounded(*placed, support, odds) if support.ends else Shifted(*placed)

@@ -85,6 +85,13 @@ class Lattice:
         return to_nodes @ (before[..., None] * to_bands[:, None]).reshape(len(before), -1)
 
     @cached_property
+    def node_table(self) -> Array:
+        """`quadrature` in little room: scores, cells, three shares of masses, and the bands'."""
+        (cell, fraction, weight, _), (scores, _, to_bands) = self._nodes, self.quadrature
+        table = np.vstack([scores, cell, weight * np.array(spline.basis(fraction)), to_bands.T])
+        return np.ascontiguousarray(table)
+
+    @cached_property
     def _nodes(self) -> tuple[Any, Array, Array, Array]:
         """Cells, fractions of them, weights and positions: Gauss's rules, Laguerre's for tails."""
         points, weights = legendre.leggauss(3)

@@ -11,7 +11,7 @@ all rows share, and a coarse one of each row's own ``exp(tilts)``. A row's total
 therefore sums over the few bands, of integrals that all rows share.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
 from typing import Any
@@ -26,6 +26,8 @@ from pmhist.numerics import spline
 _NEWTON_STEPS = 6
 # Squares of larger numbers overflow in double precision.
 FARTHEST = 1e150
+# A band's variance keeps this share of its second moment, which rounding could otherwise undercut.
+LEAST_VARIANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -34,36 +36,34 @@ class SharedParts:
 
     lattice: Lattice
     masses: Any
-    #: The position of ``z`` is ``origin + rate * asinh(offset + gain * z)``; listed from ``gain``.
-    warp: tuple[Any, ...]
-    #: The mass, and the integral of ``z``, under each band before any tilt.
-    totals: Any
-    moments: Any
+    skew: Any
+    tail: Any
     xp: ModuleType
 
-    @classmethod
-    def of(
-        cls, lattice: Lattice, masses: Any, skew: Any, tail: Any, xp: ModuleType
-    ) -> "SharedParts":
-        k, offset = xp.sqrt(skew**2 + tail**2), skew / tail
-        e, gain, rate = xp.arcsinh(offset), xp.sinh(k) * k / tail, 1 / (k * lattice.step)
-        scores, to_nodes, to_bands = lattice.quadrature
-        growth = xp.exp(k[..., None] * scores + e[..., None])
-        z = ((growth - 1 / growth) / 2 - offset[..., None]) / gain[..., None]
-        moments = xp.dot(xp.dot(masses, to_nodes) * z, to_bands)
-        warp = gain, offset, rate, lattice.cells / 2 - rate * e
-        return cls(lattice, masses, warp, xp.dot(masses, lattice.to_totals), moments, xp)
+    @cached_property
+    def warp(self) -> tuple[Any, ...]:
+        """The position of ``z`` is ``origin + rate * asinh(offset + gain * z)``; from ``gain``."""
+        xp, lattice = self.xp, self.lattice
+        k, offset = xp.sqrt(self.skew**2 + self.tail**2), self.skew / self.tail
+        gain, rate = xp.sinh(k) * k / self.tail, 1 / (k * lattice.step)
+        return gain, offset, rate, lattice.cells / 2 - rate * xp.arcsinh(offset)
+
+    @cached_property
+    def totals(self) -> Any:
+        """The mass under each band before any tilt."""
+        return self.xp.dot(self.masses, self.lattice.to_totals)
+
+    @cached_property
+    def moments(self) -> Any:
+        """Likewise, the integral of ``z``."""
+        return self._integrals(1)
 
     @cached_property
     def rule(self) -> tuple[Any, Any]:
         """The nodes and weights of Gauss's two-point rule under each band, lower nodes first."""
-        xp, (gain, offset, rate, origin) = self.xp, (each[..., None] for each in self.warp)
-        scores, to_nodes, to_bands = self.lattice.quadrature
-        positions = scores / self.lattice.step + self.lattice.cells / 2
-        z = (xp.sinh((positions - origin) / rate) - offset) / gain
-        squares, mean = xp.dot(self.masses, to_nodes) * z * z, self.moments / self.totals
-        second, third = (xp.dot(each, to_bands) / self.totals for each in (squares, squares * z))
-        variance = xp.maximum(second - mean**2, 1e-6 * second)
+        xp = self.xp
+        mean, second, third = (self._integrals(power) / self.totals for power in (1, 2, 3))
+        variance = xp.maximum(second - mean**2, LEAST_VARIANCE * second)
         middle = (third - mean * second) / (2 * variance) - mean
         radius = xp.sqrt(variance + middle**2)
         nodes = xp.concatenate([mean + middle - radius, mean + middle + radius], axis=-1)
@@ -72,14 +72,7 @@ class SharedParts:
 
     def mirrored(self) -> "SharedParts":
         """Those of ``-z``."""
-        gain, offset, rate, origin = self.warp
-        warp = gain, -offset, rate, self.lattice.cells - origin
-        masses, totals, moments = (
-            self.masses[..., ::-1],
-            self.totals[..., ::-1],
-            -self.moments[..., ::-1],
-        )
-        return SharedParts(self.lattice, masses, warp, totals, moments, self.xp)
+        return replace(self, masses=self.masses[..., ::-1], skew=-self.skew)
 
     @cached_property
     def cumulative(self) -> Any:
@@ -87,6 +80,19 @@ class SharedParts:
         return self.xp.dot(self.masses, self.lattice.to_cumulative).reshape(
             (-1, self.lattice.bands)
         )
+
+    def _integrals(self, power: int) -> Any:
+        z, weights = self._nodes
+        return self.xp.dot(weights * z**power, self.lattice.quadrature[2])
+
+    @cached_property
+    def _nodes(self) -> tuple[Any, Any]:
+        """The ``z`` and the mass of each node of the lattice's quadrature."""
+        gain, offset, rate, origin = (each[..., None] for each in self.warp)
+        scores, to_nodes, _ = self.lattice.quadrature
+        positions = scores / self.lattice.step + self.lattice.cells / 2
+        z = (self.xp.sinh((positions - origin) / rate) - offset) / gain
+        return z, self.xp.dot(self.masses, to_nodes)
 
 
 @dataclass(frozen=True)
@@ -159,7 +165,8 @@ class ErrorLaw:
     @property
     def rule(self) -> tuple[Any, Any]:
         """Nodes and weights, along a last axis, that integrate against each row's law."""
-        return tilted_rule(self.shared.rule, self.tilts, self.xp)
+        nodes, weights = self.shared.rule
+        return nodes, weights * self.xp.concatenate([self._heights] * 2, axis=-1)
 
     @cached_property
     def _heights(self) -> Any:
@@ -204,13 +211,6 @@ class ErrorLaw:
         if self.xp is not np:
             rows = self.xp.specify_shape(rows, ones.type.shape)
         return rows * table.shape[-1] + index
-
-
-def tilted_rule(rule: tuple[Any, Any], tilts: Any, xp: ModuleType) -> tuple[Any, Any]:
-    """`SharedParts.rule` with each row's own weights, which sum to one."""
-    nodes, weights = rule
-    weights = weights * xp.exp(xp.concatenate([tilts, tilts], axis=-1))
-    return nodes, weights / weights.sum(axis=-1, keepdims=True)
 
 
 def _horner(coefficients: list[Any], x: Any) -> Any:

@@ -19,8 +19,10 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.family import Family
+from pmhist.distributions.learned.kernels.anchors import prior_and_gradient
 from pmhist.distributions.learned.modes import Modes
 from pmhist.numerics.arrays import Array
+from pmhist.ops.fused import Fused, are_lines
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,16 @@ class AnchoredPrior(Family):
 
     def logp(self, value: Tensor, *params: Tensor) -> Tensor:
         masses, spread = params
+        if masses.ndim > 1 or not are_lines(value, spread, self.precision):
+            return self.formula(value, masses, spread)
+        probes = np.array(self.probes, float).reshape(len(self.probes), 2, -1)
+        tables = self.modes.basis, self.modes.spreads**-2, self.precision.astype(float).ravel()
+        lines = pt.atleast_2d(value), masses, pt.atleast_2d(spread)[:, 0]
+        logp = floatX(_LogDensity(self)(*lines, *map(np.ascontiguousarray, tables), probes))
+        return logp if value.ndim == 2 else logp[0]
+
+    def formula(self, value: Tensor, masses: Tensor, spread: Tensor) -> Tensor:
+        """`logp` from plain operations."""
         anchors, jacobian = self._anchors(value, masses)
         normal = value * floatX(1 - self.modes.is_anchor) + pt.dot(anchors, self._placing)
         precision = self._precision(spread)
@@ -102,6 +114,15 @@ class AnchoredPrior(Family):
             anchors += floatX(weight) * means[0]
             jacobian += floatX(weight * probe) * (means[1] - means[2] * means[3])
         return anchors, jacobian
+
+
+class _LogDensity(Fused):
+    """Its setting is the `AnchoredPrior`."""
+
+    loop, moving, axes = prior_and_gradient, 3, (((0, 0),),)
+
+    def formula(self, *inputs: Tensor) -> list[Tensor]:
+        return [self.settings.formula(inputs[0], inputs[1], inputs[2][:, None])]
 
 
 def _determinant(flattened: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
-"""Compiled loops for what `Learned` computes in every row, each with its gradient.
+"""Compiled loops for `Learned`, each with its gradient, as `pmhist.ops.fused.Fused` calls them.
 
-They take the same arguments: the cotangent of each row's value, two inputs with an entry or a few
-for each row, the tilts with a line for each band, and a vector that all rows share. Then come the
-value and the gradient in each of those four, to be filled in, and three integer settings. With no
-cotangents, only the value is.
+A name that begins with ``of_`` is a gradient: that of the cotangents times the outputs. The loops
+over rows end with the same arguments, which `op.RowLoop` lists, and then the cotangents.
 """

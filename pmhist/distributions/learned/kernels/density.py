@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.distributions.learned.kernels.heights import fill_heights
+from pmhist.distributions.learned.kernels.heights import checked_terms, fill_heights, pull_tilts
+from pmhist.distributions.learned.kernels.shared import pull_shared, shared_parts
 from pmhist.distributions.learned.law import FARTHEST
 from pmhist.numerics import spline
-from pmhist.numerics.arrays import Array, inline
+from pmhist.numerics.arrays import Array, Indices, inline
 from pmhist.numerics.vectorised import BLOCK, fast_exp, fast_log, vector_kernel
 
 _basis = inline(spline.basis)
@@ -33,33 +34,31 @@ def _split(position: float, count: int) -> tuple[Any, float]:
 
 @vector_kernel
 def logp_and_gradient(
-    weights: Array,
     errors: Array,
     spreads: Array,
-    tilts: Array,
-    shared: Array,
-    logp: Array,
-    of_errors: Array,
-    of_spreads: Array,
-    of_tilts: Array,
-    of_shared: Array,
-    first: int,
-    span: int,
-    _: int,
-) -> None:
-    """Fill in each row's ``logp``, and the gradient of ``weights @ logp`` in each input.
-
-    A row's ``z`` is ``error / exp(spread)`` plus its mean under ``moments``. ``tilts`` has a row
-    for each band. ``shared`` joins the warp, the totals, the moments and the masses.
-    """
-    bands, cells = len(tilts), shared.size - 4 - 2 * len(tilts)
-    gain, offset, rate, origin = shared[0], shared[1], shared[2], shared[3]
-    totals, moments, masses = shared[4:], shared[4 + bands :], shared[4 + 2 * bands :]
-    of_shared[:] = 0
-    # Repeating the end values spares the lookups a test for the ends.
-    padded, of_padded = np.empty(cells + 2), np.zeros(cells + 2)
-    for cell in range(cells + 2):
-        padded[cell] = masses[min(max(cell - 1, 0), cells - 1)]
+    masses: Array,
+    form: Array,
+    table: Array,
+    columns: Array,
+    levels: Indices,
+    lattice: Array,
+    settings: Array,
+    cotangents: Array,
+) -> Any:
+    """A row's ``z`` is ``error / exp(spread)``, plus its mean if the option is one."""
+    step, first, span, centring = settings[0], settings[1], settings[2], settings[3]
+    terms = checked_terms(table, columns, levels, errors.size, spreads.size)
+    errors, spreads = np.ascontiguousarray(errors), np.ascontiguousarray(spreads)
+    weights, bands, cells = np.ascontiguousarray(cotangents), table.shape[1], masses.size
+    warp, padded, integrals, kept = shared_parts(masses, form, lattice, step, 2)
+    (gain, offset, rate, origin), totals, moments = warp, integrals[0], integrals[1]
+    logp, of_errors, of_spreads = (
+        np.empty(errors.size),
+        np.empty(weights.size),
+        np.empty(weights.size),
+    )
+    of_padded, of_integrals = np.zeros(cells + 2), np.zeros((2, bands))
+    of_table = np.zeros(table.shape)
     heights, of_heights = np.empty((bands + 2, BLOCK)), np.empty((bands + 2, BLOCK))
     total, mean, shrink = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
     root, angle, depth = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
@@ -72,10 +71,10 @@ def logp_and_gradient(
         weight = weights[rows] if weights.size else np.zeros(BLOCK)
         error, spread = errors[rows], spreads[rows]
         size = error.size
-        fill_heights(tilts, start, size, heights)
+        fill_heights(terms, start, size, heights)
         total[:], mean[:] = 0.0, 0.0
         for band in range(bands):
-            height, mass, moment = heights[band + 1], totals[band], moments[band]
+            height, mass, moment = heights[band + 1], totals[band], centring * moments[band]
             for i in range(size):
                 total[i] += height[i] * mass
                 mean[i] += height[i] * moment
@@ -97,7 +96,7 @@ def logp_and_gradient(
         of_heights[:] = 0.0
         for i in range(size):
             cell, t = _split(place[i], cells)
-            past = (place[i] - first) / span
+            past = (place[i] - first) * (1 / span)
             band, u = _split(min(max(past, 0.0), bands), bands)
             fine, fine_slope = _spline(padded[cell], padded[cell + 1], padded[cell + 2], t)
             coarse, coarse_slope = _spline(
@@ -105,7 +104,7 @@ def logp_and_gradient(
             )
             density[i] = fine * coarse
             inverse = 1 / density[i]
-            slope[i] = (fine_slope * coarse + fine * coarse_slope / span) * inverse
+            slope[i] = (fine_slope * coarse + fine * coarse_slope * (1 / span)) * inverse
             of_fine, of_coarse = weight[i] * coarse * inverse, weight[i] * fine * inverse
             left, middle, right = _basis(t)
             of_padded[cell] += of_fine * left
@@ -139,26 +138,24 @@ def logp_and_gradient(
             of_error[i] = slope[i] * shrink[i]
             of_spread[i] = -slope[i] * shrink[i] * error[i] - weight[i]
         for i in range(size):
-            of_moment[i] = slope[i] * total[i]
+            of_moment[i] = slope[i] * total[i] * centring
             of_total[i] = -(slope[i] * mean[i] + weight[i]) * total[i]
         for i in range(size):
             of_heights[1, i] += of_heights[0, i]
         for i in range(size):
             of_heights[bands, i] += of_heights[bands + 1, i]
         for band in range(bands):
-            of_tilt, height, of_height = (
-                of_tilts[band, rows],
-                heights[band + 1],
-                of_heights[band + 1],
-            )
+            height, of_height = heights[band + 1], of_heights[band + 1]
             mass, moment, of_mass_sum, of_moment_sum = totals[band], moments[band], 0.0, 0.0
             for i in range(size):
-                of_tilt[i] = height[i] * (of_height[i] + of_total[i] * mass + of_moment[i] * moment)
+                of_height[i] += of_total[i] * mass + of_moment[i] * moment
+                of_height[i] *= height[i]
                 of_mass_sum += height[i] * of_total[i]
                 of_moment_sum += height[i] * of_moment[i]
-            of_shared[4 + band] += of_mass_sum
-            of_shared[4 + bands + band] += of_moment_sum
+            of_integrals[0, band] += of_mass_sum
+            of_integrals[1, band] += of_moment_sum
+        pull_tilts(terms, start, size, of_heights, of_table)
 
-    of_shared[0], of_shared[1], of_shared[2], of_shared[3] = of_gain, of_offset, of_rate, of_origin
-    for cell in range(cells + 2):
-        of_shared[4 + 2 * bands + min(max(cell - 1, 0), cells - 1)] += of_padded[cell]
+    of_warp = of_gain, of_offset, of_rate, of_origin
+    of_masses, of_form = pull_shared(kept, of_warp, of_padded, of_integrals)
+    return logp, of_errors, of_spreads, of_masses, of_form, of_table

@@ -1,75 +1,74 @@
 """`ErrorLaw.log_mass` and its gradient.
 
 Each point counts the mass of its nearer tail, so that nothing is lost to cancellation far out. The
-lattice is symmetric, so the upper tail is the lower one of the reversed masses and heights.
+lattice is symmetric, so the upper tail is the lower one of the reversed masses and heights. Three
+bands reach into a cell. A tail is the whole mass of the bands before those, plus each one's height
+times a polynomial in the fraction of the cell. All rows share the polynomials.
 """
 
 from typing import Any
 
 import numpy as np
 
-from pmhist.distributions.learned.kernels.heights import fill_heights
+from pmhist.distributions.learned.kernels.heights import checked_terms, fill_heights, pull_tilts
+from pmhist.distributions.learned.kernels.shared import pull_shared, shared_parts
 from pmhist.distributions.learned.law import FARTHEST
-from pmhist.numerics import spline
-from pmhist.numerics.arrays import Array, inline
+from pmhist.numerics.arrays import Array, Indices, inline
 from pmhist.numerics.vectorised import BLOCK, fast_log, vector_kernel
 
-_basis = inline(spline.basis)
-# Gauss's rule on [0, 1], which is exact for the product of two quadratics.
-_GAUSS = (0.5 - 0.15**0.5, 5 / 18), (0.5, 8 / 18), (0.5 + 0.15**0.5, 5 / 18)
+# The three shares of a quadratic spline, as the coefficients of powers of the fraction.
+_SHARES = np.array([[0.5, -1, 0.5], [0.5, 1, -1], [0, 0, 0.5]])
+_INVERSES = 1 / np.arange(1, 6)
 
 
 @vector_kernel
 def mass_and_gradient(
-    cotangents: Array,
     points: Array,
     signs: Array,
-    tilts: Array,
-    shared: Array,
-    logs: Array,
-    of_points: Array,
-    of_signs: Array,
-    of_tilts: Array,
-    of_shared: Array,
-    first: int,
-    span: int,
-    _: int,
-) -> None:
-    """``points`` and ``signs`` are flat, with rows varying fastest.
+    masses: Array,
+    form: Array,
+    table: Array,
+    columns: Array,
+    levels: Indices,
+    lattice: Array,
+    settings: Array,
+    cotangents: Array,
+) -> Any:
+    """``points`` and ``signs`` have a column for each row. The signs' gradient is zero."""
+    (count, rows), pulled = points.shape, cotangents.size > 0
+    terms = checked_terms(table, columns, levels, rows, signs.shape[1] + count - len(signs))
+    points, bands, cells = np.ascontiguousarray(points), table.shape[1], masses.size
+    warp, padded, integrals, kept = shared_parts(masses, form, lattice, settings[0], 1)
+    (gain, offset, rate, origin), totals, half = warp, integrals[0], cells // 2
+    firsts, products = _cell_products(half + 1, settings[1], settings[2], bands)
+    areas, wholes = _areas(padded, firsts, products, bands)
 
-    ``shared`` joins the warp, the totals and the masses. The signs get no gradient.
-    """
-    (bands, rows), pulled = tilts.shape, cotangents.size > 0
-    count, cells = points.size // max(rows, 1), shared.size - 4 - bands
-    gain, offset, rate, origin = shared[0], shared[1], shared[2], shared[3]
-    totals, masses, half = shared[4:], shared[4 + bands :], cells // 2
-    padded, of_padded = np.empty((2, cells + 2)), np.zeros((2, cells + 2))
-    for cell in range(cells + 2):
-        padded[0, cell] = padded[1, cells + 1 - cell] = masses[min(max(cell - 1, 0), cells - 1)]
-    below, of_below = np.zeros((2, half + 2, bands + 2)), np.zeros((2, half + 2, bands + 2))
-    for side in range(2):
-        for cell in range(half + 1):
-            band, start, share = _band_position(cell, first, span, bands)
-            below[side, cell + 1] = below[side, cell]
-            for t, weight in _GAUSS:
-                fine = weight * _dot(padded[side], cell, _basis(t))
-                _add(below[side, cell + 1], band, fine, _basis(start + share * t))
-
-    block, heights, of_heights = (
-        np.empty((bands + 2, BLOCK)),
-        np.empty((2, bands + 2)),
-        np.empty((2, bands + 2)),
-    )
-    angles, roots = np.empty((count, BLOCK)), np.empty((count, BLOCK))
-    places, sides = np.empty(count), np.empty(count, np.uint8)
+    logs, of_points = np.empty(rows), np.zeros((count, cotangents.size))
+    of_areas, of_wholes = np.zeros(areas.shape), np.zeros(wholes.shape)
+    of_integrals, of_table = np.zeros((1, bands)), np.zeros(table.shape)
     of_gain = of_offset = of_rate = of_origin = 0.0
-    of_shared[:], of_points[:], of_signs[:], of_tilts[:] = 0.0, 0.0, 0.0, 0.0
+    heights, of_heights = np.empty((bands + 2, BLOCK)), np.empty((bands + 2, BLOCK))
+    # Along the bands of a side: the mass of all before each, and the gradient of that.
+    before, of_before = np.zeros((2, bands + 1, BLOCK)), np.empty((2, bands + 1, BLOCK))
+    angles, roots = np.empty((count, BLOCK)), np.empty((count, BLOCK))
+    total, of_total = np.empty(BLOCK), np.empty(BLOCK)
+    places, sides = np.empty(count), np.empty(count, np.uint32)
 
-    for begin in range(0, rows, BLOCK):
-        size = min(BLOCK, rows - begin)
-        fill_heights(tilts, begin, size, block)
+    for start in range(0, rows, BLOCK):
+        size = min(BLOCK, rows - start)
+        fill_heights(terms, start, size, heights)
+        total[:], of_total[:], of_heights[:], of_before[:] = 0.0, 0.0, 0.0, 0.0
+        for band in range(bands):
+            height, mass = heights[band + 1], totals[band]
+            for i in range(size):
+                total[i] += height[i] * mass
+            for side in range(2):
+                height, mass = heights[_line(band, side, bands)], wholes[side, band]
+                so_far, then = before[side, band], before[side, band + 1]
+                for i in range(size):
+                    then[i] = so_far[i] + height[i] * mass
         for k in range(count):
-            z, angle, root = points[k * rows + begin :], angles[k], roots[k]
+            z, angle, root = points[k, start:], angles[k], roots[k]
             for i in range(size):
                 sinh = offset + gain * z[i]
                 size_of_sinh = min(abs(sinh), FARTHEST)
@@ -78,21 +77,17 @@ def mass_and_gradient(
                 angle[i] = regular if abs(sinh) < np.inf else sinh
 
         for i in range(size):
-            row = begin + i
-            if signs[row] == 0:
+            row = start + i
+            if signs[0, row] == 0:
                 logs[row] = -np.inf
                 continue
-            total, upper, uppers, nearest = 0.0, 0.0, 0, -np.inf
-            for j in range(bands + 2):
-                heights[0, j] = heights[1, bands + 1 - j] = block[j, i]
-            for j in range(bands):
-                total += heights[0, j + 1] * totals[j]
+            upper, uppers, nearest = 0.0, 0, -np.inf
             for k in range(count):
                 position = origin + rate * angles[k, i]
                 sides[k] = position > half
                 places[k] = cells - position if sides[k] else position
-                upper += sides[k] * signs[k * rows + row]
-                uppers += sides[k]
+                upper += sides[k] * signs[k, row]
+                uppers += position > half
                 nearest = max(nearest, places[k])
             # Where all points lie deep in one tail, their common factor is kept as a logarithm.
             is_split = 0 < uppers < count
@@ -102,71 +97,78 @@ def mass_and_gradient(
             for k in range(count):
                 if places[k] == -np.inf:
                     continue
-                side = sides[k]
-                cell, fraction, factor = _cell(places[k], depth)
-                band, start, share = _band_position(cell, first, span, bands)
-                tail = 0.0
-                for j in range(bands + 2):
-                    tail += heights[side, j] * below[side, cell, j]
-                for t, weight in _GAUSS:
-                    fine = _dot(padded[side], cell, _basis(t * fraction))
-                    coarse = _dot(heights[side], band, _basis(start + share * t * fraction))
-                    tail += factor * weight * fine * coarse
-                tails += (1 - 2.0 * side) * signs[k * rows + row] * tail
-            mass = upper + tails / total
+                side, (cell, t, factor) = sides[k], _cell(places[k], depth)
+                tail = before[side, firsts[cell], i]
+                for j in range(3):
+                    height = heights[_line(firsts[cell] + j, side, bands), i]
+                    tail += height * _area(areas, side, cell, j, t, factor)[0]
+                tails += (1 - 2.0 * side) * signs[k, row] * tail
+            mass = upper + tails / total[i]
             logs[row] = np.log(max(mass, 0.0)) - depth if mass == mass else np.nan
             if not (pulled and mass > 0 and cotangents[row] != 0):
                 continue
 
-            of_heights[:] = 0.0
-            of_tails = cotangents[row] / (mass * total)
+            of_tails = cotangents[row] / (mass * total[i])
+            of_total[i] = -of_tails * tails / total[i]
             for k in range(count):
                 if places[k] == -np.inf:
                     continue
-                side, at = sides[k], k * rows + row
-                cell, fraction, factor = _cell(places[k], depth)
-                band, start, share = _band_position(cell, first, span, bands)
-                of_tail = of_tails * (1 - 2.0 * side) * signs[at]
-                for j in range(bands + 2):
-                    of_heights[side, j] += of_tail * below[side, cell, j]
-                    of_below[side, cell, j] += of_tail * heights[side, j]
-                for t, weight in _GAUSS:
-                    own, wide = _basis(t * fraction), _basis(start + share * t * fraction)
-                    fine, coarse = _dot(padded[side], cell, own), _dot(heights[side], band, wide)
-                    _add(of_padded[side], cell, of_tail * factor * weight * coarse, own)
-                    _add(of_heights[side], band, of_tail * factor * weight * fine, wide)
-                density = _dot(padded[side], cell, _basis(fraction))
-                density *= _dot(heights[side], band, _basis(start + share * fraction))
-                of_position = of_tails * signs[at] * density * (1.0 if cell else factor)
+                side, (cell, t, factor) = sides[k], _cell(places[k], depth)
+                of_tail, density = of_tails * (1 - 2.0 * side) * signs[k, row], 0.0
+                of_before[side, firsts[cell], i] += of_tail
+                for j in range(3):
+                    line = _line(firsts[cell] + j, side, bands)
+                    area, slope = _area(areas, side, cell, j, t, factor)
+                    of_heights[line, i] += of_tail * area
+                    density += heights[line, i] * slope
+                    of_area = of_tail * heights[line, i]
+                    of_areas[side, cell, j, 0] += of_area
+                    of_area *= factor
+                    for power in range(1, 6):
+                        of_areas[side, cell, j, power] += of_area
+                        of_area *= t
+                of_position = of_tails * signs[k, row] * density * (1.0 if cell else factor)
                 of_sinh = of_position * rate / roots[k, i]
-                of_points[at] = of_sinh * gain
-                of_gain += of_sinh * points[at]
+                of_points[k, row] = of_sinh * gain
+                of_gain += of_sinh * points[k, row]
                 of_offset += of_sinh
                 of_rate += of_position * angles[k, i]
                 of_origin += of_position
-            of_total = -of_tails * tails / total
-            for j in range(bands + 2):
-                band = min(max(j - 1, 0), bands - 1)
-                of_height = of_heights[0, j] + of_heights[1, bands + 1 - j]
-                of_tilts[band, row] += of_height * heights[0, j]
-            for j in range(bands):
-                of_tilts[j, row] += of_total * totals[j] * heights[0, j + 1]
-                of_shared[4 + j] += of_total * heights[0, j + 1]
+        if not pulled:
+            continue
 
-    if not pulled:
-        return
-    of_shared[0], of_shared[1], of_shared[2], of_shared[3] = of_gain, of_offset, of_rate, of_origin
-    for side in range(2):
-        for cell in range(half, -1, -1):
-            band, start, share = _band_position(cell, first, span, bands)
-            for t, weight in _GAUSS:
-                coarse = _dot(of_below[side, cell + 1], band, _basis(start + share * t))
-                _add(of_padded[side], cell, weight * coarse, _basis(t))
-            for j in range(bands + 2):
-                of_below[side, cell, j] += of_below[side, cell + 1, j]
-    for cell in range(cells + 2):
-        own_cell = 4 + bands + min(max(cell - 1, 0), cells - 1)
-        of_shared[own_cell] += of_padded[0, cell] + of_padded[1, cells + 1 - cell]
+        for side in range(2):
+            for band in range(bands - 1, -1, -1):
+                line, mass, of_mass = _line(band, side, bands), wholes[side, band], 0.0
+                of_so_far, of_then = of_before[side, band], of_before[side, band + 1]
+                height, of_height = heights[line], of_heights[line]
+                for i in range(size):
+                    of_so_far[i] += of_then[i]
+                    of_height[i] += of_then[i] * mass
+                    of_mass += of_then[i] * height[i]
+                of_wholes[side, band] += of_mass
+        for i in range(size):
+            of_heights[1, i] += of_heights[0, i]
+            of_heights[bands, i] += of_heights[bands + 1, i]
+        for band in range(bands):
+            height, of_height = heights[band + 1], of_heights[band + 1]
+            mass, of_mass = totals[band], 0.0
+            for i in range(size):
+                of_height[i] = height[i] * (of_height[i] + of_total[i] * mass)
+                of_mass += of_total[i] * height[i]
+            of_integrals[0, band] += of_mass
+        pull_tilts(terms, start, size, of_heights, of_table)
+
+    of_padded = _pull_areas(of_areas, of_wholes, firsts, products, cells)
+    of_warp = of_gain, of_offset, of_rate, of_origin
+    of_masses, of_form = pull_shared(kept, of_warp, of_padded, of_integrals)
+    return logs, of_points, np.zeros(of_points.shape), of_masses, of_form, of_table
+
+
+@inline
+def _line(index: Any, side: Any, inner: int) -> Any:
+    """Where an index from the end on ``side`` lies, among ``inner`` values and two copies."""
+    return np.uint32(inner + 1 - np.int64(index) if side else np.int64(index))
 
 
 @inline
@@ -179,20 +181,66 @@ def _cell(place: float, depth: float) -> tuple[Any, float, float]:
 
 
 @inline
-def _band_position(cell: Any, first: int, span: int, bands: int) -> tuple[Any, float, float]:
-    """As `Lattice.band_position`."""
-    past = (np.float64(cell) - first) / span
-    band = min(max(np.floor(past + 1e-9), 0.0), bands - 1.0)
-    return np.uint32(band), min(max(past - band, 0.0), 1.0), (0 <= past < bands) / span
+def _area(areas: Array, side: Any, cell: Any, j: int, t: float, factor: float) -> Any:
+    """A polynomial of `_areas`, with ``factor`` for one power of ``t``, and its slope."""
+    value, slope = areas[side, cell, j, 5], 0.0
+    for power in range(4, 0, -1):
+        value, slope = value * t + areas[side, cell, j, power], slope * t + value
+    return areas[side, cell, j, 0] + factor * value, value + t * slope
 
 
-@inline
-def _dot(values: Array, at: Any, shares: tuple[float, float, float]) -> float:
-    return values[at] * shares[0] + values[at + 1] * shares[1] + values[at + 2] * shares[2]
+@vector_kernel
+def _cell_products(cells: int, first: float, span: float, bands: int) -> Any:
+    """Each cell's band, and the integral in it of each band's share times each mass's share."""
+    firsts, products = np.empty(cells, np.uint32), np.zeros((cells, 3, 3, 6))
+    for cell in range(cells):
+        # As `Lattice.band_position`.
+        past = (cell - first) / span
+        band = min(max(np.floor(past + 1e-9), 0.0), bands - 1.0)
+        start, share = min(max(past - band, 0.0), 1.0), (0 <= past < bands) / span
+        firsts[cell] = band
+        for j in range(3):
+            p, q, r = _SHARES[j, 0], _SHARES[j, 1], _SHARES[j, 2]
+            coarse = p + start * (q + start * r), share * (q + 2 * start * r), share**2 * r
+            for m in range(3):
+                for a in range(3):
+                    for b in range(3):
+                        products[cell, j, m, a + b + 1] += (
+                            coarse[a] * _SHARES[m, b] * _INVERSES[a + b]
+                        )
+    return firsts, products
 
 
-@inline
-def _add(values: Array, at: Any, amount: float, shares: tuple[float, float, float]) -> None:
-    values[at] += amount * shares[0]
-    values[at + 1] += amount * shares[1]
-    values[at + 2] += amount * shares[2]
+@vector_kernel
+def _areas(padded: Array, firsts: Any, products: Array, bands: int) -> tuple[Array, Array]:
+    """From each side, the polynomials of the mass under a cell's bands, and all under each."""
+    areas, wholes = np.zeros((2, firsts.size, 3, 6)), np.zeros((2, bands + 2))
+    for side in range(2):
+        for cell in range(firsts.size):
+            for j in range(3):
+                whole = areas[side, cell, j, 0] = wholes[side, firsts[cell] + j]
+                for m in range(3):
+                    mass = padded[_line(cell + m, side, padded.size - 2)]
+                    for power in range(1, 6):
+                        areas[side, cell, j, power] += mass * products[cell, j, m, power]
+                        whole += mass * products[cell, j, m, power]
+                wholes[side, firsts[cell] + j] = whole
+    return areas, wholes
+
+
+@vector_kernel
+def _pull_areas(of_areas: Array, of_wholes: Array, firsts: Any, products: Array, cells: int) -> Any:
+    """The gradient of the padded masses. It uses ``of_wholes`` up."""
+    of_padded = np.zeros(cells + 2)
+    for side in range(2):
+        for cell in range(firsts.size - 1, -1, -1):
+            for j in range(3):
+                of_whole = of_wholes[side, firsts[cell] + j]
+                for m in range(3):
+                    of_mass = 0.0
+                    for power in range(1, 6):
+                        of_term = of_areas[side, cell, j, power] + of_whole
+                        of_mass += of_term * products[cell, j, m, power]
+                    of_padded[_line(cell + m, side, cells)] += of_mass
+                of_wholes[side, firsts[cell] + j] += of_areas[side, cell, j, 0]
+    return of_padded

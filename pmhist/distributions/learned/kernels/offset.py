@@ -1,10 +1,14 @@
 """`centring.solve` and its gradient, with each inner loop along a block of rows."""
 
+from typing import Any
+
 import numpy as np
 
-from pmhist.distributions.learned.kernels.heights import fill_heights
+from pmhist.distributions.learned.kernels.heights import checked_terms, fill_heights, pull_tilts
+from pmhist.distributions.learned.kernels.shared import pull_shared, shared_parts
+from pmhist.distributions.learned.law import LEAST_VARIANCE
 from pmhist.distributions.learned.support import BEND_RATE
-from pmhist.numerics.arrays import Array, inline
+from pmhist.numerics.arrays import Array, Indices, inline
 from pmhist.numerics.vectorised import BLOCK, fast_exp, fast_log, vector_kernel
 
 _MOST_STEPS, _TOLERANCE = 50, 1e-10
@@ -12,38 +16,39 @@ _MOST_STEPS, _TOLERANCE = 50, 1e-10
 
 @vector_kernel
 def offset_and_gradient(
-    cotangents: Array,
     targets: Array,
     sizes: Array,
-    tilts: Array,
-    shared: Array,
-    offsets: Array,
-    of_targets: Array,
-    of_sizes: Array,
-    of_tilts: Array,
-    of_shared: Array,
-    first: int,
-    span: int,
-    side: int,
-) -> None:
-    """``shared`` joins the nodes and their weights. Node ``k`` belongs to band ``k % bands``.
+    masses: Array,
+    form: Array,
+    table: Array,
+    columns: Array,
+    levels: Indices,
+    lattice: Array,
+    settings: Array,
+    cotangents: Array,
+) -> Any:
+    """The option is the open side. Node ``k`` of the rule belongs to band ``k % bands``.
 
     The linked mean is the logarithm of a ratio of two sums over the nodes, ``above / below``.
     """
-    bands, count = len(tilts), shared.size // 2
-    nodes, weights = shared[:count], shared[count:]
-    sign = side if side else 1
-    heights = np.empty((bands + 2, BLOCK))
+    terms = checked_terms(table, columns, levels, targets.size, sizes.size)
+    targets, sizes = np.ascontiguousarray(targets), np.ascontiguousarray(sizes)
+    cotangents, side, bands = np.ascontiguousarray(cotangents), settings[3], table.shape[1]
+    _, padded, integrals, kept = shared_parts(masses, form, lattice, settings[0], 4)
+    (nodes, weights), count, sign = _rule(integrals), 2 * bands, side if side else 1
+    offsets, of_table = np.empty(targets.size), np.zeros(table.shape)
+    of_targets, of_sizes = np.empty(cotangents.size), np.empty(cotangents.size)
+    of_nodes, of_weights = np.zeros(count), np.zeros(count)
+    heights, of_tilts = np.empty((bands + 2, BLOCK)), np.empty((bands + 2, BLOCK))
     values, slopes = np.empty((count, BLOCK)), np.empty((count, BLOCK))
     above, below, slope = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
     odds, pull = np.empty(BLOCK), np.empty(BLOCK)
-    of_shared[:] = 0
 
     for start in range(0, targets.size, BLOCK):
         rows = slice(start, start + BLOCK)
         target, size, offset = targets[rows], sizes[rows], offsets[rows]
         length = target.size
-        fill_heights(tilts, start, length, heights)
+        fill_heights(terms, start, length, heights)
         if side:
             above[:], below[:], slope[:] = 0.0, 0.0, 1.0
             for k in range(count):
@@ -61,7 +66,7 @@ def offset_and_gradient(
                     value[i] = fast_exp(min(max(size[i] * node, -39.9), 40.0))
             for i in range(length):
                 offset[i] = target[i]
-            for _ in range(_MOST_STEPS):
+            for _step in range(_MOST_STEPS):
                 above[:], below[:], slope[:] = 0.0, 0.0, 0.0
                 for i in range(length):
                     odds[i] = np.exp(offset[i])
@@ -89,10 +94,10 @@ def offset_and_gradient(
             of_target[i], of_size[i] = cotangent[i] / slope[i], 0.0
             above[i], below[i] = -sign * of_target[i] / above[i], sign * of_target[i] / below[i]
             pull[i] = side * BEND_RATE * above[i] if side else above[i] - below[i]
-        of_tilts[:, rows] = 0.0
+        of_tilts[:] = 0.0
         for k in range(count):
             height, value, own = heights[k % bands + 1], values[k], slopes[k]
-            of_tilt, node, weight = of_tilts[k % bands, rows], nodes[k], weights[k]
+            of_tilt, node, weight = of_tilts[k % bands + 1], nodes[k], weights[k]
             if not side:
                 for i in range(length):
                     rest = 1 / (1 + odds[i] * value[i])
@@ -106,8 +111,57 @@ def offset_and_gradient(
                 of_size[i] += moved * node
                 of_weight += term
                 of_node += moved * size[i]
-            of_shared[k] += of_node
-            of_shared[count + k] += of_weight
+            of_nodes[k] += of_node
+            of_weights[k] += of_weight
+        pull_tilts(terms, start, length, of_tilts, of_table)
+
+    of_integrals, unmoved = _pull_rule(integrals, of_nodes, of_weights), (0.0, 0.0, 0.0, 0.0)
+    of_masses, of_form = pull_shared(kept, unmoved, np.zeros(padded.size), of_integrals)
+    return offsets, of_targets, of_sizes, of_masses, of_form, of_table
+
+
+@vector_kernel
+def _band_rule(integrals: Array, band: int) -> Any:
+    """The steps of `SharedParts.rule`."""
+    total = integrals[0, band]
+    mean, second = integrals[1, band] / total, integrals[2, band] / total
+    variance = max(second - mean**2, LEAST_VARIANCE * second)
+    middle = (integrals[3, band] / total - mean * second) / (2 * variance) - mean
+    return total, mean, second, variance, middle, np.sqrt(variance + middle**2)
+
+
+@vector_kernel
+def _rule(integrals: Array) -> tuple[Array, Array]:
+    bands = integrals.shape[1]
+    nodes, weights = np.empty(2 * bands), np.empty(2 * bands)
+    for band in range(bands):
+        total, mean, _, _, middle, radius = _band_rule(integrals, band)
+        nodes[band], nodes[bands + band] = mean + middle - radius, mean + middle + radius
+        weights[band] = total * (1 + middle / radius) / 2
+        weights[bands + band] = total * (1 - middle / radius) / 2
+    return nodes, weights
+
+
+@vector_kernel
+def _pull_rule(integrals: Array, of_nodes: Array, of_weights: Array) -> Array:
+    bands, of_integrals = integrals.shape[1], np.empty(integrals.shape)
+    for low in range(bands):
+        total, mean, second, variance, middle, radius = _band_rule(integrals, low)
+        high, ratio = bands + low, middle / radius
+        of_both = of_nodes[low] + of_nodes[high]
+        of_ratio = total * (of_weights[low] - of_weights[high]) / 2
+        of_radius = of_nodes[high] - of_nodes[low] - of_ratio * ratio / radius
+        of_middle = of_both + of_ratio / radius + of_radius * ratio
+        of_variance = of_radius / (2 * radius) - of_middle * (middle + mean) / variance
+        of_third, is_free = of_middle / (2 * variance), variance > LEAST_VARIANCE * second
+        of_second = of_variance * (1.0 if is_free else LEAST_VARIANCE) - of_third * mean
+        of_mean = of_both - of_middle - of_third * second - 2 * mean * of_variance * is_free
+        of_total = (of_weights[low] * (1 + ratio) + of_weights[high] * (1 - ratio)) / 2
+        for power, of_moment in enumerate((of_mean, of_second, of_third)):
+            of_integrals[power + 1, low] = of_moment / total
+            of_total -= of_moment / total * (integrals[power + 1, low] / total)
+        of_integrals[0, low] = of_total
+    return of_integrals
 
 
 @inline
