@@ -36,12 +36,13 @@ def _highest(law: Law, knots: Array, masses: Array, prob: float) -> np.ndarray:
     middles = knots[:-1] / 2 + knots[1:] / 2
     heights = law.logpdf(middles)
     order = np.argsort(-heights)
-    level = heights[order[min(np.searchsorted(np.cumsum(masses[order]), prob), order.size - 1)]]
+    level = heights[order[np.searchsorted(np.cumsum(masses[order])[:-1], prob)]]
     chosen = heights > level + 1e-9
     # Any part of a plateau at the level would do. The nearest to what is higher makes no new gap.
     tied = np.flatnonzero(~chosen & (heights >= level - 1e-9))
     higher = middles[chosen] if chosen.any() else middles[tied[[0, -1]]].mean(keepdims=True)
-    around = np.clip(np.searchsorted(higher, middles[tied]) - [[1], [0]], 0, higher.size - 1)
-    tied = tied[np.argsort(np.abs(higher[around] - middles[tied]).min(axis=0))]
+    after = np.searchsorted(higher, middles[tied])
+    neighbours = higher.take(np.array([after - 1, after]), mode="clip")
+    tied = tied[np.argsort(np.abs(neighbours - middles[tied]).min(axis=0))]
     chosen[tied[: 1 + np.searchsorted(np.cumsum(masses[tied]), prob - masses[chosen].sum())]] = True
     return chosen
