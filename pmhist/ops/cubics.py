@@ -31,7 +31,7 @@ class LookupTable(NamedTuple):
     def __call__(self, x: Array) -> tuple[Array, Array]:
         """The values and slopes at a vector of points."""
         points, values, slopes = np.array(x, dtype=np.float64), np.empty(x.size), np.empty(x.size)
-        evaluate(points, values, slopes, self.rows, self.cubics, self.edges, self.first, self.axis)
+        evaluate(points, values, slopes, self[:])
         return values, slopes
 
     @np.errstate(all="ignore")

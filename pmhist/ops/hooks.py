@@ -11,12 +11,18 @@ from pytensor.graph.rewriting.basic import in2out, node_rewriter
 
 from pmhist.ops.lookup import Lookup
 from pmhist.ops.steps import Stepwise
+from pmhist.ops.total import LookupTotal, fuse_total, unfused
 
 
 @_vectorize_node.register(Lookup)
 @_vectorize_node.register(Stepwise)
 def _vectorize(op: Op, node: Apply, *inputs: Variable) -> Apply:
     return op.make_node(*inputs)
+
+
+@_vectorize_node.register(LookupTotal)
+def _vectorize_total(op: Op, node: Apply, *inputs: Variable) -> list[Variable]:
+    return unfused(*inputs)
 
 
 class _Import:
@@ -30,11 +36,12 @@ class _Import:
         return _Import, (self.module,)
 
 
-@node_rewriter([Lookup, Stepwise])
+@node_rewriter([Lookup, LookupTotal, Stepwise])
 def load_jax_dispatch(fgraph: FunctionGraph, node: Apply) -> None:
     """Import JAX, which is optional and slow to load, once a graph is bound for it."""
     # A worker links the finished graph without rewriting it, so the node carries the import.
     node.tag.jax_dispatch = _Import("pmhist.ops.jax_dispatch")
 
 
+optdb["stabilize"].register("pmhist_fuse_total", fuse_total, "fast_run")
 optdb.register("pmhist_load_jax_dispatch", in2out(load_jax_dispatch), "jax", position=100)

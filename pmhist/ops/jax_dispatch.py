@@ -12,11 +12,12 @@ from pytensor.link.jax.dispatch import jax_funcify
 from pmhist.ops.cubics import LookupTable
 from pmhist.ops.lookup import Lookup
 from pmhist.ops.steps import NO_GRADIENT, Stepwise
+from pmhist.ops.total import LookupTotal, totals
 
 
 @jax_funcify.register(Lookup)
-def _lookup(op: Lookup, node: Apply, **kwargs: Any) -> Callable[..., Any]:
-    full = LookupTable(*(table.data for table in node.inputs[1:]))
+def _lookup(op: Lookup | LookupTotal, node: Apply, **kwargs: Any) -> Callable[..., Any]:
+    full = LookupTable(*(table.data for table in node.inputs[-len(LookupTable._fields) :]))
     rows, edges = (full.rows, full.edges) if jax.config.jax_enable_x64 else _in_single(full)
 
     def evaluate(x: Any, *table: Any) -> tuple[Any, Any]:
@@ -31,6 +32,12 @@ def _lookup(op: Lookup, node: Apply, **kwargs: Any) -> Callable[..., Any]:
         return jax.jvp(polynomial, (x,), (jnp.ones_like(x),))
 
     return evaluate
+
+
+@jax_funcify.register(LookupTotal)
+def _total(op: LookupTotal, node: Apply, **kwargs: Any) -> Callable[..., Any]:
+    evaluate = _lookup(op, node)
+    return lambda x, scale, *table: totals(evaluate(x / scale), x, jnp.asarray(scale))
 
 
 @np.errstate(over="ignore")

@@ -1,17 +1,21 @@
 """logpdf, cdf and ppf on tensors, against SciPy's closed forms and the NumPy methods."""
 
 import numpy as np
+import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph import vectorize_graph
+from pytensor.graph.traversal import ancestors
 from scipy import stats
 
 import pmhist
 from pmhist import ops
+from pmhist.ops.total import LookupTotal
 from tests.distributions.cases import BOUNDED, ERRORS, PYTHON, case, evaluate
 
 
@@ -122,3 +126,23 @@ def test_numba_takes_strided_input_of_either_precision(dtype):
     result = pytensor.function([x], ops.logpdf(density, x), mode="NUMBA")(points)
     assert result.dtype == dtype
     assert_allclose(result, density.logpdf(points), atol=1e-6)
+
+
+@pytest.mark.parametrize("mode", [PYTHON, "NUMBA", "JAX"])
+def test_the_fused_sum_of_a_likelihood_and_two_of_its_derivatives(mode):
+    # More rows than a block, and some too far out for the cubics.
+    y, point = np.r_[np.random.default_rng(0).logistic(size=1100), -90, 1e4], pt.dvector()
+    dist = pmhist.Fitted.dist(stats.logistic(), loc=point[0], scale=point[1], shape=y.size)
+    total = rewrite_pregrad(pm.logp(dist, pytensor.shared(y)).sum())
+    assert any(each.owner and isinstance(each.owner.op, LookupTotal) for each in ancestors([total]))
+    slopes = pt.grad(total, point)
+    function = pm.compile([point], [total, slopes, pt.grad(slopes[1], point)], mode=mode)
+    z = (y - 0.3) / 1.7
+    first, second = -np.tanh(z / 2), -2 * stats.logistic.pdf(z)
+    value, gradient, curvature = function([0.3, 1.7])
+    assert_allclose(value, stats.logistic.logpdf(y, 0.3, 1.7).sum())
+    assert_allclose(gradient, -np.sum([first, 1 + z * first], axis=1) / 1.7, rtol=1e-4)
+    expected = [first + z * second, 1 + 2 * z * first + z * z * second]
+    assert_allclose(curvature, np.sum(expected, axis=1) / 1.7**2, rtol=1e-3)
+    if mode == "NUMBA":
+        assert function([0.3, -1.0])[0] == function([0.3, 0.0])[0] == -np.inf
