@@ -51,7 +51,7 @@ def group_means(group, y, rng):
 def fitted_slope(x, y, density, rng):
     """A line through the origin with a fitted error density; the posterior is on a fine grid."""
     with pm.Model() as model:
-        pmhist.Fitted("y", density, loc=pm.Flat("b") * pm.Data("x", x), observed=y)
+        pmhist.Fitted("y", density, loc=pm.Flat("b") * pm.Data("x", x), known=True, observed=y)
     estimate = x @ y / (x @ x)
     grid = estimate + np.std(y - estimate * x) / np.sqrt(x @ x) * np.linspace(-10, 10, 1001)
     chances = softmax(density.logpdf(y - grid[:, None] * x).sum(axis=1))

@@ -14,7 +14,7 @@ from pmhist.diagnostics.means import means
 from pmhist.diagnostics.modes import better_mode
 from pmhist.diagnostics.placement import LooPit, placements
 from pmhist.diagnostics.report import Finding, Report
-from pmhist.numerics.arrays import Array, Seed
+from pmhist.numerics.arrays import Array, Indices, Seed
 
 MOST_OBSERVATIONS = 200_000
 # Draws are thinned to about this many numbers an array, but never to fewer than _LEAST_DRAWS.
@@ -117,8 +117,10 @@ def check(
         predictors = graph.predictors(idata, model, name, loo.pareto_k.shape)
         if against is not None and name == groups.only_name(idata, var_name):
             predictors = graph.extra_predictors(against, loo.pareto_k.size) | predictors
+        fitted = None if model is None else graph.FittedLikelihood.of(model[name])
+        reach = evidence.within_reach(fitted, loo.pareto_k.size, rng)
         for column in placed[name]:
-            tests = _tests(column, predictors, level, rng)
+            tests = _tests(column, reach, predictors, level, rng)
             findings += [replace(finding, variable=column.label) for finding in tests]
         if not placed[name]:
             message = "The likelihood cannot draw, so the data were not compared with it."
@@ -142,16 +144,26 @@ def check(
 
 
 def _tests(
-    placed: LooPit, predictors: dict[str, Array], level: float, rng: np.random.Generator
+    placed: LooPit,
+    reach: Indices | slice,
+    predictors: dict[str, Array],
+    level: float,
+    rng: np.random.Generator,
 ) -> list[Finding]:
-    given, predictors = predictors, predictors | {"the prediction": placed.predictions(rng)}
+    # Those that compare the pooled errors with the likelihood's shape see only some rows.
+    arrays: dict[str, Any] = {
+        key: each for key, each in vars(placed).items() if isinstance(each, np.ndarray)
+    }
+    pooled = replace(placed, **{key: each[..., reach] for key, each in arrays.items()})
+    given = {key: values[reach] for key, values in predictors.items()}
+    predictors = predictors | {"the prediction": placed.predictions(rng)}
     return [
-        calibration.calibration(placed, level),
-        calibration.discrepancy(placed, level, rng),
+        calibration.calibration(pooled, level),
+        calibration.discrepancy(pooled, level, rng),
         calibration.spread(placed, predictors, level),
         calibration.shape(placed, predictors, level),
         calibration.trend(placed, predictors, level),
-        means(placed, given, level),
+        means(pooled, given, level),
     ]
 
 
@@ -165,4 +177,4 @@ def _density_findings(
     if likelihood.density.extent is not None and not placed[0].tied.all():
         least, most = likelihood.errors(idata, model, observed)[:, ~placed[0].tied]
         yield evidence.tails(likelihood.density, least, most, level)
-    yield evidence.sample_size(likelihood.density, observed, loo.pareto_k.size)
+    yield evidence.sample_size(likelihood, observed, loo.pareto_k.size)

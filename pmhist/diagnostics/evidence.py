@@ -6,15 +6,30 @@ import numpy as np
 from scipy import stats
 
 from pmhist.density.base import Density
+from pmhist.diagnostics.graph import FittedLikelihood
 from pmhist.diagnostics.report import Finding
 from pmhist.estimators.modified import ModifiedTally
 from pmhist.estimators.shifted import ShiftedTally
 from pmhist.laws.reweighted import cell_edges
-from pmhist.numerics.arrays import Array
+from pmhist.numerics.arrays import Array, Indices
 
 
-def sample_size(density: Density, observed: Any, rows: int) -> Finding:
-    """Whether the density's own error, which the posterior ignores, is the larger one."""
+def within_reach(
+    likelihood: FittedLikelihood | None, rows: int, rng: np.random.Generator
+) -> Indices | slice:
+    """The index of as many observations as a fitted density's shape can answer for.
+
+    A density from m rows is a little wrong in shape, as the model allows. A test of shape on more
+    than about m / 2 observations would mostly find that.
+    """
+    if likelihood is None or likelihood.known:
+        return slice(None)
+    return rng.permutation(rows)[: max(int(likelihood.density.tally.total / 2), 10)]
+
+
+def sample_size(likelihood: FittedLikelihood, observed: Any, rows: int) -> Finding:
+    """Whether the density's own error is the larger one, and the posterior ignores it."""
+    density = likelihood.density
     if density.was_estimated_from(observed):
         message = "The density was estimated from the very observations that it explains."
         advice = "Intervals are too narrow and LOO too kind. Use pmhist.Learned instead."
@@ -22,15 +37,20 @@ def sample_size(density: Density, observed: Any, rows: int) -> Finding:
     fitted = density.tally.total
     # A density from m rows is misplaced by about as much as a location inferred from m rows.
     factor = float(np.sqrt(1 + rows / fitted))
-    message = (
-        f"A density from {fitted:,.0f} rows explains {rows:,} observations; an intercept's "
-        f"interval should be about {factor:.2f} times as wide."
-    )
+    message = f"A density from {fitted:,.0f} rows explains {rows:,} observations; "
+    if likelihood.known:
+        message += f"an intercept's interval should be about {factor:.2f} times as wide."
+    else:
+        message += (
+            f"allowing for that has widened an intercept's interval about {factor:.2f} times."
+        )
     advice = (
-        "Gather more calibration rows, or carry their uncertainty into the posterior with "
+        "Gather more calibration rows, or carry their uncertainty into the posterior: with an "
+        "observed pmhist.Fitted that infers loc or scale and is not known=True, or with "
         "pmhist.Learned(..., sample=calibration)."
     )
-    return Finding.of("sample size", rows > fitted * (1 + 1e-9), message, advice, factor)
+    too_few = likelihood.known and rows > fitted * (1 + 1e-9)
+    return Finding.of("sample size", too_few, message, advice, factor)
 
 
 def tails(density: Density, least: Array, most: Array, level: float) -> Finding:

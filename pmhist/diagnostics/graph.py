@@ -20,6 +20,7 @@ from pmhist.density.base import Density
 from pmhist.diagnostics.draws import per_draw
 from pmhist.diagnostics.groups import observations, thinned
 from pmhist.distributions.family import LocationScale
+from pmhist.distributions.law_family import LawFamily
 from pmhist.distributions.learned.censoring import IntervalCensored
 from pmhist.distributions.learned.data import training_values
 from pmhist.distributions.learned.family import LearnedFamily, Parameters
@@ -84,6 +85,8 @@ class FittedLikelihood:
     """An observed ``loc + scale * z``, where ``z`` has a fitted density."""
 
     density: Density
+    #: Whether the density is taken as exact. If not, ``loc`` and ``scale`` include its errors.
+    known: bool
     loc: Variable
     scale: Variable
 
@@ -97,10 +100,10 @@ class FittedLikelihood:
         if isinstance(op, TruncatedRV):
             op, inputs = op.base_rv_op, inputs[:-2]
         family = getattr(op, "family", None)
-        density = getattr(getattr(family, "standard", family), "density", None)
-        if not isinstance(density, Density):
+        standard = getattr(family, "standard", None)
+        if not isinstance(standard, LawFamily) or standard.density is None:
             return None
-        return cls(density, *LocationScale.split(inputs)[1:])
+        return cls(standard.density, standard.known, *LocationScale.split(inputs)[1:])
 
     def errors(self, idata: DataTree, model: pm.Model, observed: Array) -> Array:
         """Posterior medians of ``z``, in two rows: at the ends of each rounding interval."""

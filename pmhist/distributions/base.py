@@ -15,8 +15,8 @@ from pytensor.xtensor.vectorization import XRV
 
 from pmhist.distributions.hooks import FamilyRV
 
-# What PyMC takes for any variable; `Fitted` passes the observations to its `dist` as well.
-_PYMC_KEYWORDS = {*inspect.signature(Continuous.__new__).parameters, "shape", "size", "_observed"}
+# What PyMC takes for any variable; `Fitted` passes what it observes to its `dist` as well.
+_PYMC_KEYWORDS = {*inspect.signature(Continuous.__new__).parameters, "shape", "size", "_likelihood"}
 
 
 class FamilyDistribution(Continuous):

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-from pymc.pytensorf import rvs_in_graph
 from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.adapters.adapt import as_law
 from pmhist.density.base import Density
 from pmhist.distributions.base import FamilyDistribution, current, known_shape
-from pmhist.distributions.family import Family, LocationScale
+from pmhist.distributions.family import LocationScale
 from pmhist.distributions.law_family import FittedFamily, JointFamily
+from pmhist.distributions.sampling_error.variables import Likelihood
 from pmhist.laws.joint.law import JointLaw
 from pmhist.ops.lookup import as_float
 
@@ -35,8 +35,12 @@ class Fitted(FamilyDistribution):
     Mean      ``loc + scale * density.mean()``
     ========  ===========================================
 
-    The density is taken as known, so fit it to other rows than those it will explain, such as
-    calibration errors. For a model's own residuals, use `Learned`.
+    Fit the density to other rows than those it will explain, such as calibration errors. For a
+    model's own residuals, use `Learned`.
+
+    A density from a finite sample is itself a little misplaced and mis-sized. So an observed
+    variable with an inferred ``loc`` gains ``<name>_loc_error``, and one with an inferred ``scale``
+    gains ``<name>_scale_error``, which carry that into their posteriors.
 
     Parameters
     ----------
@@ -45,25 +49,38 @@ class Fitted(FamilyDistribution):
         the variables behind ``loc`` and ``scale`` a gradient-free sampler.
     loc, scale : tensor_like
         Shift and positive stretch. The density is not standardised first.
+    known : bool
+        Take the density as exact and add no variables, as a prior or a ``.dist()`` always does.
 
     Examples
     --------
     >>> import numpy as np, pymc as pm, pmhist
     >>> errors = np.random.default_rng(0).gumbel(size=300)
     >>> density = pmhist.rash(errors, smooth=True)
-    >>> with pm.Model():
+    >>> with pm.Model() as model:
     ...     y = pmhist.Fitted("y", density, loc=pm.Normal("mu"), observed=[0.4, 2.1])
-    >>> y.str_repr()
-    'y ~ Fitted(mu, 1)'
+    >>> model.free_RVs
+    [mu, y_loc_error]
     """
 
     def __new__(cls, name: str, *args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("observed") is None:
+            return super().__new__(cls, name, *args, **kwargs)
         # Only `dist` gets to see the density, when a subclass estimates it.
-        return super().__new__(cls, name, *args, _observed=[kwargs.get("observed")], **kwargs)
+        likelihood = Likelihood(name, kwargs["observed"])
+        variable = super().__new__(cls, name, *args, _likelihood=likelihood, **kwargs)
+        likelihood.register()
+        return variable
 
     @classmethod
     def dist(
-        cls, density: Any, *, loc: TensorLike = 0, scale: TensorLike = 1, **kwargs: Any
+        cls,
+        density: Any,
+        *,
+        loc: TensorLike = 0,
+        scale: TensorLike = 1,
+        known: bool = False,
+        **kwargs: Any,
     ) -> Tensor:
         if hasattr(density, "__len__"):
             raise TypeError(
@@ -71,21 +88,22 @@ class Fitted(FamilyDistribution):
                 "pmhist.ModifiedHistogram(name, sample)."
             )
         loc, scale = as_float(loc), as_float(scale)
-        [observed] = kwargs.pop("_observed", [None])
-        if observed is not None and isinstance(density, Density) and rvs_in_graph([loc, scale]):
-            _warn_if_used_twice(density, observed)
+        likelihood, law = kwargs.pop("_likelihood", None), getattr(density, "law", None)
         source = density if isinstance(density, Density) else None
-        family: Family
-        if isinstance(getattr(density, "law", None), JointLaw):
-            _check_columns(density, observed)
-            family = JointFamily(density.law, cls.__name__, source)
-            loc, scale = (
-                _by_column("loc", loc, density.dim),
-                _by_column("scale", scale, density.dim),
-            )
+        if isinstance(law, JointLaw):
+            _check_columns(density, likelihood and likelihood.observed)
+            loc, scale = _by_column("loc", loc, law.dim), _by_column("scale", scale, law.dim)
         else:
-            family = FittedFamily(as_law(density), cls.__name__, source)
-        return FamilyDistribution.dist([LocationScale(family), loc, scale], **kwargs)
+            law = as_law(density)
+        inferred = likelihood.inferred(loc, scale) if likelihood and source else ()
+        if inferred:
+            _warn_if_used_twice(density, likelihood.observed)
+        known = known or not (inferred and density.tally.total)
+        if not known:
+            law, loc, scale = likelihood.with_errors(density, loc, scale)
+        kind = JointFamily if isinstance(law, JointLaw) else FittedFamily
+        family = LocationScale(kind(law, cls.__name__, source, known))
+        return FamilyDistribution.dist([family, loc, scale], **kwargs)
 
 
 def _by_column(name: str, value: Tensor, columns: int) -> Tensor:

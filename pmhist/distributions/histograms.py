@@ -35,15 +35,17 @@ class ModifiedHistogram(Fitted):
         Steps (``False``) are the formula above exactly, and offer no gradient.
     loc, scale : tensor_like
         Shift and positive stretch.
+    known : bool
+        Take the estimate as exact; see `Fitted`.
 
     Examples
     --------
     >>> import numpy as np, pymc as pm, pmhist
     >>> errors = np.random.default_rng(0).gumbel(size=300)
-    >>> with pm.Model():
+    >>> with pm.Model() as model:
     ...     y = pmhist.ModifiedHistogram("y", errors, loc=pm.Normal("mu"), observed=[0.4, 2.1])
-    >>> y.str_repr()
-    'y ~ ModifiedHistogram(mu, 1)'
+    >>> model.free_RVs
+    [mu, y_loc_error]
     """
 
     @classmethod
@@ -56,6 +58,7 @@ class ModifiedHistogram(Fitted):
         smooth: bool = True,
         loc: TensorLike = 0,
         scale: TensorLike = 1,
+        known: bool = False,
         **kwargs: Any,
     ) -> Tensor:
         _check_not_symbolic(sample, "modified_histogram_logpdf")
@@ -64,7 +67,7 @@ class ModifiedHistogram(Fitted):
             reference = density.reference
         if cells is not None:
             density = modified_histogram(sample, reference, cells, smooth=smooth)
-        return super().dist(density, loc=loc, scale=scale, **kwargs)
+        return super().dist(density, loc=loc, scale=scale, known=known, **kwargs)
 
 
 class RASH(Fitted):
@@ -85,15 +88,17 @@ class RASH(Fitted):
         100 histograms, which offers no gradient and is zero away from the sample.
     loc, scale : tensor_like
         Shift and positive stretch.
+    known : bool
+        Take the estimate as exact; see `Fitted`.
 
     Examples
     --------
     >>> import numpy as np, pymc as pm, pmhist
     >>> errors = np.random.default_rng(0).gumbel(size=300)
-    >>> with pm.Model():
+    >>> with pm.Model() as model:
     ...     y = pmhist.RASH("y", errors, loc=pm.Normal("mu"), observed=[0.4, 2.1])
-    >>> y.str_repr()
-    'y ~ RASH(mu, 1)'
+    >>> model.free_RVs
+    [mu, y_loc_error]
     """
 
     @classmethod
@@ -105,10 +110,13 @@ class RASH(Fitted):
         smooth: bool = True,
         loc: TensorLike = 0,
         scale: TensorLike = 1,
+        known: bool = False,
         **kwargs: Any,
     ) -> Tensor:
         _check_not_symbolic(sample, "rash_logpdf")
-        return super().dist(rash(sample, width, smooth=smooth), loc=loc, scale=scale, **kwargs)
+        return super().dist(
+            rash(sample, width, smooth=smooth), loc=loc, scale=scale, known=known, **kwargs
+        )
 
 
 def _check_not_symbolic(sample: ArrayLike, remedy: str) -> None:

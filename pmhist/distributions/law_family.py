@@ -33,6 +33,8 @@ class LawFamily(Family):
     name: str = "Fitted"
     #: Where the law came from, for diagnostics.
     density: Density | None = None
+    #: Whether the model takes that density as exact.
+    known: bool = True
 
     def transform(self, size: Tensor | None) -> Transform | None:
         return transform_for(self.law, size)

@@ -38,8 +38,10 @@ def student(loc, scale, y):
     pm.StudentT("y", 4, mu=loc, sigma=scale, observed=y)
 
 
-def fitted(density):
-    return lambda loc, scale, y: pmhist.Fitted("y", density, loc=loc, scale=scale, observed=y)
+def fitted(density, known=False):
+    return lambda loc, scale, y: pmhist.Fitted(
+        "y", density, loc=loc, scale=scale, known=known, observed=y
+    )
 
 
 def interpolated(sample, points=1000):
@@ -70,7 +72,7 @@ def logp_and_gradient(model):
     """A call of the compiled function, made as PyMC's NUTS makes it, at the true parameters."""
     function = model.logp_dlogp_function(ravel_inputs=True)._pytensor_function
     function.trust_input = True
-    point = np.array([0, 0.5, 0.0])
+    point = np.r_[0, 0.5, np.zeros(len(model.free_RVs) - 2)]
     assert np.isfinite(function(point)[0])
     return lambda: function(point)
 
@@ -79,25 +81,18 @@ def logp_rows():
     rng = np.random.default_rng(0)
     samples = {name: draw(rng, 1000) for name, draw in ERRORS.items()}
     cases = [(f"fit, {name}", name, pmhist.fit(sample)) for name, sample in samples.items()]
-    cases += [
-        ("fit, skewed, 1e6 rows", "skewed", pmhist.fit(rng.gumbel(size=10**6))),
-        ("smooth RASH, skewed", "skewed", pmhist.rash(samples["skewed"], smooth=True)),
-    ]
-    for size in (1000, 100_000):
-        peers = [
-            normal,
-            student,
-            interpolated(samples["skewed"], 500),
-            interpolated(samples["skewed"]),
-        ]
+    cases += [("smooth RASH, skewed", "skewed", pmhist.rash(samples["skewed"], smooth=True))]
+    for size in (100, 700, 5000, 100_000):
         errors = np.clip(rng.gumbel(size=size), -2.5, 8)
+        peers = normal, student, interpolated(samples["skewed"])
         models = [regression(peer, errors, rng) for peer in peers]
-        models += [regression(fitted(d), ERRORS[kind](rng, size), rng) for _, kind, d in cases]
-        times = best_times(
-            *map(logp_and_gradient, models), repeats=30, number=max(20_000 // size, 2)
-        )
-        for (name, *_), own in zip(cases, times[4:], strict=True):
-            yield f"{size:,}", name, own * 1e6, *(peer / own for peer in times[:4])
+        for _, kind, density in cases:
+            errors = ERRORS[kind](rng, size)
+            models += [regression(fitted(density, known), errors, rng) for known in (False, True)]
+        calls = map(logp_and_gradient, models)
+        times = best_times(*calls, repeats=30, number=max(20_000 // size, 2))
+        for (name, *_), own, known in zip(cases, times[3::2], times[4::2], strict=True):
+            yield f"{size:,}", name, own * 1e6, own / known, *(peer / own for peer in times[:3])
 
 
 def compile_rows():
@@ -153,8 +148,8 @@ def ess_rows():
 
 TABLES = {
     "logp": (
-        ["N", "density", "microseconds", "Normal / it", "StudentT / it"]
-        + [f"Interpolated ({points} points) / it" for points in ("500", "1,000")],
+        ["N", "density", "microseconds", "it / known=True"]
+        + [f"{peer} / it" for peer in ("Normal", "StudentT", "Interpolated")],
         logp_rows,
     ),
     "compile": (["task", "Fitted, s", "StudentT, s", "ratio"], compile_rows),

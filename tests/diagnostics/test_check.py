@@ -196,7 +196,7 @@ def test_observations_in_a_gap_of_the_calibration_rows(estimate, rng):
 
     y = np.r_[two_modes(90), rng.uniform(-1, 1, 10)]
     with pm.Model() as model:
-        pmhist.Fitted("y", estimate(two_modes(3000)), loc=pm.Normal("mu"), observed=y)
+        pmhist.Fitted("y", estimate(two_modes(3000)), loc=pm.Normal("mu"), known=True, observed=y)
     finding = check(around(model, rng, 1e-4, mu=0), model)["tails"]
     assert (finding.status, finding.value) == ("warning", 0.1)
 
@@ -205,7 +205,7 @@ def test_rounded_observations_at_a_bound_are_not_beyond_the_data(rng):
     density = pmhist.fit(np.floor(rng.exponential(10, 2000)) + 0.5, bounds=(0, None))
     with pm.Model() as model:
         y = np.floor(rng.exponential(15, 200)) + 0.5
-        pmhist.Fitted("y", density, scale=pm.LogNormal("stretch"), observed=y)
+        pmhist.Fitted("y", density, scale=pm.LogNormal("stretch"), known=True, observed=y)
     assert check(around(model, rng, 0.05, stretch=1.5), model)["tails"].status == "ok"
 
 
@@ -223,7 +223,7 @@ def truncated(mu, y):
 
 def steps(mu, y):
     density = pmhist.modified_histogram(y[::-1].repeat(50) + 0.01, stats.uniform(-5, 10), 20)
-    pmhist.Fitted("y", density, loc=mu, observed=y)
+    pmhist.Fitted("y", density, loc=mu, known=True, observed=y)
     return "nearly even"
 
 

@@ -22,7 +22,7 @@ def best_log_likelihood_near(a, s):
 
 
 def test_a_chain_in_a_false_mode_is_told_how_much_better_the_true_one_is():
-    finding = better_mode(chains_at(TRUE, FALSE), regression())
+    finding = better_mode(chains_at(TRUE, FALSE), regression(known=True))
     assert finding.status == "warning"
     assert "1 of 2 chains" in finding.message
     gain = best_log_likelihood_near(*TRUE) - best_log_likelihood_near(*FALSE)
@@ -30,7 +30,7 @@ def test_a_chain_in_a_false_mode_is_told_how_much_better_the_true_one_is():
 
 
 def test_chains_in_the_true_mode_pass():
-    assert better_mode(chains_at(TRUE, (9.9, 0.95)), regression()).status == "ok"
+    assert better_mode(chains_at(TRUE, (9.9, 0.95)), regression(known=True)).status == "ok"
 
 
 def test_nothing_is_said_of_a_likelihood_with_one_peak():

@@ -58,7 +58,9 @@ class Case:
     oracle: Any
 
     def __call__(self, name, **kwargs):
-        return self.cls(name, *self.args, **self.options, **kwargs)
+        # The oracle is the density as it was fitted; test_sampling_error.py has the default.
+        known = {"known": True} if issubclass(self.cls, pmhist.Fitted) else {}
+        return self.cls(name, *self.args, **self.options, **known | kwargs)
 
     def dist(self, **kwargs):
         return self.cls.dist(*self.args, **self.options, **kwargs)

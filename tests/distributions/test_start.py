@@ -39,9 +39,9 @@ def vague(x=X):
     return {"loc": pm.Normal("a", 0, 100) + 2 * x, "scale": pm.HalfNormal("s", 100)}
 
 
-def regression(y=Y):
+def regression(y=Y, known=False):
     with pm.Model() as model:
-        Fitted("y", peaked(), **vague(), observed=pm.Data("rows", y))
+        Fitted("y", peaked(), **vague(), known=known, observed=pm.Data("rows", y))
     return model
 
 
@@ -186,7 +186,7 @@ def test_a_latent_value_for_each_row_does_not_take_the_scale_to_zero():
 
 
 def test_the_search_leaves_a_frozen_models_own_density_alone():
-    model = freeze_model(regression())
+    model = freeze_model(regression(known=True))
     model.initial_point()
     [logp] = model.logp(model.basic_RVs, sum=False)[-1:]
     values = logp.eval({"a": 10.0, "s_log__": 0.0}, mode="FAST_COMPILE")
