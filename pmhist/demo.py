@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pymc as pm
+from scipy import stats
 
 import pmhist
 from pmhist.data import penguins
@@ -17,16 +19,18 @@ from pmhist.diagnostics import Report, check, compare, plot_ppc
 from pmhist.diagnostics.groups import quiet
 
 FIGURE = Path("pmhist-demo.png")
+REFERENCES = stats.norm, stats.logistic, stats.laplace
 
 
 def main() -> None:
-    """Fit a density to two thirds of the penguins, and use it as the likelihood of the rest."""
+    """Select a density for two thirds of the penguins, and use it as the likelihood of the rest."""
     birds = penguins()
     calibration = birds.sample(frac=2 / 3, random_state=0)
     study = birds.drop(calibration.index)
     lengths = calibration["flipper_length_mm"]
     errors = lengths - lengths.groupby(calibration["sex"]).transform("mean")
-    density = pmhist.fit(errors)
+    selection = pmhist.select(errors, references=REFERENCES, cells=range(1, 31), smooth=True)
+    density = selection.density
     print("Palmer penguins (CC0): how much longer are male flippers, with the species unknown?\n")
     print(f"Error density from {len(calibration)} penguins:\n{density}\n")
 
@@ -39,7 +43,7 @@ def main() -> None:
     }
     print(_summary(reports).to_string(), end="\n\n")
     print(reports["pmhist"], end="\n\n")
-    _draw(density, errors, reports)
+    _draw(selection, errors, reports)
     print(f"Saved {FIGURE}")
 
 
@@ -65,14 +69,19 @@ def _summary(reports: dict[str, Report]) -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
-def _draw(density: pmhist.UnivariateDensity, errors: pd.Series, reports: dict[str, Report]) -> None:
-    figure, (left, *others) = plt.subplots(1, 3, figsize=(12, 3.6), layout="constrained")
-    density.plot(errors, ax=left)
-    left.set(title="Density fitted to two thirds", xlabel="flipper length less its sex's mean (mm)")
+def _draw(
+    selection: pmhist.Selection[pmhist.UnivariateDensity],
+    errors: pd.Series,
+    reports: dict[str, Report],
+) -> None:
+    figure, ((scores, chosen), others) = plt.subplots(2, 2, figsize=(10, 7), layout="constrained")
+    selection.plot(ax=scores).set(title="The selector's scores, on two thirds")
+    selection.density.plot(errors, ax=chosen)
+    chosen.set(title="The density that it chose", xlabel="flipper length less its sex's mean (mm)")
     others[1].sharey(others[0])
     titles = {"pmhist": "that density", "normal": "a normal"}
     for ax, (name, report) in zip(others, reports.items(), strict=True):
-        plot_ppc(report, ax=ax)
+        plot_ppc(report, ax=ax, bins=np.arange(159.5, 245, 5))
         ax.set(title=f"The other third under {titles[name]}", xlabel="flipper length (mm)")
     figure.savefig(FIGURE, dpi=120)
     plt.close(figure)

@@ -7,6 +7,7 @@ import numpy as np
 import pymc as pm
 from matplotlib.axes import Axes
 from matplotlib.ticker import Formatter, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike
 from xarray import DataTree
 
 from pmhist.adapters.adapt import as_law
@@ -30,6 +31,7 @@ def plot_ppc(
     model: pm.Model | None = None,
     *,
     var_name: str | None = None,
+    bins: ArrayLike | None = None,
     ax: Axes | None = None,
     rng: Seed = 0,
 ) -> Axes:
@@ -47,6 +49,8 @@ def plot_ppc(
         Needed if ``idata`` has no predictive draws; by default, the enclosing model.
     var_name : str, optional
         The observed variable, where there are several. All its entries are pooled.
+    bins : array_like, optional
+        The edges of the bars, on a linear axis: to give several panels the same ones.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default, a new figure.
     rng : int or numpy.random.Generator
@@ -78,8 +82,10 @@ def plot_ppc(
 
     low, high = np.quantile(replicates[:50], [0.005, 0.995], method="lower")
     low, high = min(low, observed.min()), max(high, observed.max())
-    axis = _compressed_axis(observed, low, high)
-    if axis is None:
+    axis = _compressed_axis(observed, low, high) if bins is None else None
+    if bins is not None:
+        edges = np.histogram_bin_edges(observed, bins)
+    elif axis is None:
         edges = bar_edges(observed, low, high)
     else:
         count = int(np.clip(3 * observed.size**0.4, 20, 80))
