@@ -33,6 +33,8 @@ class ModifiedHistogram(Fitted):
         The number of cells; by default `fit` selects it.
     smooth : bool
         Steps (``False``) are the formula above exactly, and offer no gradient.
+    counts : array-like, optional
+        For a frequency table, the number of rows that each row of ``sample`` stands for.
     loc, scale : tensor_like
         Shift and positive stretch.
     known : bool
@@ -56,6 +58,7 @@ class ModifiedHistogram(Fitted):
         reference: Any = None,
         cells: int | None = None,
         smooth: bool = True,
+        counts: ArrayLike | None = None,
         loc: TensorLike = 0,
         scale: TensorLike = 1,
         known: bool = False,
@@ -63,10 +66,10 @@ class ModifiedHistogram(Fitted):
     ) -> Tensor:
         _check_not_symbolic(sample, "modified_histogram_logpdf")
         if cells is None or reference is None or is_family(reference):
-            density = fit(sample, references=reference, smooth=smooth)
+            density = fit(sample, references=reference, smooth=smooth, counts=counts)
             reference = density.reference
         if cells is not None:
-            density = modified_histogram(sample, reference, cells, smooth=smooth)
+            density = modified_histogram(sample, reference, cells, smooth=smooth, counts=counts)
         return super().dist(density, loc=loc, scale=scale, known=known, **kwargs)
 
 
@@ -86,6 +89,8 @@ class RASH(Fitted):
     smooth : bool
         The limit over all shifts, with one row's worth of logistic tails. ``False`` is the mean of
         100 histograms, which offers no gradient and is zero away from the sample.
+    counts : array-like, optional
+        For a frequency table, the number of rows that each row of ``sample`` stands for.
     loc, scale : tensor_like
         Shift and positive stretch.
     known : bool
@@ -108,6 +113,7 @@ class RASH(Fitted):
         *,
         width: float | None = None,
         smooth: bool = True,
+        counts: ArrayLike | None = None,
         loc: TensorLike = 0,
         scale: TensorLike = 1,
         known: bool = False,
@@ -115,7 +121,11 @@ class RASH(Fitted):
     ) -> Tensor:
         _check_not_symbolic(sample, "rash_logpdf")
         return super().dist(
-            rash(sample, width, smooth=smooth), loc=loc, scale=scale, known=known, **kwargs
+            rash(sample, width, smooth=smooth, counts=counts),
+            loc=loc,
+            scale=scale,
+            known=known,
+            **kwargs,
         )
 
 

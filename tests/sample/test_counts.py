@@ -122,3 +122,19 @@ def test_bad_counts_are_refused(options, error, message):
 def test_a_table_passed_as_weights_is_sent_to_counts():
     with pytest.raises(ValueError, match="counts="):
         pmhist.fit(np.arange(7), weights=[3, 10, 25, 40, 22, 9, 1])
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("RASH", {}), ("ModifiedHistogram", {}), ("ModifiedHistogram", {"cells": 5})],
+)
+def test_the_distributions_take_a_table(name, options):
+    import pymc as pm
+
+    values, counts = TABLES["small"]
+    make = partial(getattr(pmhist, name).dist, **options)
+    found, expected = (
+        pm.logp(each, [-1.0, 0.3]).eval(mode="FAST_COMPILE")
+        for each in (make(values, counts=counts), make(values.repeat(counts)))
+    )
+    assert_allclose(found, expected, rtol=1e-6)
