@@ -29,7 +29,7 @@ def row_logps(model):
     rng, plain = np.random.default_rng(1), remove_value_transforms(model)
     point = {rv.name: rng.uniform(0.2, 0.9, tuple(rv.shape.eval())) for rv in model.free_RVs}
     [logp] = plain.logp(plain["y"], sum=False)
-    return logp.eval({value: point[value.name] for value in plain.value_vars})
+    return logp.eval({value: point[value.name] for value in plain.value_vars}, on_unused_input="ignore")
 
 
 @pytest.mark.parametrize(
