@@ -145,3 +145,17 @@ def test_compiled_values_and_gradients_match_numpy(mode, name, center):
     if name == "line" and center == "mean":
         passes = sum(isinstance(node.op, RowLoop) for node in compiled.maker.fgraph.apply_nodes)
         assert passes == {"NUMBA": 2, "JAX": 0, "FAST_COMPILE": 4}[mode]
+
+
+@pytest.mark.parametrize("xp", [np, pt])
+def test_shares_that_crowd_at_both_bounds_keep_their_mean(xp):
+    """Two far peaks give the mean a plateau, from which Newton's method alone would fly off."""
+    masses = np.exp(-8 * (np.abs(LATTICE.cell_scores) - 2) ** 2)
+    loc, levels = np.linspace(0.05, 3.95, 40), (np.arange(2000)[:, None] + 0.5) / 2000
+    params = parameters(0)._replace(masses=masses, loc=loc, scale=np.array(3.0))
+    family = LearnedFamily(LATTICE, "mean", BOUNDED["shares"])
+    if xp is np:
+        quantiles = family.law(*params).ppf(levels)
+    else:
+        quantiles = family.icdf(*map(pt.as_tensor, (levels, *params))).eval(mode="FAST_COMPILE")
+    np.testing.assert_allclose(quantiles.mean(axis=0), loc, atol=0.01)

@@ -29,7 +29,9 @@ def row_logps(model):
     rng, plain = np.random.default_rng(1), remove_value_transforms(model)
     point = {rv.name: rng.uniform(0.2, 0.9, tuple(rv.shape.eval())) for rv in model.free_RVs}
     [logp] = plain.logp(plain["y"], sum=False)
-    return logp.eval({value: point[value.name] for value in plain.value_vars}, on_unused_input="ignore")
+    return logp.eval(
+        {value: point[value.name] for value in plain.value_vars}, on_unused_input="ignore"
+    )
 
 
 @pytest.mark.parametrize(
@@ -65,16 +67,16 @@ def test_a_range_of_counts_has_the_sum_of_its_steps(closed):
         pmhist.Learned("y", observed=rows, **options)
     with pm.Model() as plain:
         y = pmhist.Learned("y", observed=[0, 3, 3, 1, 4], **options)
-    mass = np.exp(evaluate(plain, pm.logp(y, np.arange(3000)[:, None], warn_rvs=False)))[:, 0]
+    mass = np.exp(evaluate(plain, pm.logp(y, np.arange(6)[:, None], warn_rvs=False)))[:, 0]
     a, b = int(closed == "right"), int(closed != "left")
     expected = (
         mass[0],
         mass[3],
         mass[2 + a : 5 + b].sum(),
         mass[a : 2 + b].sum(),
-        mass[4 + a :].sum(),
+        1 - mass[: 4 + a].sum(),
     )
-    np.testing.assert_allclose(np.exp(row_logps(model)), expected, rtol=1e-4)
+    np.testing.assert_allclose(np.exp(row_logps(model)), expected, rtol=1e-7)
 
 
 @pytest.mark.parametrize("bounds", [None, (0, None)])
@@ -104,7 +106,14 @@ def test_censored_rows_predict_uncensored_new_rows():
 
 def test_a_scale_under_a_bound_is_in_the_units_of_the_outcome():
     with pm.Model() as model:
-        y = pmhist.Learned("y", loc=[50, 500], scale=5, by=None, bounds=(0, None), size=(4000, 2))
+        y = pmhist.Learned(
+            "y",
+            loc=[50, 500],
+            scale=5,
+            by=None,
+            bounds=(0, None),
+            observed=np.full((4000, 2), np.arange(1, 4001)[:, None]),
+        )
     draws = evaluate(model, y, y_shape=np.zeros(22), y_skew=0, y_tail=0.1)
     np.testing.assert_allclose(draws.std(axis=0), 5, rtol=0.05)
 

@@ -12,8 +12,10 @@ from pytensor.gradient import disconnected_grad
 
 from pmhist.distributions.learned.support import BEND_RATE, softplus
 
-# The linked mean is nearly linear in the offset. These reach 1e-8 for sizes up to ten.
-_NEWTON_STEPS = 8
+#: Logits are held this close to their offset, so that no exponential leaves its range.
+REACH = 39.0
+# The linked mean is nearly linear in the offset, unless the rows crowd at both bounds.
+_NEWTON_STEPS = 10
 
 
 def linked_mean(
@@ -25,7 +27,7 @@ def linked_mean(
     if side:
         cubes = (softplus(side * BEND_RATE * v, xp) / np.log(2)) ** 3
         return offset + side * xp.log((weights * cubes).sum(axis=-1)), 1
-    odds = xp.exp(offset[..., None] + xp.clip(v, -40, 40))
+    odds = xp.exp(offset[..., None] + xp.clip(v, -REACH, REACH))
     rest = 1 / (1 + odds)
     above, below, slope = ((weights * each).sum(-1) for each in (odds * rest, rest, odds * rest**2))
     return xp.log(above / below), slope * (1 / above + 1 / below)
@@ -33,10 +35,15 @@ def linked_mean(
 
 def solve(rule: tuple[Any, Any], target: Any, size: Any, side: int, xp: ModuleType) -> Any:
     """The offset at which `linked_mean` is ``target``."""
-    offset = target
-    for _ in range(1 if side else _NEWTON_STEPS):
-        # At the root, the last step alone has the right first derivative.
-        offset = offset if xp is np else disconnected_grad(offset)
+    offset, least, most = target, target - REACH, target + REACH
+    # Newton's method, with bisection where it would leave the bracket. One bound needs neither.
+    for _ in range(0 if side else _NEWTON_STEPS):
         value, slope = linked_mean(rule, offset, size, side, xp)
-        offset = offset + (target - value) / slope
-    return offset
+        step = (target - value) / slope
+        least, most = xp.where(step > 0, offset, least), xp.where(step < 0, offset, most)
+        is_inside = (least <= offset + step) & (offset + step <= most)
+        offset = xp.where(is_inside, offset + step, (least + most) / 2)
+    # At the root, a last step alone has the right first derivative.
+    offset = offset if xp is np else disconnected_grad(offset)
+    value, slope = linked_mean(rule, offset, size, side, xp)
+    return offset + (target - value if side else xp.clip((target - value) / slope, -1, 1))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pmhist.distributions.learned.centring import REACH
 from pmhist.distributions.learned.kernels.heights import checked_terms, fill_heights, pull_tilts
 from pmhist.distributions.learned.kernels.shared import pull_shared, shared_parts
 from pmhist.distributions.learned.law import LEAST_VARIANCE
@@ -42,7 +43,7 @@ def offset_and_gradient(
     heights, of_tilts = np.empty((bands + 2, BLOCK)), np.empty((bands + 2, BLOCK))
     values, slopes = np.empty((count, BLOCK)), np.empty((count, BLOCK))
     above, below, slope = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
-    odds, pull = np.empty(BLOCK), np.empty(BLOCK)
+    odds, pull, least, most = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
 
     for start in range(0, targets.size, BLOCK):
         rows = slice(start, start + BLOCK)
@@ -63,9 +64,9 @@ def offset_and_gradient(
             for k in range(count):
                 value, node = values[k], nodes[k]
                 for i in range(length):
-                    value[i] = fast_exp(min(max(size[i] * node, -39.9), 40.0))
+                    value[i] = fast_exp(min(max(size[i] * node, -REACH), REACH))
             for i in range(length):
-                offset[i] = target[i]
+                offset[i], least[i], most[i] = target[i], target[i] - REACH, target[i] + REACH
             for _step in range(_MOST_STEPS):
                 above[:], below[:], slope[:] = 0.0, 0.0, 0.0
                 for i in range(length):
@@ -82,7 +83,10 @@ def offset_and_gradient(
                 for i in range(length):
                     slope[i] *= 1 / above[i] + 1 / below[i]
                     step = (target[i] - fast_log(above[i] / below[i])) / slope[i]
-                    offset[i] += step
+                    least[i] = offset[i] if step > 0 else least[i]
+                    most[i] = offset[i] if step < 0 else most[i]
+                    is_inside = least[i] <= offset[i] + step <= most[i]
+                    offset[i] = offset[i] + step if is_inside else (least[i] + most[i]) / 2
                     moving += step * step > _TOLERANCE
                 if not moving:
                     break
