@@ -56,7 +56,8 @@ def build_mesh(candidates: CandidateSet, values: Array, rough: bool) -> Mesh:
             break
         left, right = subdivide(mesh.nodes[:-1:2], mesh.nodes[2::2], parts)
         mesh = _evaluate(candidates, np.append(left, right[-1]), mesh)
-    return mesh
+    # NumPy refines faster along the nodes, and a sweep reads across the references.
+    return Mesh(mesh.nodes, np.asfortranarray(mesh.log_pdf), np.asfortranarray(mesh.cdf))
 
 
 def _spread(points: Array, most: int) -> Array:

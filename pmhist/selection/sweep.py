@@ -15,9 +15,12 @@ from pmhist.numerics.arrays import Array, Indices, inline, kernel
 from pmhist.sample.value_counts import ValueCounts
 from pmhist.selection.candidate_set import CandidateSet
 from pmhist.selection.mesh import TIE, Mesh
+from pmhist.selection.one_reference import sums_over_sets
 
 # With so many of the worst sets, a bound on a similar candidate is nearly always its score.
-_WITNESSES = 64
+_WITNESSES = 32
+# For few judged candidates among many on one reference, `sums_over_sets` beats the sweep.
+_FEW, _MANY = 8, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +43,36 @@ class Sweep:
         own = np.isin(candidates.owner[cells], formers)
         jumps = np.column_stack([formers.searchsorted(candidates.owner[cells[own]]), cells[own]])
         empirical = np.append(0, np.cumsum(held_out.counts)) / held_out.total
-        sums = np.zeros((formers.size, formers.size, judged.size))
-        _sweep(
-            mesh.nodes, mesh.log_pdf, mesh.cdf, self.table, entries[formers], entries[judged],
-            points[own], jumps, candidates.smooth, held_out.values, empirical, sums,
-        )  # fmt: skip
+        if judged.size <= _FEW and formers.size > _MANY and self._cross_only_at_jumps:
+            entered = cells[own]
+            u = candidates.rank[entered] / candidates.cells[candidates.owner[entered]]
+            observed = empirical[np.searchsorted(held_out.values, points[own], side="right")]
+            errors = (_cdf_at(self.table[i : i + n], u) - observed for _, i, n in entries[judged])
+            logs = self.table[entered, 4]
+            sums = np.dstack([sums_over_sets(formers.size, jumps[:, 0], logs, e) for e in errors])
+        else:
+            sums = np.zeros((formers.size, formers.size, judged.size))
+            _sweep(
+                mesh.nodes, mesh.log_pdf.T, mesh.cdf.T, self.table, entries[formers],
+                entries[judged], points[own], jumps, candidates.smooth, held_out.values, empirical,
+                sums,
+            )  # fmt: skip
         worst, partners = _largest(sums)
         first = np.argsort(-worst, axis=0)[: max(_WITNESSES // judged.size, 1)]
         return worst.max(axis=0), formers[np.append(first, np.take_along_axis(partners, first, 0))]
+
+    @property
+    def _cross_only_at_jumps(self) -> bool:
+        """Not so where the reference is zero at a held-out row, since all are tied there."""
+        reference, *others = self.candidates.references
+        if others or self.candidates.smooth:
+            return False
+        return bool(np.all(reference.logpdf(self.held_out.values) > -np.inf))
+
+
+def _cdf_at(table: Array, u: Array) -> Array:
+    """The integral up to ``u`` of one candidate's steps, from its rows of the table."""
+    return np.interp(u, np.linspace(0, 1, len(table) + 1), np.append(table[:, 3], 1))
 
 
 @inline
@@ -78,13 +103,13 @@ def _cdf_cubics(
         start, cells = judged[k, 1], judged[k, 2]
         if judged[k, 0] != column:
             column = judged[k, 0]
-            twist = np.exp(log_pdf[column, node]) + np.exp(log_pdf[column, node + 2])
-            twist = (twist - 2 * np.exp(log_pdf[column, node + 1])) * width * (2 / 3)
-            if not abs(twist) < cdf[column, node + 2] - cdf[column, node]:
+            twist = np.exp(log_pdf[node, column]) + np.exp(log_pdf[node + 2, column])
+            twist = (twist - 2 * np.exp(log_pdf[node + 1, column])) * width * (2 / 3)
+            if not abs(twist) < cdf[node + 2, column] - cdf[node, column]:
                 twist = 0.0
-        _, first = _weight(table, start, cells, cdf[column, node])
-        height, middle = _weight(table, start, cells, cdf[column, node + 1])
-        _, last = _weight(table, start, cells, cdf[column, node + 2])
+        _, first = _weight(table, start, cells, cdf[node, column])
+        height, middle = _weight(table, start, cells, cdf[node + 1, column])
+        _, last = _weight(table, start, cells, cdf[node + 2, column])
         cubic = twist * height
         out[0, k] = first
         out[1, k] = 4 * middle - 3 * first - last + 0.5 * cubic
@@ -120,8 +145,8 @@ def _sweep(
     def log_density(node: int, i: Any) -> float:
         step = steps[i]
         if smooth:
-            step = np.log(_weight(table, formers[i, 1], formers[i, 2], cdf[columns[i], node])[0])
-        return log_pdf[columns[i], node] + step
+            step = np.log(_weight(table, formers[i, 1], formers[i, 2], cdf[node, columns[i]])[0])
+        return log_pdf[node, columns[i]] + step
 
     end = jump = 0
     for node in range(0, nodes.size - 1, 2):

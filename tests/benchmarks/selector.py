@@ -42,7 +42,7 @@ def dense_scores(cells):
 
 def wide_searches():
     betas = [stats.beta(a, b) for a in (1, 1.5, 2, 2.5, 3) for b in np.linspace(1, 3, 8)]
-    select([2, 3])
+    select([2, 3]), select(range(2, 99), [stats.triang(0.5)])
     for references, most in ([stats.triang(0.5)], 300), ([stats.triang(0.5)], 1000), (betas, 51):
         start = time.process_time()
         select(range(2, most + 1), references)
