@@ -13,9 +13,9 @@ from pmhist.estimators.histogram import histogram
 from pmhist.estimators.modified import modified_histogram
 from pmhist.estimators.rash import rash
 from pmhist.fitting.fit import fit
+from pmhist.fitting.select import select
 from pmhist.loading import load
 from pmhist.sample.intervals import Intervals
-from pmhist.selection.select import select
 
 if TYPE_CHECKING:
     from pmhist import diagnostics, ops

@@ -15,29 +15,30 @@ from pmhist.adapters.scipy import fit_family, is_family
 from pmhist.density.base import Density, Given, Tally
 from pmhist.estimators.joint.modified import as_partition
 from pmhist.estimators.modified import MOST_CELLS, why_uncovered
-from pmhist.laws.base import Law
+from pmhist.laws.joint.flow_mixture import elliptical
 from pmhist.sample.arguments import as_count
 from pmhist.sample.rows import Sample
 from pmhist.sample.value_counts import ValueCounts
-from pmhist.selection.problem import Candidate, Reference, Source
+from pmhist.selection.problem import Candidate, Source
 from pmhist.selection.splits import generator_for
 
 MOST_CANDIDATES = 5000
 MOST_JOINT_CANDIDATES = 400
 MOST_CELLS_IN_ALL = 2 * MOST_CELLS
+_MOST_DEFAULT_CELLS = 256
 
 
 def as_candidates(
-    references: Any, cells: Any, estimators: Any, smooth: bool, sample: Sample, rows: ValueCounts
-) -> tuple[list[Candidate], list[tuple[str, str]]]:
-    """Each reference with each of ``cells``, then the estimators; and the references set aside."""
+    references: Iterable[tuple[str, Source]],
+    cells: Any,
+    estimators: Any,
+    smooth: bool,
+    sample: Sample,
+) -> list[Candidate]:
+    """Each named reference with each of ``cells``, then the estimators."""
     most = MOST_JOINT_CANDIDATES if sample.is_multivariate else MOST_CANDIDATES
-    entries: list[tuple[str, Source, list[Any]]] = []
-    set_aside: list[tuple[str, str]] = []
-    if references is not None:
-        kept, set_aside = covering_references(references, sample, rows)
-        options = _distinct_cells(cells, kept[0][1], smooth, most)
-        entries = [(name, source, options) for name, _, source in kept]
+    options = _distinct_cells(cells, sample, smooth, most)
+    entries: list[tuple[str, Source, list[Any]]] = [(*pair, options) for pair in references]
     for name, estimator in named(() if estimators is None else estimators):
         if not callable(estimator):
             raise TypeError(
@@ -47,7 +48,7 @@ def as_candidates(
         entries.append((name or _name(estimator), partial(_estimate, estimator), [None]))
     every = [cells for _, _, options in entries for cells in options]
     if not every:
-        raise ValueError("There are no candidates. Pass references and cells, or estimators.")
+        raise ValueError("There are no candidates. Pass cells or estimators, or omit them.")
     if len(every) > most or sum(n for n in every if isinstance(n, int)) > MOST_CELLS_IN_ALL:
         raise ValueError(
             f"The candidates are past the limit of {most:,}, or of {MOST_CELLS_IN_ALL:,} cells in "
@@ -58,7 +59,7 @@ def as_candidates(
         Candidate(name, source, cells)
         for name, (_, source, options) in zip(names, entries, strict=True)
         for cells in options
-    ], set_aside
+    ]
 
 
 def covering_references(
@@ -88,6 +89,18 @@ def covering_references(
     return kept, set_aside
 
 
+def default_cells(sample: Sample) -> list[Any]:
+    """One cell, then ever twice as many, until a cell holds few rows.
+
+    For several columns the axes take turns to double, two at a step.
+    """
+    dim = sample.source.shape[1] if sample.is_multivariate else 1
+    most = min(2 * sample.effective_size ** (dim / (dim + 1)), _MOST_DEFAULT_CELLS)
+    doublings = range(0, int(np.log2(most)) + 1, min(dim, 2))
+    cells = [tuple(2 ** len(range(axis, k, dim)) for axis in range(dim)) for k in doublings]
+    return cells if sample.is_multivariate else [count for (count,) in cells]
+
+
 def distinct_names(names: Iterable[str]) -> Iterator[str]:
     """The names, with a number after each repeat."""
     seen: Counter[str] = Counter()
@@ -111,18 +124,17 @@ def _why_uncovered(law: Any, sample: Sample) -> str | None:
     return f"{outside} row(s) lie outside its support" if outside else None
 
 
-def _distinct_cells(cells: Any, law: Reference, smooth: bool, most: int) -> list[Any]:
+def _distinct_cells(cells: Any, sample: Sample, smooth: bool, most: int) -> list[Any]:
     """For several columns each is a tuple or a number for every axis, and a lone tuple is one."""
-    if cells is None:
-        raise TypeError("References need cells to try. Pass, say, cells=range(2, 31).")
-    is_tuple = not isinstance(law, Law) and isinstance(cells, tuple) and len(cells) == law.dim
-    is_lone = not isinstance(cells, Iterable) or (is_tuple and np.isscalar(next(iter(cells))))
+    shape = sample.source.shape[1:]
+    is_tuple = isinstance(cells, tuple) and (len(cells),) == shape and np.isscalar(cells[0])
     found: dict[Any, None] = {}
-    for entry in [cells] if is_lone else cells:
-        if isinstance(law, Law):
-            found[as_count(entry, "cells", MOST_CELLS)] = None
+    for entry in cells if isinstance(cells, Iterable) and not is_tuple else [cells]:
+        if sample.is_multivariate:
+            normal = elliptical(np.zeros(shape), np.eye(*shape))
+            found[as_partition(normal, entry, smooth).cells] = None
         else:
-            found[as_partition(law, entry, smooth).cells] = None
+            found[as_count(entry, "cells", MOST_CELLS)] = None
         if len(found) > most:
             break
     return list(found)

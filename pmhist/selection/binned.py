@@ -1,10 +1,10 @@
 """Selection on more rows than are worth gathering: they are counted between all the cell edges."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from pmhist.sample.bins import Binning
 from pmhist.sample.coerce import is_dask
 from pmhist.sample.pilot import count_finely
 from pmhist.sample.rows import Sample
@@ -30,18 +30,19 @@ def is_large(sample: Sample, estimators: Any) -> bool:
     return estimators is None and sample.size > most
 
 
-def bin_rows[T](
-    sample: Sample, enter: Callable[[ValueCounts], tuple[list[Candidate], T]], smooth: bool
-) -> tuple[ValueCounts, list[Candidate], T]:
-    """Fine bins, the candidates that ``enter`` makes from them, and what else it returns.
-
-    No bin straddles the edge of a candidate's cell, so every step count is exact. For the edges to
-    be known, a family is fitted once, to all the rows.
-    """
+def bin_rows(sample: Sample) -> tuple[Binning, ValueCounts]:
+    """Fine bins, and the rows in them."""
     binning, bins = count_finely(sample, _BITS)
-    is_weighted = sample.is_weighted
-    rows = ValueCounts.of_bins(bins, is_weighted)
-    candidates, rest = enter(rows)
+    return binning, ValueCounts.of_bins(bins, sample.is_weighted)
+
+
+def cut_at_edges(
+    sample: Sample, binning: Binning, rows: ValueCounts, candidates: list[Candidate], smooth: bool
+) -> tuple[ValueCounts, list[Candidate]]:
+    """Count again so that no bin straddles the edge of a cell, and every step count is exact.
+
+    For the edges to be known, a family is fitted once, to all the rows.
+    """
     laws = fit_sources(candidates, rows)
     edges = CandidateSet.of(laws, [c.cells for c in candidates], smooth).upper_edges
     edges = np.unique(edges[(sample.low <= edges) & (edges < sample.high)])
@@ -51,5 +52,5 @@ def bin_rows[T](
             "a large or lazy sample. Try fewer, such as cells=2**np.arange(1, 14)."
         )
     if edges.size:
-        rows = ValueCounts.of_bins(binning.cut(edges).count(sample), is_weighted)
-    return rows, [c._replace(source=law) for c, law in zip(candidates, laws, strict=True)], rest
+        rows = ValueCounts.of_bins(binning.cut(edges).count(sample), rows.rows is not None)
+    return rows, [c._replace(source=law) for c, law in zip(candidates, laws, strict=True)]

@@ -55,7 +55,11 @@ def kl(problem: SelectionProblem) -> Scores:
     if problem.is_joint:
         return Scores(np.array([leave_one_out(c, rows, problem.smooth) for c in candidates]))
     _, references, cells = zip(*candidates, strict=True)
-    return Scores(CandidateSet.of(references, cells, problem.smooth).leave_one_out(rows))
+    return Scores(
+        CandidateSet.of(references, cells, problem.smooth).leave_one_out(
+            problem.dequantised or rows
+        )
+    )
 
 
 CRITERIA: dict[str, Callable[[SelectionProblem], Scores]] = {

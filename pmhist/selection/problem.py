@@ -1,7 +1,8 @@
 """Candidates, and what they become on each split, for one column or several."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +65,9 @@ class SelectionProblem:
         Integrate only well enough to rank a few smooth candidates, at far less cost.
     rng : seed
         For the quasi-Monte Carlo integrals of several columns.
+    dequantised : ValueCounts, optional
+        The same rows in the same order, with their ties spread out. Cells are counted and scored
+        on these, or the best candidate would be a comb with a tooth on each rounded value.
     """
 
     candidates: Sequence[Candidate]
@@ -72,6 +76,7 @@ class SelectionProblem:
     held_out: Sequence[Array]
     rough: bool = False
     rng: Seed = 0
+    dequantised: ValueCounts | None = None
 
     @property
     def is_joint(self) -> bool:
@@ -79,11 +84,34 @@ class SelectionProblem:
 
     def splits(self) -> Iterator[Split]:
         """The candidates fitted without each set of held-out rows in turn."""
-        values, cells = self.rows.values, tuple(c.cells for c in self.candidates)
+        cells = tuple(candidate.cells for candidate in self.candidates)
+        for held, training in zip(self.held_out, self._training, strict=True):
+            fitted = fit_sources(self.candidates, training)
+            kept = self._counted(np.maximum(self.rows.counts - held, 0))
+            yield Split(fitted, cells, self.smooth, kept, self._counted(held).occupied())
+
+    def estimate(self, candidate: Candidate, *, all_rows: bool) -> Tally:
+        """A candidate built on all the rows, or on the training rows of the first split."""
+        (fitted,) = fit_sources([candidate], self.rows if all_rows else self._training[0])
+        counts = self.rows.counts - (0 if all_rows else self.held_out[0])
+        return _count(fitted, candidate.cells, self.smooth, self._counted(counts).occupied())
+
+    @cached_property
+    def _training(self) -> list[ValueCounts]:
+        rows, found = self.rows, []
         for held in self.held_out:
-            training = ValueCounts(values, np.maximum(self.rows.counts - held, 0))
-            fitted = fit_sources(self.candidates, training.occupied())
-            yield Split(fitted, cells, self.smooth, training, ValueCounts(values, held).occupied())
+            kept = rows.counts - held
+            plain = None if rows.rows is None else np.ceil(rows.rows * kept / rows.counts - 1e-9)
+            found.append(replace(rows, counts=kept, rows=plain).occupied())
+        return found
+
+    def _counted(self, counts: Array) -> ValueCounts:
+        """Some of the rows at each value, on the values at which cells are counted."""
+        if self.dequantised is None:
+            return ValueCounts(self.rows.values, counts)
+        old, new = (np.cumsum(np.append(0, r.counts)) for r in (self.rows, self.dequantised))
+        below = np.interp(new / new[-1], old / old[-1], np.cumsum(np.append(0, counts)))
+        return ValueCounts(self.dequantised.values, np.diff(below))
 
 
 class Scores(NamedTuple):

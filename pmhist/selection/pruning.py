@@ -15,7 +15,7 @@ from pmhist.selection.sweep import Sweep
 
 type Judge = Callable[[Indices, Indices], tuple[Array, Indices]]
 
-_BATCH = 32
+_BATCH, _FIRST_BATCH = 32, 3
 _MOST_SUMS = 2**25
 # While a sweep's sums fit in the processor's cache, judging more candidates costs little extra.
 _CACHED_SUMS = 2**21
@@ -33,7 +33,7 @@ def least_discrepancy(problem: SelectionProblem) -> Scores:
         return Scores(judge(everyone, everyone)[0])
     scores, bounds = np.full(everyone.size, np.inf), np.zeros(everyone.size)
     formers, rivals = np.linspace(0, everyone.size - 1, _BATCH // 2, dtype=np.intp), everyone
-    lanes = _lanes(everyone.size, _BATCH // 4, _CACHED_SUMS)
+    lanes = _lanes(everyone.size, _FIRST_BATCH, _CACHED_SUMS)
     while rivals.size:
         if rivals.size > lanes:
             bounds[rivals] = np.maximum(bounds[rivals], judge(formers, rivals)[0])
@@ -51,7 +51,8 @@ def least_discrepancy(problem: SelectionProblem) -> Scores:
 def _sweeps(problem: SelectionProblem) -> Iterator[Sweep]:
     """One for each split. Splits with the same references share their mesh and their counting."""
     for fitted, group in groupby(problem.splits(), attrgetter("fitted")):
-        splits, values = list(group), problem.rows.values
+        splits = list(group)
+        values = splits[0].training.values
         candidates = CandidateSet.of(fitted, splits[0].cells, problem.smooth)
         mesh = build_mesh(candidates, values, problem.rough)
         counts = candidates.counts(values, [split.training.counts for split in splits])

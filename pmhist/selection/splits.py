@@ -58,12 +58,13 @@ def random_splits(rows: ValueCounts, size: int, splits: int, rng: Seed) -> list[
     return list(rows.counts * (picks / np.maximum(units, 1)))
 
 
-def last_rows(sample: Sample, ends: Array, size: int, splits: int) -> list[Array]:
+def last_rows(rows: ValueCounts, ordered: Sample, size: int, splits: int) -> list[Array]:
     """Hold out the last ``size`` rows, then the ``size`` before them, and so on round.
 
-    They are counted in the right-closed bins that have these ``ends``.
+    ``ordered`` holds the rows in their order; for several columns, their ranks among ``rows``.
     """
-    total = sample.size
+    ends = rows.values if rows.highs is None else rows.highs
+    ends, total = np.arange(len(ends), dtype=float) if ends.ndim > 1 else ends, ordered.size
 
     def count(values: Array, weights: Array | None, first: int) -> coo_array:
         laps = np.arange(total - first - values.size, size * splits, total)
@@ -73,7 +74,7 @@ def last_rows(sample: Sample, ends: Array, size: int, splits: int) -> list[Array
         shares = np.ones(row.size) if weights is None else weights[row]
         return coo_array((shares, places), (splits, ends.size))
 
-    return list(sample.fold_ranked(count).toarray())
+    return list(ordered.fold_ranked(count).toarray())
 
 
 def folds(rows: ValueCounts, number: int) -> list[Array]:

@@ -118,7 +118,7 @@ def test_several_columns(monkeypatch):
     lazy = da.from_array(PAIRS, (2500, 1))
     np.testing.assert_allclose(pmhist.fit(lazy).pdf(PAIRS), pmhist.fit(PAIRS).pdf(PAIRS))
 
-    monkeypatch.setattr("pmhist.selection.select.PILOT_ROWS", 2000)
+    monkeypatch.setattr("pmhist.fitting.select.PILOT_ROWS", 2000)
     wide = stats.multivariate_normal([0, 0], 4)
     chosen = pmhist.select(lazy, references=wide, cells=[1, 6]).density
     expected = pmhist.modified_histogram(PAIRS, wide, 6)

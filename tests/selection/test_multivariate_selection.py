@@ -201,7 +201,7 @@ def test_cells_repair_a_poor_reference():
         (lambda: pmhist.fit(SAMPLE, bounds=[(0, 1)] * 3), "each of the 2 columns"),
         (lambda: pmhist.fit(SAMPLE, bounds=(9, -9)), "low < high"),
         (lambda: pmhist.fit(SAMPLE, bounds=(-99, 99), references=REFERENCES), "beyond the bounds"),
-        (lambda: pmhist.select(SAMPLE), "no candidates"),
+        (lambda: pmhist.select(SAMPLE, estimators=[]), "no candidates"),
         (lambda: pmhist.select(SAMPLE, references=REFERENCES, cells=range(1, 10**9)), "limit"),
     ],
 )

@@ -107,6 +107,18 @@ def test_pruning_keeps_the_answer(seed, splits, smooth):
     assert selection.score == pytest.approx(best.score, abs=1e-12)
 
 
+def test_many_cell_counts_on_one_reference_match_the_general_sweep():
+    # Rounded rows on a uniform reference give tied heights, and rows on edges.
+    rows, cells = np.random.default_rng(0).beta(2, 3, 150).round(2), range(1, 90)
+    for rng in range(4):
+        one = pmhist.select(rows, references=stats.uniform(), cells=cells, rng=rng)
+        two = pmhist.select(
+            rows, references=[stats.uniform(), stats.beta(1, 1)], cells=cells, rng=rng
+        )
+        assert one.score == pytest.approx(two.score, abs=1e-9)
+        assert one.score == pytest.approx(one.table.score[one.cells - 1], abs=1e-9)
+
+
 def test_several_splits_average_the_scores_and_refit_on_all_rows():
     choose = partial(pmhist.select, references=REFERENCES, cells=[3, 6], holdout=40, shuffle=False)
     both = choose(SAMPLE, splits=2)
@@ -210,7 +222,7 @@ def test_a_reference_that_cannot_cover_the_rows_is_set_aside():
         ({"cells": [2.5]}, ValueError, "whole number"),
         ({"cells": []}, ValueError, "no candidates"),
         ({"cells": range(1, 10**12)}, ValueError, "limit"),
-        ({"cells": None}, TypeError, "need cells"),
+        ({"references": []}, ValueError, "empty"),
         ({"holdout": 200}, ValueError, "leaves nothing"),
         ({"holdout": 0}, ValueError, "holdout"),
         ({"splits": 0}, ValueError, "splits"),

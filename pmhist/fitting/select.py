@@ -1,7 +1,6 @@
 """The minimum distance estimate of Berlinet, Biau and Rouviere (2005)."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
@@ -9,14 +8,22 @@ import numpy as np
 from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.selection import Selection
 from pmhist.density.univariate import UnivariateDensity
-from pmhist.estimators.joint.arguments import dimension
+from pmhist.estimators.joint.arguments import as_points, dimension
 from pmhist.estimators.joint.modified import JointModifiedTally
+from pmhist.fitting.builtin_candidates import (
+    builtin_sources,
+    dequantise,
+    dequantise_points,
+    has_ties,
+)
+from pmhist.fitting.joint.cleaning import PILOT_ROWS as BUILTIN_PILOT_ROWS
 from pmhist.numerics.arrays import Seed
 from pmhist.sample.arguments import as_count
 from pmhist.sample.intake import AnyShape, Column, Columns, NanPolicy, as_rows, as_sample
-from pmhist.sample.value_counts import ValueCounts
-from pmhist.selection.arguments import as_candidates
-from pmhist.selection.binned import bin_rows, is_large
+from pmhist.sample.rows import Sample
+from pmhist.sample.value_counts import ValueCounts, refuse_frequency_table, summarise
+from pmhist.selection.arguments import as_candidates, covering_references, default_cells
+from pmhist.selection.binned import bin_rows, cut_at_edges, is_large
 from pmhist.selection.criteria import Criterion, check_criterion, judge
 from pmhist.selection.problem import SelectionProblem
 from pmhist.selection.splits import MOST_SPLITS, holdout_size, last_rows, random_splits
@@ -72,22 +79,26 @@ def select(
 
         sup | integral of f over A - share of the held-out rows in A |
 
-    over every set ``A = {f_i > f_j}`` on which one candidate tops another.
+    over every set ``A = {f_i > f_j}`` on which one candidate tops another. With one split,
+    the paper's inequality bounds the winner's expected L1 error; see `Selection.bound`.
 
     Parameters
     ----------
     sample : array-like
         Observations in rows.
-    references : list or mapping
+    references : list or mapping, optional
         References as `modified_histogram` takes them, or unfrozen SciPy families, which are fitted
         to the training rows. One that cannot cover the sample is set aside with a warning.
-    cells : int or iterable of int
+        Without these and ``estimators``, the references are the built-in families, mixtures and
+        splines, each fitted to the training rows.
+    cells : int or iterable of int, optional
         The cell counts to try with every reference. For several columns each is a tuple, or one
-        number for every axis.
+        number for every axis. By default 1, 2, 4 and so on, up to about ``2 * sqrt(n)``.
     estimators : list or mapping, optional
         Further candidates: functions from a sample to a `Density` or a SciPy distribution.
     holdout : int, optional
-        How many rows each split holds out; ``n / log n`` by default.
+        How many rows each split holds out; ``n / log n`` by default, or half of them when
+        the built-in references meet several splits.
     splits : int
         With one, the result is built on the training rows, as in the paper. With more, the mean
         score decides and the winner is refitted on all rows.
@@ -116,6 +127,8 @@ def select(
     >>> import numpy as np, pmhist
     >>> from scipy import stats
     >>> sample = np.random.default_rng(1).beta(2, 2, size=1000)
+    >>> pmhist.select(sample).table.columns.tolist()
+    ['reference', 'cells', 'score']
     >>> references = {"triangle": stats.triang(0.5), "skewed": stats.beta(1, 8)}
     >>> selection = pmhist.select(sample, references=references, cells=range(2, 11), splits=4)
     >>> selection.name, len(selection.table)
@@ -124,40 +137,65 @@ def select(
     check_criterion(criterion)
     data = as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
     splits = as_count(splits, "splits", MOST_SPLITS)
-    size = holdout_size(holdout, data.effective_size)
-    if data.is_multivariate:
-        dimension(data)
     if estimators is not None and weights is not None:
         raise ValueError("Estimators take no weights. Leave out either weights or estimators.")
     if counts is not None and not shuffle:
         raise ValueError("A frequency table has no last rows. Leave out counts, or shuffle=False.")
-    smooth, large = bool(smooth), is_large(data, estimators)
-    enter = partial(as_candidates, references, cells, estimators, smooth, data)
-    if large and not data.is_multivariate:
-        rows, candidates, set_aside = bin_rows(data, enter, smooth)
-        ordered, ends = data, np.asarray(rows.highs)
+    smooth, is_builtin = bool(smooth), references is None and estimators is None
+    if holdout is None and is_builtin and splits > 1:
+        # The winner is refitted on all rows, and a small hold-out cannot tell good fits apart.
+        holdout = max(int(data.effective_size / 2), 1)
+    size = holdout_size(holdout, data.effective_size)
+    # Candidates that are spelled out meet the rows as they are, as in the paper.
+    reads_ties = is_builtin or (references is not None and cells is None)
+    large, ordered, binning = is_large(data, estimators), data, None
+    if data.is_multivariate:
+        most = BUILTIN_PILOT_ROWS if is_builtin else PILOT_ROWS if large else None
+        rows, ordered = _distinct_points(data, most, reads_ties, shuffle)
+    elif is_builtin:
+        refuse_frequency_table(data)
+        rows = summarise(data)
     else:
-        values, row_weights = data.rows(PILOT_ROWS if large else None)
-        values, ranks = np.unique(values, axis=0, return_inverse=True)
-        # Its rank among the distinct rows stands for a row, however many columns it has.
-        ordered, ends = as_rows(ranks, weights=row_weights), np.arange(len(values))
-        rows = replace(ValueCounts.of_rows(*ordered.rows()), values=values)
-        candidates, set_aside = enter(rows)
-    size = max(size * ordered.size // data.size, 1)
+        binning, rows = bin_rows(data) if large else (None, ValueCounts.of_rows(*data.rows()))
+
+    kept, set_aside = (
+        ([], []) if references is None else covering_references(references, data, rows)
+    )
+    sources = builtin_sources(rows) if is_builtin else [(name, source) for name, _, source in kept]
+    options = default_cells(data) if cells is None else cells
+    candidates = as_candidates(sources, options, estimators, smooth, data)
+    if binning is not None:
+        rows, candidates = cut_at_edges(data, binning, rows, candidates, smooth)
+    dequantised = None
+    # Bins that are not cut at the cells' edges would act as ties.
+    is_coarse = has_ties(rows) or (is_builtin and rows.lows is not None)
+    if reads_ties and is_coarse and not data.is_multivariate:
+        rows, dequantised = dequantise(rows, [law for _, law, _ in kept])
+
+    size = max(round(size * rows.total / data.effective_size), 1)
     held_out = (
         random_splits(rows, size, splits, rng)
         if shuffle
-        else last_rows(ordered, ends, size, splits)
+        else last_rows(rows, ordered, size, splits)
     )
-    board = judge(
-        SelectionProblem(candidates, smooth, rows, held_out, rng=rng), criterion, set_aside
-    )
-
-    if splits == 1 and board.holdout:
-        rows = ValueCounts(rows.values, rows.counts - held_out[0]).occupied()
-    tally = candidates[board.winner].tally(rows, smooth)
+    problem = SelectionProblem(candidates, smooth, rows, held_out, rng=rng, dequantised=dequantised)
+    board = judge(problem, criterion, set_aside)
+    tally = problem.estimate(candidates[board.winner], all_rows=splits > 1 or not board.holdout)
+    if not data.is_multivariate:
+        return Selection(UnivariateDensity.of(tally, data, board), board)
     if ordered.size < data.size and isinstance(tally, JointModifiedTally):
         tally = JointModifiedTally.of(tally.partition, data)
-    if data.is_multivariate:
-        return Selection(MultivariateDensity.of(tally, data, board), board)
-    return Selection(UnivariateDensity.of(tally, data, board), board)
+    return Selection(MultivariateDensity.of(tally, data, board), board)
+
+
+def _distinct_points(
+    data: Sample, most: int | None, reads_ties: bool, shuffle: bool
+) -> tuple[ValueCounts, Sample]:
+    """The rows to judge on, and in their own order the rank of each among the distinct ones."""
+    dimension(data)
+    x, weights = as_points(*data.rows(most))
+    if reads_ties:
+        x, weights = dequantise_points(x, weights, data.names, keep_order=not shuffle)
+    values, ranks = np.unique(x.T, axis=0, return_inverse=True)
+    ordered = as_rows(ranks, weights=weights)
+    return replace(ValueCounts.of_rows(*ordered.rows()), values=values), ordered
