@@ -156,7 +156,7 @@ def select(
         refuse_frequency_table(data)
         rows = summarise(data)
     else:
-        binning, rows = bin_rows(data) if large else (None, ValueCounts.of_rows(*data.rows()))
+        binning, rows = bin_rows(data) if large else (None, ValueCounts.of_sample(data))
 
     kept, set_aside = (
         ([], []) if references is None else covering_references(references, data, rows)
@@ -193,6 +193,8 @@ def _distinct_points(
 ) -> tuple[ValueCounts, Sample]:
     """The rows to judge on, and in their own order the rank of each among the distinct ones."""
     dimension(data)
+    if data.stats.has_counts and most is None and not reads_ties:
+        return ValueCounts.of_sample(data), data
     x, weights = as_points(*data.rows(most))
     if reads_ties:
         x, weights = dequantise_points(x, weights, data.names, keep_order=not shuffle)

@@ -35,6 +35,15 @@ class ValueCounts:
         return cls(values, np.bincount(positions, weights), rows=tied.astype(np.float64))
 
     @classmethod
+    def of_sample(cls, sample: Sample) -> "ValueCounts":
+        """The exact counts of a sample, without spelling out the rows of a frequency table."""
+        if not sample.stats.has_counts:
+            return cls.of_rows(*sample.rows())
+        values, counts = zip(*sample.fold(lambda *block: [block]), strict=True)
+        distinct, positions = np.unique(np.concatenate(values), axis=0, return_inverse=True)
+        return cls(distinct, np.bincount(positions, np.concatenate(counts)))
+
+    @classmethod
     def of_bins(cls, bins: Array, is_weighted: bool) -> "ValueCounts":
         """From the columns that `Binning.count` gives."""
         lows, highs, rows, counts = bins
@@ -75,7 +84,7 @@ class ValueCounts:
 def summarise(sample: Sample) -> ValueCounts:
     """Summarise a univariate sample: exactly if it is small, and otherwise in fine bins."""
     if sample.size <= MOST_EXACT:
-        return ValueCounts.of_rows(*sample.rows())
+        return ValueCounts.of_sample(sample)
     return ValueCounts.of_bins(count_finely(sample)[1], sample.is_weighted)
 
 
