@@ -29,7 +29,7 @@ def main() -> None:
     study = birds.drop(calibration.index)
     lengths = calibration["flipper_length_mm"]
     errors = lengths - lengths.groupby(calibration["sex"]).transform("mean")
-    selection = pmhist.select(errors, references=REFERENCES, cells=range(1, 31), smooth=True)
+    selection = pmhist.select(errors, references=REFERENCES, cells=range(1, 21), smooth=True)
     density = selection.density
     print("Palmer penguins (CC0): how much longer are male flippers, with the species unknown?\n")
     print(f"Error density from {len(calibration)} penguins:\n{density}\n")

@@ -108,7 +108,7 @@ def coverage_rows(sets="200", estimator="fit", known=""):
             yield kind, calibration, size, *np.mean(covered, axis=1), np.quantile(effective, 0.05)
 
 
-def nuts_rows(sets="3"):
+def nuts_rows(sets="2"):
     rng = np.random.default_rng(0)
     for kind, calibration, size in product(ERRORS, CALIBRATIONS, OBSERVATIONS):
         runs = []
