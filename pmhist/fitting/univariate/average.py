@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -73,10 +73,10 @@ KINDS: dict[str, Callable[[Axes], Estimate]] = {
 }
 
 
-def candidates(grid: Grid) -> dict[str, Estimate]:
+def candidates(grid: Grid, without: Collection[str] = ()) -> dict[str, Estimate]:
     """One estimate of each kind."""
     axes = make_axes(grid)
-    return {name: kind(axes) for name, kind in KINDS.items()}
+    return {name: kind(axes) for name, kind in KINDS.items() if name not in without}
 
 
 def average(estimates: dict[str, Estimate], size: float) -> Estimate:

@@ -1,5 +1,6 @@
 """Changes of variable under which a sample may look simple, and the record of one fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pmhist.fitting.univariate.grid import Grid
+from pmhist.fitting.univariate.scoring import half_deviance
 from pmhist.numerics.arrays import Array
 
 # In spreads of the sample. Shapes see a wilder value as lying here, where they cannot overflow.
@@ -49,11 +51,25 @@ class Axis:
         low, middle, high = np.interp([0.15, 0.5, 0.85], self.grid.levels[self.cells], self.t)
         return middle, abs(high - low) / 2
 
-    def estimate(self, label: str, fit: tuple[Array, float], parameters: float) -> Estimate:
-        """From the masses of the covered cells, and their half deviance."""
-        everywhere = np.zeros(self.grid.counts.size)
-        everywhere[self.cells] = fit[0]
-        return Estimate(label, everywhere, fit[1], parameters, self.edges)
+    def fit(
+        self, maximise: Callable[[Array], Array], *, iterate: bool = True
+    ) -> tuple[Array, float]:
+        """The masses of all cells and their half deviance, from a fit to the covered ones' counts.
+
+        Censored rows are placed by the EM algorithm, or without ``iterate`` left as guessed.
+        """
+
+        def on_all_cells(counts: Array) -> Array:
+            masses = np.zeros(counts.size)
+            masses[self.cells] = maximise(counts[self.cells])
+            return masses
+
+        counts, censored = self.grid.counts, self.grid.censored
+        if censored is None:
+            masses = on_all_cells(counts)
+            return masses, half_deviance(masses, counts)
+        masses = censored.self_consistent(on_all_cells, counts) if iterate else on_all_cells(counts)
+        return masses, censored.half_deviance(masses)
 
 
 def make_axes(grid: Grid) -> dict[str, Axis]:
@@ -94,9 +110,10 @@ def make_axes(grid: Grid) -> dict[str, Axis]:
         else logit(grid.inner, low, high, unknown),
     }
     # Bounds, and failing them zero, are natural origins that cost no parameter.
+    least = -1e-9 if grid.censored is None else -1  # A guess at censored rows may stray past one.
     for origin in (floor, ceiling, grid.zero):
         nearest = low if origin < median else high
-        if -1e-9 < (nearest - origin) / (median - nearest) < 10:
+        if least < (nearest - origin) / (median - nearest) < 10:
             axes["log"] = log(origin, 0)
             break
     # Seen from a wild value, the rest of the sample is one point.

@@ -9,15 +9,16 @@ import math
 import numpy as np
 
 from pmhist.fitting.univariate.axes import Axis, Estimate
-from pmhist.fitting.univariate.scoring import normalise
 from pmhist.numerics.arrays import Array, kernel
 
 
 def average_blocks(axis: Axis, penalty: float) -> Estimate:
     """The mean step function on an axis, at ``penalty`` in log-likelihood for each block."""
-    masses, blocks = _average(np.exp(axis.log_widths) + 1e-300, axis.counts, penalty)
+    rows, blocks = _average(np.exp(axis.log_widths) + 1e-300, axis.counts, penalty)
+    # Censored rows cannot place a jump, so they stay where the smooth fits put them.
+    fit = axis.fit(lambda _: rows / rows.sum(), iterate=False)
     # A further block has a height and a place.
-    return axis.estimate("steps", normalise(np.log(masses), axis.counts), 2 * (blocks - 1))
+    return Estimate("steps", *fit, 2 * (blocks - 1), axis.edges)
 
 
 @kernel

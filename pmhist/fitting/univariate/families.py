@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -58,8 +59,8 @@ def fit_parametric(family: Parametric, axis: Axis) -> Estimate:
         a = 1 / spread**2 + 0.5 / spread
         centre += 0.3 / a - math.log(a)
     params, free = np.array([centre, math.log(scale), math.log(a), 0]), np.array(family.free, int)
-    fit = scoring.maximise(family.shape, axis.t, axis.log_widths, axis.counts, params, free)
-    return axis.estimate(family.name, fit, free.size)
+    fit = axis.fit(partial(scoring.maximise, family.shape, axis.t, axis.log_widths, params, free))
+    return Estimate(family.name, *fit, free.size, axis.edges)
 
 
 def normal_mixtures(axis: Axis, most: int) -> Iterator[Estimate]:
@@ -71,16 +72,16 @@ def normal_mixtures(axis: Axis, most: int) -> Iterator[Estimate]:
     params, scores = np.array([middle, math.log(spread), 0.0]), list[float]()
     while True:
         free = np.arange(params.size)
-        fit = scoring.maximise(scoring.NORMALS, axis.t, axis.log_widths, axis.counts, params, free)
+        fit = axis.fit(partial(scoring.maximise, scoring.NORMALS, axis.t, axis.log_widths, params, free))
         # A narrow part had many more places in which to meet a chance cluster, and pays for them.
         search = np.clip(math.log(spread) - params[1::3] - 1.5, 0, 4).sum()
-        estimate = axis.estimate("normal mixture", fit, free.size - 1 + 1.6 * search)
+        estimate = Estimate("normal mixture", *fit, free.size - 1 + 1.6 * search, axis.edges)
         if scores:
             yield estimate
         scores.append(estimate.half_deviance + 1.2 * estimate.parameters)
         if len(scores) == most or np.argmin(scores) < len(scores) - 2:
             return
-        params = _with_new_part(params, axis, fit[0])
+        params = _with_new_part(params, axis, estimate.masses[axis.cells])
 
 
 def _with_new_part(params: Array, axis: Axis, masses: Array) -> Array:

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from pmhist.fitting.univariate.turnbull import CensoredCounts
 from pmhist.numerics.arrays import Array
 from pmhist.sample.ties.curve import EmpiricalCDF
 
@@ -28,7 +29,8 @@ _GRAIN = 2.0**-28
 class Grid:
     """Counts between ``edges`` in ``u``. The cells in ``inner`` span the sample.
 
-    ``bounds`` and ``zero`` are in standard units, ``(x - centre) / scale``.
+    ``bounds`` and ``zero`` are in standard units, ``(x - centre) / scale``. If some rows are
+    ``censored``, the counts hold a guess at where those lie.
     """
 
     centre: float
@@ -38,6 +40,7 @@ class Grid:
     inner: slice
     bounds: tuple[float, float]
     zero: float
+    censored: CensoredCounts | None = None
 
     @cached_property
     def size(self) -> float:

@@ -13,7 +13,7 @@ from pmhist.numerics.arrays import Array, Indices, inline, kernel
 NORMALS, NORMAL, LAPLACE, STUDENT, GUMBEL, LOG_GAMMA, LOG_F = range(7)
 
 # Rows that any cell is taken to expect, so that one wild row cannot decide a fit.
-_FLOOR = 2e-3
+FLOOR = 2e-3
 
 
 @inline
@@ -65,28 +65,29 @@ def _evaluate(
 
 
 @kernel
-def normalise(log_masses: Array, counts: Array) -> tuple[Array, float]:
-    """Masses that sum to one, and by how much they miss the best log-likelihood."""
-    masses = np.exp(np.maximum(log_masses - log_masses.max(), -200.0))
-    masses /= masses.sum()
-    size, half_deviance = counts.sum(), 0.0
+def half_deviance(masses: Array, counts: Array) -> float:
+    """By how much these masses miss the greatest log-likelihood."""
+    size, total = counts.sum(), 0.0
     for k in np.flatnonzero(counts):
-        half_deviance += counts[k] * math.log(counts[k] / (size * masses[k] + _FLOOR))
-    return masses, half_deviance
+        total += counts[k] * math.log(counts[k] / (size * masses[k] + FLOOR))
+    return total
 
 
 @kernel
 def maximise(
-    shape: int, t: Array, log_widths: Array, counts: Array, params: Array, free: Indices
-) -> tuple[Array, float]:
-    """Move the free parameters, in place, to the best fit. Return its masses and half deviance."""
+    shape: int, t: Array, log_widths: Array, params: Array, free: Indices, counts: Array
+) -> Array:
+    """Move the free parameters, in place, to the best fit. Return its masses."""
     log_density, slopes = np.empty(t.size), np.empty((t.size, free.size))
     masses, least, damping, trial = np.zeros(t.size), np.inf, 1e-3, params.copy()
     for _ in range(30):
         _evaluate(shape, t, trial, free, log_density, slopes)
-        trial_masses, half_deviance = normalise(log_density + log_widths, counts)
-        if half_deviance < least:
-            masses, least, damping = trial_masses, half_deviance, damping / 4
+        log_masses = log_density + log_widths
+        trial_masses = np.exp(np.maximum(log_masses - log_masses.max(), -200.0))
+        trial_masses /= trial_masses.sum()
+        shortfall = half_deviance(trial_masses, counts)
+        if shortfall < least:
+            masses, least, damping = trial_masses, shortfall, damping / 4
             for j in free:
                 params[j] = trial[j]
             gradient, information = _score(masses, counts, slopes)
@@ -108,7 +109,7 @@ def maximise(
             )
         for j, moved in enumerate(free):
             trial[moved] = params[moved] + step[j] / longest
-    return masses, least
+    return masses
 
 
 @kernel
@@ -116,4 +117,4 @@ def _score(masses: Array, counts: Array, slopes: Array) -> tuple[Array, Array]:
     """The gradient of the log-likelihood, and the Fisher information."""
     expected = counts.sum() * masses * (counts.sum() * masses > 1e-8)
     centred = slopes - expected @ slopes / expected.sum()
-    return counts * expected / (expected + _FLOOR) @ centred, centred.T * expected @ centred
+    return counts * expected / (expected + FLOOR) @ centred, centred.T * expected @ centred

@@ -11,7 +11,6 @@ import math
 import numpy as np
 
 from pmhist.fitting.univariate.axes import Axis, Estimate
-from pmhist.fitting.univariate.scoring import normalise
 from pmhist.numerics.arrays import Array, kernel
 
 _ROUNDS, _NEVER = 22, 1e12
@@ -29,13 +28,23 @@ def smooth(axis: Axis, order: int, knee: float = 0.0, inertia: float = 0.3) -> E
     middle, spread = axis.middle_and_spread
     t = np.clip((axis.t - middle) / spread, -1e3, 1e3)
     widths = np.exp(axis.log_widths) / spread
-    variances = widths * max(knee, 1) ** 2 * (1.0, 3.0, 20.0)[order - 1]
-    exposures = widths * 0.25 * axis.grid.size / max(knee, 1)
-    curve = (np.convolve(axis.counts, np.array([1, 4, 6, 4, 1]) / 16)[2:-2] + 1e-3) / exposures
-    curve = curve + np.log(-np.expm1(-curve)) if knee else np.log(curve)
-    freedom = _fit(t, exposures, axis.counts, curve, variances, order, knee, inertia)
-    heights = np.logaddexp(0, curve) if knee else np.exp(curve)
-    return axis.estimate("spline", normalise(np.log(heights * exposures), axis.counts), freedom - 1)
+    freedom = 0.0
+
+    def maximise(counts: Array) -> Array:
+        nonlocal freedom
+        variances = widths * max(knee, 1) ** 2 * (1.0, 3.0, 20.0)[order - 1]
+        exposures = widths * 0.25 * counts.sum() / max(knee, 1)
+        curve = (np.convolve(counts, np.array([1, 4, 6, 4, 1]) / 16)[2:-2] + 1e-3) / exposures
+        curve = curve + np.log(-np.expm1(-curve)) if knee else np.log(curve)
+        freedom = _fit(t, exposures, counts, curve, variances, order, knee, inertia)
+        rows = exposures * (np.logaddexp(0, curve) if knee else np.exp(curve))
+        return rows / rows.sum()
+
+    # A first-order penalty would flatten each bracket, and so make a bar chart.
+    fit = axis.fit(maximise, iterate=order > 1)
+    if (censored := axis.grid.censored) is not None:  # A bracket fixes one number, however full.
+        freedom = min(freedom, censored.counts.size + np.count_nonzero(censored.exact))
+    return Estimate("spline", *fit, freedom - 1, axis.edges)
 
 
 @kernel

@@ -41,6 +41,16 @@ class EmpiricalCDF:
     def at_rank(self, rank: Array | float | list[float]) -> Array:
         return np.asarray(np.interp(rank, self.below, self.x))
 
+    def up_to(self, x: Array) -> Array:
+        """The rows up to these distances from the origin."""
+        return np.interp(x, self.x, self.below, left=0) if self.x.size else np.zeros(x.size)
+
+    def plus(self, edges: Array, counts: Array) -> "EmpiricalCDF":
+        """With more rows, spread evenly between these distances from the origin."""
+        own, more = (self.x[:-1], self.x[1:], np.diff(self.below)), (edges[:-1], edges[1:], counts)
+        spans = Spans(*map(np.append, own, more))
+        return EmpiricalCDF(self.origin, *_accumulate(spans.take(spans.counts > 0)), self.dispersion)
+
 
 def spread_out(spans: Spans, bounds: Array, blur: float, reach: float) -> tuple[Array, Array]:
     """The nodes of a curve through these spans, and the rows below each.
