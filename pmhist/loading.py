@@ -17,6 +17,8 @@ from pmhist.estimators.modified import ModifiedTally
 from pmhist.estimators.shifted import ShiftedTally
 from pmhist.estimators.spiked import SpikedTally
 from pmhist.fitting.joint.tally import JointFitTally
+from pmhist.fitting.univariate.fit import FitTally
+from pmhist.fitting.univariate.sketch import Sketch
 from pmhist.laws.joint.cells import CellCounts
 from pmhist.laws.joint.flow_mixture import DefensiveMixture, EllipticalMixture, FlowMixture
 from pmhist.laws.joint.grids import Grids
@@ -39,6 +41,7 @@ from pmhist.storage.schemas import SCHEMAS
 
 _CLASSES: tuple[Any, ...] = (
     *(UnivariateDensity, MultivariateDensity, Scoreboard),
+    *(FitTally, Sketch),
     *(Given, ModifiedTally, ShiftedTally, SpikedTally, Lattice),
     *(LogSpline, Logistic, PolynomialLaw, Mixture, ReweightedLaw, Marginal, Recipe),
     *(JointModifiedTally, JointFitTally, JointGridTally, CellCounts, Grids, Partition),

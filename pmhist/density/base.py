@@ -16,7 +16,9 @@ from pmhist.density.scoreboard import Scoreboard
 from pmhist.density.selection import Selection
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.arguments import as_probability
+from pmhist.sample.censoring import CensoredRows, as_censored_rows
 from pmhist.sample.intake import NanPolicy, as_rows
+from pmhist.sample.intervals import Intervals
 from pmhist.sample.rows import Sample
 from pmhist.storage import archive
 
@@ -53,11 +55,21 @@ class Tally(ABC):
         if np.prod(getattr(self, "cells", 0)) == 1:
             warnings.warn(
                 "This density is its reference alone, with one cell, so more rows cannot change "
-                "it. Fit again on all the rows, or start from "
-                "pmhist.modified_histogram(sample, density.reference, cells=32, smooth=True).",
+                "it. Fit again on all the rows with pmhist.fit, whose result goes on learning.",
                 skip_file_prefixes=(os.path.dirname(__file__),),
             )
         return self.plus(sample), scoreboard
+
+    def updated_by_intervals(self, rows: CensoredRows) -> tuple["Tally", Scoreboard | None]:
+        """As `updated`, with brackets or censored rows."""
+        raise TypeError(
+            "Only a density that pmhist.fit made of one column can learn from brackets or censored "
+            "rows. Pass exact rows, or fit again."
+        )
+
+    def origin(self, scoreboard: Scoreboard | None) -> str:
+        """What decided the estimate, in words; nothing if its parameters were given."""
+        return "" if scoreboard is None else scoreboard.label
 
     def recounted(self, sample: Sample) -> "Tally":
         """The same estimator on other rows alone, which is what a band resamples."""
@@ -135,13 +147,17 @@ class Density:
         return getattr(self.tally, "width", None)
 
     def update(
-        self, chunk: ArrayLike, *, counts: ArrayLike | None = None, nan_policy: NanPolicy = "raise"
+        self,
+        chunk: ArrayLike | Intervals,
+        *,
+        counts: ArrayLike | None = None,
+        nan_policy: NanPolicy = "raise",
     ) -> Self:
-        """Return the density with more rows counted on the same reference and cells.
+        """Return the density with more rows.
 
-        The result equals the estimate from all the rows at those parameters. Nothing is selected
-        again, so refit once the data have grown severalfold. With one cell, which is what `fit`
-        usually chooses, the rows change nothing, and a warning says so.
+        A density from `fit` is fitted again, to the new rows and a sketch of the old ones. Any
+        other keeps its reference and cells, and equals the estimate from all the rows at those
+        parameters; so select again once the data have grown severalfold.
 
         Parameters
         ----------
@@ -152,6 +168,10 @@ class Density:
         nan_policy : {"raise", "omit"}
             Whether rows with missing values are an error or are left out.
         """
+        if (censored := as_censored_rows(chunk, counts)) is not None:
+            tally, board = self.tally.updated_by_intervals(censored)
+            extent = self.extent and rounded_range(*censored.ends, *self.extent)
+            return type(self)(tally, self.names, None, board, extent)
         rows = as_rows(self._in_order(chunk), counts=counts, nan_policy=nan_policy)
         if not rows.size:
             return self
@@ -244,15 +264,17 @@ class Density:
 
     def __repr__(self) -> str:
         rows = f"; {self.tally.total:,.0f} rows" if self.tally.total else ""
-        chosen = "" if self.scoreboard is None else f"; {self.scoreboard.label}"
-        return f"<Density: {self.tally.label}{rows}{chosen}>"
+        origin = self.tally.origin(self.scoreboard)
+        return f"<Density: {self.tally.label}{rows}{origin and '; '}{origin}>"
 
 
 def _extent(sample: Sample, *ends: float) -> tuple[float, float] | None:
-    """The range of the rows and ``ends``, rounded outwards so that no row is kept."""
-    if sample.is_multivariate:
-        return None
-    low, high = min((sample.low, *ends)), max((sample.high, *ends))
+    return None if sample.is_multivariate else rounded_range(sample.low, sample.high, *ends)
+
+
+def rounded_range(*values: float) -> tuple[float, float]:
+    """The least and the greatest value, rounded outwards so that no row is kept."""
+    low, high = min(values), max(values)
     step = math.ldexp(1, math.frexp(high - low)[1] - 12)
     return float(low - low % step), float(high + -high % step)
 

@@ -8,14 +8,8 @@ import numpy as np
 from pmhist.density.multivariate import column_index
 from pmhist.estimators.joint.arguments import dimension
 from pmhist.numerics.arrays import Array
+from pmhist.sample.censoring import CensoredRows
 from pmhist.sample.rows import Sample
-
-
-def line_bounds(bounds: Any, sample: Sample) -> tuple[float, float]:
-    """The limits of one variable, infinite where there is none."""
-    low, high = as_bounds(bounds)
-    _check_inside(sample, low, high)
-    return low, high
 
 
 def column_bounds(bounds: Any, sample: Sample) -> tuple[Array, Array]:
@@ -33,7 +27,7 @@ def column_bounds(bounds: Any, sample: Sample) -> tuple[Array, Array]:
             f"from columns to pairs, with None for no bound; got {bounds!r}."
         )
     low, high = np.array([as_bounds(pair) for pair in pairs]).T.copy()
-    _check_inside(sample, low, high)
+    check_inside(sample, low, high)
     return low, high
 
 
@@ -51,9 +45,22 @@ def as_bounds(bounds: Any) -> tuple[float, float]:
     return low, high
 
 
-def _check_inside(sample: Sample, low: Any, high: Any) -> None:
+def check_inside(sample: Sample, low: Any, high: Any) -> None:
+    """Refuse rows beyond the bounds."""
     if outside := sample.count_outside(low, high):
         raise ValueError(
             f"{outside} row(s) lie outside the bounds, {low} to {high}: the sample runs from "
             f"{sample.low} to {sample.high}. Widen the bounds or remove those rows."
+        )
+
+
+def check_intervals_inside(rows: CensoredRows, low: float, high: float) -> None:
+    """Refuse exact rows beyond the bounds, and intervals with no part between them."""
+    if rows.exact.size:
+        check_inside(rows.exact, low, high)
+    lows, highs, counts = rows.intervals
+    if outside := counts @ ((highs <= low) | (lows >= high)):
+        raise ValueError(
+            f"{outside:,.0f} row(s) lie in intervals outside the bounds, {low} to {high}. Widen "
+            "the bounds or remove those rows."
         )

@@ -2,20 +2,16 @@
 
 from typing import Any, TypedDict, Unpack, overload
 
-import numpy as np
-
 from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.univariate import UnivariateDensity
-from pmhist.fitting.bounds import line_bounds
+from pmhist.fitting.bounds import as_bounds
 from pmhist.fitting.joint import fit as multivariate
-from pmhist.fitting.univariate.shortlist import choose
-from pmhist.laws.base import Law
+from pmhist.fitting.univariate import fit as univariate
 from pmhist.numerics.arrays import Seed
 from pmhist.sample.arguments import as_number
+from pmhist.sample.censoring import as_censored_rows
 from pmhist.sample.intake import AnyShape, Column, Columns, NanPolicy, as_sample
-from pmhist.sample.ties.reading import Ties, read_ties
-from pmhist.sample.value_counts import refuse_frequency_table, summarise
-from pmhist.selection.arguments import covering_references
+from pmhist.sample.intervals import Intervals
 from pmhist.selection.criteria import Criterion, check_criterion
 
 type _Either = UnivariateDensity | MultivariateDensity
@@ -36,7 +32,7 @@ class _Options(TypedDict, total=False):
 @overload
 def fit(sample: AnyShape, **options: Unpack[_Options]) -> _Either: ...  # type: ignore[overload-overlap]
 @overload
-def fit(sample: Column, **options: Unpack[_Options]) -> UnivariateDensity: ...
+def fit(sample: Column | Intervals, **options: Unpack[_Options]) -> UnivariateDensity: ...
 @overload
 def fit(sample: Columns, **options: Unpack[_Options]) -> MultivariateDensity: ...
 @overload
@@ -67,10 +63,12 @@ def fit(
     sample : array-like
         Observations in rows, with up to 20 columns. For several, the reference is the best of
         multinormals, Students, their mixtures and copulas, with curves and funnels straightened.
+        Brackets and censored rows of one variable go in as `Intervals`, SciPy's ``CensoredData``,
+        a histogram of the boost-histogram or hist packages, or NumPy's ``(counts, edges)``.
     weights : array-like, optional
         Relative weights of the rows. Smoothing follows their effective number.
     counts : array-like, optional
-        For a frequency table, the number of rows that each row of ``sample`` stands for.
+        For a frequency table, the number of rows that each row or interval stands for.
     bounds : (low, high), optional
         Known limits of the variable; either may be None. Without them the density is positive and
         continuous on the whole line. For several columns: one pair for all, a list with a pair
@@ -94,7 +92,7 @@ def fit(
     Returns
     -------
     Density
-        Its ``selection`` holds the short list and the scores.
+        Its ``selection`` holds the short list and the scores, and its ``update`` fits again.
 
     Warns
     -----
@@ -108,44 +106,25 @@ def fit(
     >>> density = pmhist.fit(waits, bounds=(0, None))
     >>> density.cdf([0, 1, 2]).round(1)
     array([0. , 0.6, 0.9])
+
+    The same from three brackets, the last of them open:
+
+    >>> brackets = pmhist.Intervals.from_edges([0, 0.5, 2, np.inf])
+    >>> pmhist.fit(brackets, counts=[787, 942, 271], bounds=(0, None)).cdf(1).round(1).item()
+    0.6
     """
     check_criterion(criterion)
-    data = as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
-    if data.is_multivariate:
-        if resolution is not None:
-            raise ValueError("resolution is for one column. Round the columns to their steps.")
-        return multivariate.fit(data, bounds, references, criterion, bool(smooth), rng)
-    limits = line_bounds(bounds, data)
-    refuse_frequency_table(data)
-    rows = summarise(data)
     step = None if resolution is None else as_number(resolution, "resolution", positive=True)
-    ties = read_ties(rows if step is None else rows.on_lattice(step, limits), limits)
-    ties.warn_of_point_masses()
-    named = None
-    set_aside: list[tuple[str, str]] = []
-    if references is not None:
-        kept, set_aside = covering_references(references, data, rows)
-        named = [(name, law) for name, law, _ in kept]
-    tally, board = choose(ties, named, criterion, bool(smooth), rng, set_aside)
-    if references is not None:
-        _refuse_distant_fit(tally.law, ties)
-    return UnivariateDensity.of(tally, data, board)
-
-
-@np.errstate(all="ignore")
-def _refuse_distant_fit(law: Law, ties: Ties) -> None:
-    """Cells follow the reference's quantiles, so they cannot repair one that lies elsewhere."""
-    rows = ties.value_counts(200)
-    distance = np.abs(
-        law.cdf(rows.values) - (np.cumsum(rows.counts) - rows.counts / 2) / rows.total
-    )
-    # The Kolmogorov distance that chance or a point mass explains, and a fifth of the rows more.
-    allowed = 0.2 + 2 * np.sqrt(ties.curve.dispersion / rows.total) + ties.point_masses.shares.sum()
-    if distance.max() > allowed:
-        low, high = rows.quantile([0.05, 0.95])
-        raise ValueError(
-            f"No reference is near the sample, which lies mostly between {low:.6g} and {high:.6g}: "
-            f"the best fit misplaces {distance.max():.0%} of the rows. Give a reference the "
-            "sample's location and scale, pass a family such as scipy.stats.norm to have them "
-            "fitted, or leave out references."
-        )
+    censored = as_censored_rows(sample, counts)
+    if censored is not None and weights is not None:
+        raise ValueError("Intervals take no weights. Pass how many rows each stands for as counts.")
+    if censored is None:
+        data = as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
+        if data.is_multivariate:
+            if resolution is not None:
+                raise ValueError("resolution is for one column. Round the columns to their steps.")
+            return multivariate.fit(data, bounds, references, criterion, bool(smooth), rng)
+    options = univariate.Options(as_bounds(bounds), step, criterion, bool(smooth))
+    if censored is not None:
+        return univariate.fit_censored(censored, options, references, rng)
+    return univariate.fit(data, options, references, rng)

@@ -13,6 +13,7 @@ from pmhist.storage.forms import (
     FLAG,
     NULL,
     TEXT,
+    Form,
     Lengths,
     Record,
     Schema,
@@ -31,6 +32,7 @@ from pmhist.storage.forms import (
 VERSION = 2
 # So that a small file cannot ask for much memory: the pieces of a law, and the cells of a point.
 _MOST_PIECES, _MOST_TOUCHED_CELLS = 10_000_000, 1024
+_MOST_SPANS = 2000
 
 _LAWS = (
     *("log spline", "logistic", "polynomial", "mixture"),
@@ -60,6 +62,20 @@ def _spline_knots(value: Any, _: Lengths) -> bool:
     return real("3 k")(value, {}) and value.shape[1] > 1
 
 
+def _spans(finite: bool) -> Form:
+    """Null, or rows of low ends, high ends and counts. Only intervals may be open, or many."""
+
+    def form(value: Any, _: Lengths) -> bool:
+        return (
+            real("3 k")(value, {})
+            and positive("k")(value[2], {})
+            and bool(np.all(value[0] <= value[1]))
+            and (not finite or (np.isfinite(value).all() and value.shape[1] <= _MOST_SPANS))
+        )
+
+    return either(NULL, form)
+
+
 def _pieces_fit(tally: Record) -> bool:
     gaps = np.diff(tally.keys)
     pieces = np.minimum(gaps, 2 * tally.lattice.offsets.size).sum()
@@ -85,7 +101,9 @@ def _density(tallies: tuple[str, ...], laws: tuple[str, ...], columns: str) -> S
 
 
 SCHEMAS = {
-    "univariate density": _density(("modified tally", "shifted tally", "spiked tally"), _LAWS, "1"),
+    "univariate density": _density(
+        ("modified tally", "fit tally", "shifted tally", "spiked tally"), _LAWS, "1"
+    ),
     "multivariate density": _density(
         ("joint modified tally", "joint fit tally", "joint grid tally"), _JOINT_LAWS, "d"
     ),
@@ -105,6 +123,22 @@ SCHEMAS = {
     ),
     "given tally": Schema(distribution=either(_LAW, _JOINT_LAW)),
     "modified tally": Schema(reference=_LAW, counts=count("n"), smooth=FLAG),
+    "fit tally": Schema(
+        reference=_LAW,
+        counts=count("n"),
+        smooth=FLAG,
+        sketch=record("sketch"),
+        resolution=either(NULL, positive()),
+        criterion=lambda value, _: TEXT(value, _) and value in ("yatracos", "kl", "l2"),
+        given_name=either(NULL, TEXT),
+    ),
+    "sketch": Schema(
+        lambda r: r.dispersion >= 1,
+        ties=_spans(finite=True),
+        bins=_spans(finite=True),
+        intervals=_spans(finite=False),
+        dispersion=positive(),
+    ),
     "shifted tally": Schema(
         _pieces_fit,
         kind=TEXT,

@@ -117,7 +117,8 @@ def test_the_reference_alone_can_win_and_the_repr_says_so():
     table = density.selection.table
     assert len(table) > 1
     assert density.cells == table.cells[table.score.idxmin()] == 1
-    assert all(word in repr(density) for word in ("reference alone", "lognormal", "yatracos"))
+    assert all(word in repr(density) for word in ("reference alone", "lognormal"))
+    assert "penalised likelihood, cells chosen from 2 by the yatracos" in repr(density)
 
 
 @pytest.mark.parametrize("criterion", ["yatracos", "kl", "l2"])
@@ -157,7 +158,7 @@ def test_fitting_imports_nothing_slow():
     assert not {"pymc", "scipy.stats", "scipy.optimize", "pandas", "matplotlib"} & set(loaded)
 
 
-def test_updating_the_reference_alone_says_that_it_changes_nothing():
+def test_updating_a_given_reference_alone_says_that_it_changes_nothing():
     with pytest.warns(UserWarning, match="cannot change it") as caught:
-        pmhist.fit(draw("lognormal", 1000)).update(draw("lognormal", 10))
+        pmhist.modified_histogram([1, 2, 4], stats.norm(), 1).update([3])
     assert caught[0].filename == __file__

@@ -13,6 +13,8 @@ from pmhist.numerics.arrays import Array
 from pmhist.sample.ties.curve import EmpiricalCDF, Spans
 from pmhist.sample.ties.reading import PointMasses, Ties
 
+# The edges of a guessed tail's cells, in units of its scale.
+_TAIL = np.linspace(0, 3, 25) ** 2
 
 
 def fit_intervals(low: Array, high: Array, counts: Array, bounds: tuple[float, float]) -> LogSpline:
@@ -37,23 +39,35 @@ def censored_reference(
         edges = grid.centre - curve.origin + grid.scale * np.sinh(grid.edges)
         censored = _counted(exact.curve, intervals, edges)
         mean = average(candidates(replace(grid, censored=censored), without), grid.size)
-        curve = _completed(exact.curve, edges, censored, mean.masses)
+        curve = _completed(exact.curve, edges, censored.imputed(mean.masses))
     completed = replace(exact, curve=curve)
     return with_spikes(interpolate(grid, mean.masses, mean.label, bounds), completed), completed
 
 
 def _first_guess(exact: EmpiricalCDF, intervals: Spans, walls: Array) -> EmpiricalCDF:
-    """A few steps towards Turnbull's estimate, on cells between the sample's own values."""
+    """Turnbull's estimate on cells between the sample's own values, with exponential tails.
+
+    No data correct the guess beyond the last limit, so it must not invent a peak or an edge there.
+    """
     ends = np.unique(np.r_[intervals.lows, intervals.highs, exact.x])
     ends = ends[np.isfinite(ends)]
-    edges = ends[np.unique(np.linspace(0, ends.size - 1, 200).round().astype(np.intp))]
-    reach = np.ptp(edges) / 2 * np.array([-1, 1])
-    is_open = np.isinf([intervals.lows.min(), intervals.highs.max()])
-    edges = np.union1d(edges, np.clip(edges[[0, -1]] + reach * is_open, *walls))
+    inner = ends[np.unique(np.linspace(0, ends.size - 1, 200).round().astype(np.intp))]
+    span = np.ptp(inner)
+    # One more cell on each side holds what lies beyond.
+    edges = np.r_[inner[0] - span, inner, inner[-1] + span]
     censored, masses = _counted(exact, intervals, edges), np.ones(edges.size - 1)
-    for _ in range(10):
+    masses[[0, -1]] = 1e4  # EM would take long to move rows there from the cells just before.
+    for _ in range(200):
         masses = censored.imputed(masses)
-    return _completed(exact, edges, censored, masses)
+    below = np.append(0, np.cumsum(masses))
+    # Each tail starts at the mean density of the nearer half of the range.
+    halves = np.diff(np.interp(inner[0] + span * np.array([0, 0.5, 1]), edges, below))
+    scales = span / 2 * np.clip(masses[[0, -1]] / (halves + 1), 0.02, 100)
+    reaches = np.minimum(_TAIL[-1] * scales, np.abs(walls - inner[[0, -1]])) / _TAIL[-1]
+    shares = -np.diff(np.exp(-_TAIL)) / (1 - np.exp(-_TAIL[-1]))
+    edges = np.r_[inner[0] - reaches[0] * _TAIL[:0:-1], inner, inner[-1] + reaches[1] * _TAIL[1:]]
+    masses = np.r_[masses[0] * shares[::-1], masses[1:-1], masses[-1] * shares]
+    return _completed(exact, edges, masses)
 
 
 def _counted(exact: EmpiricalCDF, intervals: Spans, edges: Array) -> CensoredCounts:
@@ -62,11 +76,9 @@ def _counted(exact: EmpiricalCDF, intervals: Spans, edges: Array) -> CensoredCou
     return CensoredCounts.of(counts, starts, stops, intervals.counts / exact.dispersion)
 
 
-def _completed(
-    exact: EmpiricalCDF, edges: Array, censored: CensoredCounts, masses: Array
-) -> EmpiricalCDF:
+def _completed(exact: EmpiricalCDF, edges: Array, rows: Array) -> EmpiricalCDF:
     """The exact rows and the imputed ones, which end where a sample of their size would."""
-    counts = censored.imputed(masses) * exact.dispersion - np.diff(exact.up_to(edges))
+    counts = rows * exact.dispersion - np.diff(exact.up_to(edges))
     below = np.append(0, np.cumsum(np.maximum(counts, 0)))
     spare = min(0.5, below[-1] / 10)
     nodes = np.unique(edges.clip(*np.interp([spare, below[-1] - spare], below, edges)))

@@ -72,7 +72,9 @@ def normal_mixtures(axis: Axis, most: int) -> Iterator[Estimate]:
     params, scores = np.array([middle, math.log(spread), 0.0]), list[float]()
     while True:
         free = np.arange(params.size)
-        fit = axis.fit(partial(scoring.maximise, scoring.NORMALS, axis.t, axis.log_widths, params, free))
+        fit = axis.fit(
+            partial(scoring.maximise, scoring.NORMALS, axis.t, axis.log_widths, params, free)
+        )
         # A narrow part had many more places in which to meet a chance cluster, and pays for them.
         search = np.clip(math.log(spread) - params[1::3] - 1.5, 0, 4).sum()
         estimate = Estimate("normal mixture", *fit, free.size - 1 + 1.6 * search, axis.edges)

@@ -1,11 +1,12 @@
 """The candidates of `fit`: a cheap score picks a few, and the criterion judges those."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
-from pmhist.density.base import Tally
 from pmhist.density.scoreboard import Scoreboard
+from pmhist.estimators.modified import ModifiedTally
 from pmhist.fitting.univariate.reference import builtin_reference, conform
 from pmhist.laws.base import Law
 from pmhist.numerics.arrays import Seed
@@ -28,7 +29,7 @@ def choose(
     smooth: bool,
     rng: Seed,
     set_aside: Sequence[tuple[str, str]] = (),
-) -> tuple[Tally, Scoreboard]:
+) -> tuple[ModifiedTally, Scoreboard]:
     """The winner among these named references, or the built-in one, counted on all rows."""
     if references is None:
         builtin = builtin_reference(sample)
@@ -47,7 +48,8 @@ def choose(
     board = judge(problem, criterion, set_aside)
     winner = candidates[board.winner]
     counted = sample.value_counts(1 if winner.cells == 1 else 1024 * min(winner.cells, 64))
-    return winner.tally(counted, smooth), board
+    law = cast(Law, winner.source)
+    return ModifiedTally.of_value_counts(law, winner.cells, smooth, counted), board
 
 
 def _ladder(rows: ValueCounts) -> list[int]:

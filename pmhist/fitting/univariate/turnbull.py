@@ -29,7 +29,7 @@ class CensoredCounts:
 
     @classmethod
     def of(cls, exact: Array, starts: Array, stops: Array, counts: Array) -> "CensoredCounts":
-        """From the ends of intervals, measured in cells. One shorter than a cell is exact enough."""
+        """From the ends of intervals, measured in cells. One under a cell long is exact enough."""
         is_short = stops - starts < 1
         first = np.minimum(starts[is_short], exact.size - 1).astype(np.intp)
         own = np.fmin((first + 1 - starts[is_short]) / (stops - starts)[is_short], 1)
@@ -67,7 +67,9 @@ class CensoredCounts:
             share = min(_FIRST_SIZE * _GROWTH**done / self.size, 1)
             masses = maximise(share * counts)
             counts, half_deviance = self.imputed(masses), self.half_deviance(masses)
-            if not np.isfinite(half_deviance) or (share == 1 and abs(previous - half_deviance) < 0.01):
+            if not np.isfinite(half_deviance) or (
+                share == 1 and abs(previous - half_deviance) < 0.01
+            ):
                 break
             previous = half_deviance if share == 1 else np.inf
         return masses

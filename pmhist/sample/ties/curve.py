@@ -49,7 +49,7 @@ class EmpiricalCDF:
         """With more rows, spread evenly between these distances from the origin."""
         own, more = (self.x[:-1], self.x[1:], np.diff(self.below)), (edges[:-1], edges[1:], counts)
         spans = Spans(*map(np.append, own, more))
-        return EmpiricalCDF(self.origin, *_accumulate(spans.take(spans.counts > 0)), self.dispersion)
+        return EmpiricalCDF(self.origin, *accumulate(spans.take(spans.counts > 0)), self.dispersion)
 
 
 def spread_out(spans: Spans, bounds: Array, blur: float, reach: float) -> tuple[Array, Array]:
@@ -61,20 +61,20 @@ def spread_out(spans: Spans, bounds: Array, blur: float, reach: float) -> tuple[
     if not is_wide.any():
         return spans.lows.repeat(2), np.append(0, np.cumsum(spans.counts).repeat(2)[:-1])
     wide, lone = spans.take(is_wide), spans.take(~is_wide)
-    x, below = _accumulate(wide)
+    x, below = accumulate(wide)
     if (full := wide.counts > 4 * _SLICE * size).any():
         lows, highs, counts = wide.take(full)
         ends = np.ones((2, full.size))
         ends[:, full] = _end_heights(lows, highs, x, below, bounds)
         slices = np.minimum(counts / (_SLICE * size), _MOST_SLICES).astype(np.intp)
-        x, below = _accumulate(wide, ends, subdivide(lows, highs, slices)[0])
+        x, below = accumulate(wide, ends, subdivide(lows, highs, slices)[0])
     x, below = x[::2], below[::2]
     if blur * size > 1:
         x, below = _blurred(x, below, blur * below[-1], reach)
-    return _accumulate(Spans(*map(np.append, (x[:-1], x[1:], np.diff(below)), lone)))
+    return accumulate(Spans(*map(np.append, (x[:-1], x[1:], np.diff(below)), lone)))
 
 
-def _accumulate(
+def accumulate(
     spans: Spans, ends: Array | None = None, cuts: Array | tuple[()] = ()
 ) -> tuple[Array, Array]:
     """Add up spans whose densities are flat, or parabolas with these heights at their ``ends``."""

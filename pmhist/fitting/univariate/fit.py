@@ -1,0 +1,196 @@
+"""`pmhist.fit` for one column, and the tally that lets its result go on learning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pmhist.density.base import Tally, rounded_range
+from pmhist.density.scoreboard import Scoreboard
+from pmhist.density.univariate import UnivariateDensity
+from pmhist.estimators.modified import ModifiedTally
+from pmhist.fitting.bounds import check_inside, check_intervals_inside
+from pmhist.fitting.univariate.censored import censored_reference
+from pmhist.fitting.univariate.shortlist import choose
+from pmhist.fitting.univariate.sketch import Sketch
+from pmhist.laws.base import Law
+from pmhist.numerics.arrays import Seed
+from pmhist.sample.censoring import CensoredRows
+from pmhist.sample.intake import as_rows, as_sample
+from pmhist.sample.rows import Sample
+from pmhist.sample.ties.curve import Spans
+from pmhist.sample.ties.reading import Ties, read_ties
+from pmhist.sample.value_counts import ValueCounts, refuse_frequency_table, summarise
+from pmhist.selection.arguments import covering_references
+
+type References = Sequence[tuple[str, Law]] | None
+type Reasons = Sequence[tuple[str, str]]
+
+
+class Options(NamedTuple):
+    """The checked arguments of `fit` that hold for later rows too."""
+
+    bounds: tuple[float, float]
+    resolution: float | None
+    criterion: str
+    smooth: bool
+
+
+@dataclass(frozen=True, eq=False)
+class FitTally(ModifiedTally):
+    """A modified histogram, with what it takes to choose its reference and cells again.
+
+    A reference that the user gave is kept, and has its ``given_name``.
+    """
+
+    record = "fit tally"
+    sketch: Sketch
+    resolution: float | None
+    criterion: str
+    given_name: str | None
+
+    @property
+    def options(self) -> Options:
+        return Options(self.reference.support, self.resolution, self.criterion, self.smooth)
+
+    def origin(self, scoreboard: Scoreboard | None) -> str:
+        notes = [] if self.given_name else ["reference averaged by penalised likelihood"]
+        if scoreboard is not None:
+            notes.append(scoreboard.label if self.given_name else f"cells {scoreboard.label}")
+        return "; ".join([", ".join(notes), *self.sketch.unknown_tails()])
+
+    def updated(self, sample: Sample, scoreboard: Scoreboard | None) -> "Outcome":
+        return self.updated_by_intervals(CensoredRows(sample, Spans(*np.empty((3, 0)))))
+
+    def updated_by_intervals(self, rows: CensoredRows) -> "Outcome":
+        options, sketch = self.options, self.sketch
+        check_intervals_inside(rows, *options.bounds)
+        if rows.exact.size:
+            sketch = sketch.plus_rows(summarise(rows.exact), options.bounds)
+        sketch, ties = sketch.plus_intervals(rows.intervals), None
+        if sketch.exact_size:
+            ties = _read(sketch.stand_ins(), options)
+            # Stand-ins for several rows each are not heavy rows.
+            dispersion = max(ties.copies, sketch.dispersion)
+            ties = replace(ties, curve=replace(ties.curve, dispersion=dispersion))
+            ties.warn_of_point_masses()
+        return _estimate(ties, sketch, options, self._references)
+
+    def recounted(self, sample: Sample) -> Tally:
+        if self.sketch.intervals.counts.size:
+            raise TypeError(
+                "A fit to brackets or censored rows has no band, since resampling needs to know "
+                "how they arose. Use pmhist.Learned for its uncertainty."
+            )
+        ties = _read(summarise(sample), self.options)
+        return choose(ties, self._references, self.criterion, self.smooth, 0)[0]
+
+    @property
+    def _references(self) -> References:
+        return [(self.given_name, self.reference)] if self.given_name else None
+
+
+type Outcome = tuple[FitTally, Scoreboard | None]
+
+
+def fit(sample: Sample, options: Options, references: Any, rng: Seed) -> UnivariateDensity:
+    """Estimate the density of exact rows."""
+    check_inside(sample, *options.bounds)
+    refuse_frequency_table(sample)
+    rows = summarise(sample)
+    ties = _read(rows, options)
+    ties.warn_of_point_masses()
+    sketch = Sketch().plus_rows(rows, options.bounds)
+    tally, board = _estimate(ties, sketch, options, *_covering(references, sample, rows), rng)
+    return UnivariateDensity.of(tally, sample, board)
+
+
+def fit_censored(
+    rows: CensoredRows, options: Options, references: Any, rng: Seed
+) -> UnivariateDensity:
+    """Estimate the density of rows of which some or all are known only to lie in intervals."""
+    lows, highs, counts = rows.intervals
+    if not counts.size:
+        return fit(as_sample(rows.exact), options, references, rng)
+    check_intervals_inside(rows, *options.bounds)
+    if not rows.exact.size and (np.isinf(lows) | np.isinf(highs)).all():
+        raise ValueError(
+            f"All {counts.sum():,.0f} rows are censored: none is exact or has two finite ends, so "
+            "they fix no density. Check which code marks an event. If left-censored values cannot "
+            "be negative, give them 0 as their low end."
+        )
+    if rows.exact.size + counts.sum() < 2:
+        raise ValueError("The intervals stand for fewer than 2 rows; at least 2 are needed.")
+    if not np.ptp(rows.ends):
+        raise ValueError(
+            f"Every exact row and every limit is {rows.ends[0]:g}, which fixes no scale. Use the "
+            "value itself, or give bounds as the open ends."
+        )
+    ties, sketch = None, Sketch().plus_intervals(rows.intervals)
+    if rows.exact.size:
+        exact = summarise(rows.exact)
+        ties, sketch = _read(exact, options), sketch.plus_rows(exact, options.bounds)
+        ties.warn_of_point_masses()
+    named: tuple[References, Reasons] = None, ()
+    if references is not None:
+        # A family is fitted to rows that the built-in reference imputes.
+        imputed = censored_reference(ties, sketch.intervals, options.bounds)[1].value_counts(5000)
+        named = _covering(references, as_rows(imputed.values), imputed)
+    tally, board = _estimate(ties, sketch, options, *named, rng)
+    return UnivariateDensity(tally, scoreboard=board, extent=rounded_range(*rows.ends))
+
+
+def _read(rows: ValueCounts, options: Options) -> Ties:
+    step, bounds = options.resolution, options.bounds
+    return read_ties(rows if step is None else rows.on_lattice(step, bounds), bounds)
+
+
+def _covering(references: Any, sample: Sample, rows: ValueCounts) -> tuple[References, Reasons]:
+    if references is None:
+        return None, ()
+    kept, set_aside = covering_references(references, sample, rows)
+    return [(name, law) for name, law, _ in kept], set_aside
+
+
+def _estimate(
+    exact: Ties | None,
+    sketch: Sketch,
+    options: Options,
+    references: References,
+    set_aside: Reasons = (),
+    rng: Seed = 0,
+) -> Outcome:
+    """From the exact rows and the sketch's intervals."""
+    ties, board, name, winner = exact, None, None, None
+    if ties is None or sketch.intervals.counts.size:
+        law, ties = censored_reference(exact, sketch.intervals, options.bounds)
+        if references is None:  # Rows that the reference itself imputed cannot judge its cells.
+            winner = ModifiedTally(law, np.array([ties.size]), options.smooth)
+    if winner is None:
+        winner, board = choose(ties, references, options.criterion, options.smooth, rng, set_aside)
+        if references is not None:
+            _refuse_distant_fit(winner.law, ties)
+            name = board.names[board.winner]
+    sketch = replace(sketch, dispersion=ties.curve.dispersion)
+    settings = options.smooth, sketch, options.resolution, options.criterion, name
+    return FitTally(winner.reference, winner.counts, *settings), board
+
+
+@np.errstate(all="ignore")
+def _refuse_distant_fit(law: Law, ties: Ties) -> None:
+    """Cells follow the reference's quantiles, so they cannot repair one that lies elsewhere."""
+    rows = ties.value_counts(200)
+    distance = np.abs(
+        law.cdf(rows.values) - (np.cumsum(rows.counts) - rows.counts / 2) / rows.total
+    )
+    # The Kolmogorov distance that chance or a point mass explains, and a fifth of the rows more.
+    allowed = 0.2 + 2 * np.sqrt(ties.curve.dispersion / rows.total) + ties.point_masses.shares.sum()
+    if distance.max() > allowed:
+        low, high = rows.quantile([0.05, 0.95])
+        raise ValueError(
+            f"No reference is near the sample, which lies mostly between {low:.6g} and {high:.6g}: "
+            f"the best fit misplaces {distance.max():.0%} of the rows. Give a reference the "
+            "sample's location and scale, pass a family such as scipy.stats.norm to have them "
+            "fitted, or leave out references."
+        )

@@ -1,0 +1,58 @@
+"""Histograms as users hold them: NumPy's pairs, and objects of the UHI protocol."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pmhist.numerics.arrays import Array
+from pmhist.sample.coerce import as_real_array
+
+
+class Histogram(NamedTuple):
+    """The sums of weights between edges and, where they are known, the sums of their squares."""
+
+    counts: Array
+    edges: Array
+    variances: Array | None = None
+
+
+def as_histogram(data: Any) -> Histogram | None:
+    """``(counts, edges)``, ``(counts, edges, variances)`` or a UHI histogram; otherwise None."""
+    if hasattr(type(data), "variances") and hasattr(data, "axes"):
+        data = _from_uhi(data)
+    elif not (
+        isinstance(data, tuple | list)
+        and len(data) in (2, 3)
+        and np.ndim(data[0]) == np.ndim(data[1]) == 1
+        and len(data[1]) == len(data[0]) + 1
+    ):
+        return None
+    counts, edges, *rest = data
+    sums = [_floats(part, "counts") for part in (counts, *rest) if part is not None]
+    if not np.isfinite(np.concatenate(sums, axis=None)).all():
+        raise ValueError("The histogram holds NaN or infinite counts. Give every bin a number.")
+    if sums[-1].shape != sums[0].shape or np.any(np.less(sums[1:], 0)):
+        raise ValueError("The histogram needs one variance for each bin, and none below zero.")
+    return Histogram(sums[0], as_edges(edges), *sums[1:])
+
+
+def as_edges(edges: Any) -> Array:
+    """Increasing bin edges, of which the outer two may be infinite."""
+    edges = _floats(edges, "edges")
+    if edges.ndim != 1 or edges.size < 2 or not (edges[1:] > edges[:-1]).all():
+        raise ValueError("Give at least two edges, in strictly increasing order.")
+    return edges
+
+
+def _floats(values: Any, name: str) -> Array:
+    return np.ma.asarray(as_real_array(values, name)[0], dtype=float).filled(np.nan)
+
+
+def _from_uhi(data: Any) -> tuple[Any, Any, Any]:
+    if len(data.axes) != 1 or data.kind != "COUNT":
+        raise ValueError("The histogram must hold counts along one axis. Project it onto one.")
+    [axis] = data.axes
+    # The bins of a discrete axis are labels, so they are numbered.
+    numbers = np.arange(len(axis) + 1) - 0.5
+    edges = numbers if axis.traits.discrete else [axis[0][0], *(high for _, high in axis)]
+    return data.values(), edges, data.variances()
