@@ -11,7 +11,7 @@ from pmhist.numerics.arrays import HUGE, Array, below
 from pmhist.numerics.roots import find_roots
 
 # Lower-tail probabilities: geometric in the tail, even in the bulk.
-_LEVELS = np.array([4.0**-k for k in range(17, 2, -1)] + [k / 32 for k in range(1, 17)])
+LEVELS = np.array([4.0**-k for k in range(17, 2, -1)] + [k / 32 for k in range(1, 17)])
 
 
 class Law(ABC):
@@ -87,7 +87,7 @@ class Law(ABC):
     def landmarks(self) -> Array:
         """Sorted points that no feature of the density hides between, out to tails of 1e-10."""
         with np.errstate(all="ignore"):
-            points = np.concatenate([self.ppf(_LEVELS), self.isf(_LEVELS[:-1])])
+            points = np.concatenate([self.ppf(LEVELS), self.isf(LEVELS[:-1])])
         return np.unique(points[np.isfinite(points)])
 
     @cached_property

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from pmhist.laws.base import Law
-from pmhist.numerics.arrays import Array, kernel
+from pmhist.laws.base import LEVELS, Law
+from pmhist.numerics.arrays import TINY, Array, kernel
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 # The slope in u beyond the outer knots. The density falls as |x|**-5, so it has a variance.
@@ -91,6 +91,13 @@ class LogSpline(Law):
         )
 
     @cached_property
+    def landmarks(self) -> Array:
+        """Near the usual quantiles. Solving for those would take a sixth of the time of `fit`."""
+        return np.union1d(
+            self._rough_quantiles(LEVELS), -self._mirror._rough_quantiles(LEVELS[:-1])
+        )
+
+    @cached_property
     def _mirror(self) -> "LogSpline":
         """The law of ``-x``, whose lower tail is this one's upper tail."""
         spline = -self.knots[::-1], self.heights[::-1].copy(), -self.slopes[::-1]
@@ -105,7 +112,11 @@ class LogSpline(Law):
     @cached_property
     def _middle(self) -> float:
         """Near the median. Each side of it is integrated from its own tail."""
-        return float(self._from_axis(np.interp([0.5], self._below, self.knots))[0])
+        return float(self._rough_quantiles(np.array([0.5]))[0])
+
+    def _rough_quantiles(self, levels: Array) -> Array:
+        beyond = np.log(np.minimum(levels / (self._below[0] or TINY), 1)) / _TAIL
+        return self._from_axis(np.interp(levels, self._below, self.knots) + beyond)
 
     def _log_lower_tail(self, x: Array) -> Array:
         logs = _log_below(self.knots, self.heights, self.slopes, self._below, self._to_axis(x))

@@ -113,4 +113,5 @@ def _unrounded(intervals: Spans, closed: str, exact: Sample) -> Spans:
         is_rounded = np.abs(steps - steps.round()) < 1e-3
     shifts = [[0.5 if closed == "right" else -0.5], [-0.5 if closed == "left" else 0.5]]
     lows, highs = ends + is_rounded * ties.step * np.array(shifts)
-    return Spans(*np.where(lows < highs, [lows, highs], ends), intervals.counts)
+    lows, highs = np.where(lows < highs, [lows, highs], ends)
+    return Spans(lows, highs, intervals.counts)

@@ -10,7 +10,9 @@ from scipy import stats
 
 import pmhist
 from pmhist import Intervals
-from tests.benchmarks.censored import EDGES, SCHEMES
+from pmhist.fitting.univariate.censored import censored_alike
+from pmhist.sample.value_counts import ValueCounts
+from tests.benchmarks.censored import EDGES, SCHEMES, right_censored
 from tests.benchmarks.yardstick.targets import TARGETS, mixture, single
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -157,6 +159,21 @@ def test_a_family_as_the_reference_is_fitted_to_the_censored_rows_too(rng):
     x = rng.normal(size=2000)
     density = pmhist.fit(Intervals.from_events(x.clip(max=0.5), x < 0.5), references=[stats.norm])
     assert (density.mean(), density.std()) == pytest.approx((0, 1), abs=0.1)
+
+
+def test_a_bands_replicates_are_censored_as_the_sample_was(rng):
+    rows = right_censored(rng.gamma(3, size=5000), rng.exponential(3, 5000))
+    density = pmhist.fit(rows)
+    draws = ValueCounts.of_rows(density.rvs(5000, rng))
+    exact, intervals = censored_alike(draws, density.tally.sketch, density.law, rng)
+    assert stats.ks_2samp(exact.values, rows.low[rows.is_exact]).statistic < 0.05
+    assert intervals.counts.sum() == pytest.approx(np.sum(~rows.is_exact), rel=0.04)
+
+
+def test_brackets_have_a_band(rng):
+    counts, x = np.histogram(INCOMES.sample(300, rng), EDGES)[0], np.array([20, 60])
+    lower, upper = pmhist.fit(Intervals.from_edges(EDGES), counts=counts).band(x)
+    assert np.all((lower < INCOMES.pdf(x)) & (INCOMES.pdf(x) < upper) & (upper < 2 * lower))
 
 
 def test_more_intervals_after_saving(rng, tmp_path):

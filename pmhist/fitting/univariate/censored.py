@@ -7,11 +7,14 @@ import numpy as np
 from pmhist.fitting.univariate.average import average, candidates
 from pmhist.fitting.univariate.grid import lay_grid
 from pmhist.fitting.univariate.reference import interpolate, with_spikes
+from pmhist.fitting.univariate.sketch import Sketch
 from pmhist.fitting.univariate.turnbull import CensoredCounts
+from pmhist.laws.base import Law
 from pmhist.laws.logspline import LogSpline
-from pmhist.numerics.arrays import Array
+from pmhist.numerics.arrays import HUGE, Array
 from pmhist.sample.ties.curve import EmpiricalCDF, Spans
 from pmhist.sample.ties.reading import PointMasses, Ties
+from pmhist.sample.value_counts import ValueCounts
 
 # The edges of a guessed tail's cells, in units of its scale.
 _TAIL = np.linspace(0, 3, 25) ** 2
@@ -44,6 +47,28 @@ def censored_reference(
     return with_spikes(interpolate(grid, mean.masses, mean.label, bounds), completed), completed
 
 
+@np.errstate(all="ignore")
+def censored_alike(
+    draws: ValueCounts, sketch: Sketch, law: Law, rng: np.random.Generator
+) -> tuple[ValueCounts, Spans]:
+    """Those of the draws from a law that stay exact, and new counts for the sketch's intervals.
+
+    If rows are coarsened at random, one that lies in an interval is recorded as that interval with
+    a chance of its count over its expected rows.
+    """
+    lows, highs, counts = sketch.intervals
+    masses = law.cdf(highs.clip(max=HUGE)) - law.cdf(lows.clip(min=-HUGE))
+    chances = np.minimum(counts / (draws.total * np.abs(masses)), 1)
+    changes = np.searchsorted(draws.values, np.append(lows, highs))
+    hidden = np.bincount(changes, np.append(chances, -chances), draws.values.size + 1).cumsum()[:-1]
+    low, high = sketch.exact_range
+    stays = np.clip(1 - hidden, 0, 1) * (low <= draws.values) * (draws.values <= high)
+    exact = replace(draws, counts=rng.binomial(draws.counts.astype(int), stays).astype(float))
+    size = max(round(draws.total - exact.total), 1)
+    redrawn = Spans(lows, highs, rng.multinomial(size, counts / counts.sum()).astype(float))
+    return exact.occupied(), redrawn.take(redrawn.counts > 0)
+
+
 def _first_guess(exact: EmpiricalCDF, intervals: Spans, walls: Array) -> EmpiricalCDF:
     """Turnbull's estimate on cells between the sample's own values, with exponential tails.
 
@@ -71,7 +96,7 @@ def _first_guess(exact: EmpiricalCDF, intervals: Spans, walls: Array) -> Empiric
 
 
 def _counted(exact: EmpiricalCDF, intervals: Spans, edges: Array) -> CensoredCounts:
-    starts, stops = np.interp(intervals[:2], edges, np.arange(edges.size))
+    starts, stops = (np.interp(ends, edges, np.arange(edges.size)) for ends in intervals[:2])
     counts = np.diff(exact.up_to(edges)) / exact.dispersion
     return CensoredCounts.of(counts, starts, stops, intervals.counts / exact.dispersion)
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pmhist.density.base import Tally, rounded_range
+from pmhist.density.base import rounded_range
 from pmhist.density.scoreboard import Scoreboard
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.modified import ModifiedTally
 from pmhist.fitting.bounds import check_inside, check_intervals_inside
-from pmhist.fitting.univariate.censored import censored_reference
+from pmhist.fitting.univariate.censored import censored_alike, censored_reference
 from pmhist.fitting.univariate.shortlist import choose
 from pmhist.fitting.univariate.sketch import Sketch
 from pmhist.laws.base import Law
@@ -77,14 +77,13 @@ class FitTally(ModifiedTally):
             ties.warn_of_point_masses()
         return _estimate(ties, sketch, options, self._references)
 
-    def recounted(self, sample: Sample) -> Tally:
-        if self.sketch.intervals.counts.size:
-            raise TypeError(
-                "A fit to brackets or censored rows has no band, since resampling needs to know "
-                "how they arose. Use pmhist.Learned for its uncertainty."
-            )
-        ties = _read(summarise(sample), self.options)
-        return choose(ties, self._references, self.criterion, self.smooth, 0)[0]
+    def recounted(self, sample: Sample) -> "FitTally":
+        rows, intervals = summarise(sample), self.sketch.intervals
+        if intervals.counts.size:
+            rng = np.random.default_rng(sample.fingerprint)
+            rows, intervals = censored_alike(rows, self.sketch, self.law, rng)
+        ties = _read(rows, self.options) if rows.total else None
+        return _estimate(ties, Sketch(intervals=intervals), self.options, self._references)[0]
 
     @property
     def _references(self) -> References:

@@ -23,8 +23,8 @@ def builtin_reference(sample: Ties) -> LogSpline:
         grid = lay_grid(sample.curve, sample.bounds, cut)
         mean = average(candidates(grid), grid.size)
         laws.append(interpolate(grid, mean.masses, mean.label, sample.bounds))
-        # A noisy fit, as detailed as the cells, depends on where they fall: average over shifts.
-        if mean.parameters < max(grid.counts.size / 4, grid.size / 1000):
+        # A noisy fit with dozens of peaks depends on where the cells fall, so average over shifts.
+        if mean.parameters < max(75, grid.size / 1000):
             break
     return with_spikes(laws[0] if len(laws) == 1 else _mean_density(laws), sample)
 

@@ -68,8 +68,9 @@ def _evaluate(
 def half_deviance(masses: Array, counts: Array) -> float:
     """By how much these masses miss the greatest log-likelihood."""
     size, total = counts.sum(), 0.0
-    for k in np.flatnonzero(counts):
-        total += counts[k] * math.log(counts[k] / (size * masses[k] + FLOOR))
+    for k in range(counts.size):
+        if counts[k] > 0:
+            total += counts[k] * math.log(counts[k] / (size * masses[k] + FLOOR))
     return total
 
 
@@ -93,12 +94,11 @@ def maximise(
             gradient, information = _score(masses, counts, slopes)
         else:
             damping = max(8 * damping, 0.02)
-        if least == np.inf or not free.size or not np.isfinite(information.sum()):
+        if least == np.inf:
             break
-        inflation = np.diag(np.diag(information) * (1e-6 + damping) + 1e-6)
-        step = np.linalg.solve(information + inflation, gradient)
+        step = _solve(information, damping, gradient)
         # A shape that misses by far is not worth polishing.
-        if not gradient @ step / 2 > 0.03 + 0.002 * max(least - t.size / 2, 0.0):
+        if not (gradient * step).sum() / 2 > 0.03 + 0.002 * max(least - t.size / 2, 0.0):
             break
         # No step moves a centre by over two of its scales, or a logarithm by over one.
         longest = 1.0
@@ -114,7 +114,42 @@ def maximise(
 
 @kernel
 def _score(masses: Array, counts: Array, slopes: Array) -> tuple[Array, Array]:
-    """The gradient of the log-likelihood, and the Fisher information."""
-    expected = counts.sum() * masses * (counts.sum() * masses > 1e-8)
-    centred = slopes - expected @ slopes / expected.sum()
-    return counts * expected / (expected + FLOOR) @ centred, centred.T * expected @ centred
+    """The gradient of the log-likelihood, and the lower triangle of the Fisher information."""
+    rows, size = counts.sum(), slopes.shape[1]
+    gradient, mean, information = np.zeros(size), np.zeros(size), np.zeros((size, size))
+    explained = 0.0
+    for k in range(counts.size):
+        expected = rows * masses[k]
+        if expected > 1e-8:
+            own = counts[k] * expected / (expected + FLOOR)
+            explained += own
+            for i in range(size):
+                gradient[i] += own * slopes[k, i]
+                mean[i] += masses[k] * slopes[k, i]
+                for j in range(i + 1):
+                    information[i, j] += expected * slopes[k, i] * slopes[k, j]
+    for i in range(size):
+        gradient[i] -= explained * mean[i]
+        for j in range(i + 1):
+            information[i, j] -= rows * mean[i] * mean[j]
+    return gradient, information
+
+
+@kernel
+def _solve(lower: Array, damping: float, right: Array) -> Array:
+    """Cholesky's method with the diagonal inflated. NumPy's solver takes seconds to compile."""
+    root, out = lower.copy(), right.copy()
+    for i in range(out.size):
+        root[i, i] += root[i, i] * (1e-6 + damping) + 1e-6
+        for j in range(i + 1):
+            for k in range(j):
+                root[i, j] -= root[i, k] * root[j, k]
+            root[i, j] = root[i, j] / root[j, j] if j < i else math.sqrt(root[i, i])
+        for k in range(i):
+            out[i] -= root[i, k] * out[k]
+        out[i] /= root[i, i]
+    for i in range(out.size - 1, -1, -1):
+        for k in range(i + 1, out.size):
+            out[i] -= root[k, i] * out[k]
+        out[i] /= root[i, i]
+    return out

@@ -33,11 +33,16 @@ class Sketch:
     def exact_size(self) -> float:
         return float(self.ties.counts.sum() + self.bins.counts.sum())
 
+    @property
+    def exact_range(self) -> tuple[float, float]:
+        lows, highs, _ = _joined(self.ties, self.bins)
+        return lows.min(initial=np.inf), highs.max(initial=-np.inf)
+
     @np.errstate(all="ignore")
     def plus_rows(self, rows: ValueCounts, bounds: tuple[float, float]) -> Self:
         """With these exact rows too."""
         bars = Bars.of(rows.occupied())
-        new = Spans(*(bars.origin + bars.ends), bars.counts)
+        new = Spans(bars.origin + bars.ends[0], bars.origin + bars.ends[1], bars.counts)
         is_tie = bars.is_tie | np.isin(new.lows, self.ties.lows)
         ties = _merged(self.ties, new.take(is_tie))
         is_kept = np.argsort(np.argsort(-ties.counts)) < _MOST_TIES
@@ -123,7 +128,9 @@ def _blurred(lone: Spans, everything: Spans, bounds: tuple[float, float]) -> Spa
     nearest = np.fmin.reduce(np.where(distances > least, distances, np.nan))
     grain = 2 ** np.floor(np.log2(np.fmax(nearest, least)))
     lows, highs = np.floor(lone.lows / grain) * grain, (np.floor(lone.highs / grain) + 1) * grain
-    return Spans(*np.clip([np.minimum(lows, bounds[1] - grain), highs], *bounds), lone.counts)
+    return Spans(
+        np.minimum(lows, bounds[1] - grain).clip(*bounds), highs.clip(*bounds), lone.counts
+    )
 
 
 def _coarsened(bins: Spans) -> Spans:

@@ -43,7 +43,7 @@ def smooth(axis: Axis, order: int, knee: float = 0.0, inertia: float = 0.3) -> E
     # A first-order penalty would flatten each bracket, and so make a bar chart.
     fit = axis.fit(maximise, iterate=order > 1)
     if (censored := axis.grid.censored) is not None:  # A bracket fixes one number, however full.
-        freedom = min(freedom, censored.counts.size + np.count_nonzero(censored.exact))
+        freedom = min(freedom, censored.counts.size + int(np.count_nonzero(censored.exact)))
     return Estimate("spline", *fit, freedom - 1, axis.edges)
 
 
