@@ -57,7 +57,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # The other public names need PyMC, which takes seconds to import and fitting does without.
-    if name in ("diagnostics", "ops"):
+    if name in ("bambi", "diagnostics", "ops"):
         return import_module(f"pmhist.{name}")
     if name in __all__:
         return getattr(import_module("pmhist.distributions"), name)

@@ -10,6 +10,7 @@ import pymc as pm
 from xarray import DataTree
 
 from pmhist.diagnostics import calibration, evidence, graph, groups, sampling
+from pmhist.diagnostics.bambi_fits import unwrapped
 from pmhist.diagnostics.means import means
 from pmhist.diagnostics.modes import better_mode
 from pmhist.diagnostics.placement import LooPit, placements
@@ -59,7 +60,7 @@ def check(
     ----------
     idata : xarray.DataTree
         What ``pm.sample`` returned.
-    model : pm.Model, optional
+    model : pm.Model or bambi.Model, optional
         Its model; by default, that of the enclosing ``with`` block. Without one, ``idata`` must
         hold both groups already, and a fitted density cannot be examined.
     var_name : str, optional
@@ -89,19 +90,20 @@ def check(
     """
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must be between 0 and 1, not {alpha}.")
-    names, model = groups.observed_names(idata, var_name), groups.current_model(model)
+    names = groups.observed_names(idata, var_name)
     size = sum(idata["observed_data"][name].size for name in names)
     if size > MOST_OBSERVATIONS:
         raise ValueError(
             f"There are {size:,} observations, and check's limit is {MOST_OBSERVATIONS:,}. Fit "
             "the model to a random subset, and check that."
         )
+    rng, draws = np.random.default_rng(rng), max(_MOST_ENTRIES // max(size, 1), _LEAST_DRAWS)
+    filled, model, terms = unwrapped(idata, model, draws, rng)
     if model is not None:
         groups.check_same_data(idata, model)
-    rng = np.random.default_rng(rng)
 
     findings = [sampling.convergence(idata, model)]
-    idata = groups.thinned(idata, max(_MOST_ENTRIES // max(size, 1), _LEAST_DRAWS))
+    idata = groups.thinned(filled, draws)
     idata = groups.with_log_likelihood(idata, model, names)
     with warnings.catch_warnings(action="ignore"):  # ArviZ's on Pareto k becomes a finding.
         loos = {name: sampling.pointwise_loo(idata, name) for name in names}
@@ -115,8 +117,9 @@ def check(
     for name, loo in loos.items():
         findings.append(replace(sampling.influence(loo), variable=name))
         predictors = graph.predictors(idata, model, name, loo.pareto_k.shape)
-        if against is not None and name == groups.only_name(idata, var_name):
-            predictors = graph.extra_predictors(against, loo.pareto_k.size) | predictors
+        for given in (terms, against):
+            if given is not None and name == groups.only_name(idata, var_name):
+                predictors = graph.extra_predictors(given, loo.pareto_k.size) | predictors
         fitted = None if model is None else graph.FittedLikelihood.of(model[name])
         reach = evidence.within_reach(fitted, loo.pareto_k.size, rng)
         for column in placed[name]:
@@ -129,10 +132,10 @@ def check(
         if model is not None:
             support = _density_findings(idata, model, name, loo, placed[name], level)
             findings += [replace(finding, variable=name) for finding in support]
-    if model is None:
+    if model is None and terms is None:
         message = "With no model, any fitted density in it could not be examined."
         findings.append(Finding("tails", "skipped", message, "Pass the model as well."))
-    elif modes := better_mode(idata, model):
+    elif model is not None and (modes := better_mode(idata, model)):
         findings.insert(1, modes)
     learned = {name for name in names if graph.is_learned(idata, model, name)}
     for position, finding in enumerate(findings):

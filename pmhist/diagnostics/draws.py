@@ -1,6 +1,6 @@
 """Evaluate parts of a model under each posterior draw, and summarise the results."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pymc as pm
 import xarray as xr
 from pytensor.graph.basic import Variable
 from pytensor.graph.replace import clone_replace
+from pytensor.graph.traversal import ancestors
 
 SAMPLE_DIMS = ("chain", "draw")
 
@@ -17,12 +18,18 @@ def per_draw(
     model: pm.Model,
     outputs: Sequence[Variable],
     given: Mapping[Variable, Variable] | None = None,
+    stored: Iterable[Variable] = (),
     **compile_kwargs: Any,
 ) -> Iterator[list[np.ndarray]]:
-    """The outputs, chain by chain, with other observed variables at their data and not redrawn."""
-    blanks = {rv: rv.type() for rv in model.free_RVs}
+    """The outputs, chain by chain, with other observed variables at their data and not redrawn.
+
+    ``stored`` are further inputs, which the posterior holds under their names.
+    """
+    needed = set(ancestors(outputs))
+    blanks = {rv: rv.type() for rv in model.free_RVs if rv in needed}
     data = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs if rv not in outputs}
     outputs = clone_replace(list(outputs), blanks | data | dict(given or {}), rebuild_strict=False)
+    blanks |= {each: each for each in stored}
     evaluate = pm.compile(
         list(blanks.values()),
         outputs,

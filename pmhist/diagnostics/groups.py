@@ -36,6 +36,11 @@ def check_draws(idata: Any, model: pm.Model | None) -> None:
         raise TypeError(f"idata must be what pm.sample returns, not {type(idata).__name__}.")
     if "posterior" not in idata.children:
         raise ValueError("idata has no posterior. Pass what pm.sample returns.")
+    if model and idata["posterior"].attrs.get("modeling_interface") == "bambi":
+        raise ValueError(
+            "Bambi changes its trace after sampling, so its PyMC model would misread it. Use the "
+            "bambi.Model's own predict and compute_log_likelihood."
+        )
     if model and (
         absent := [rv.name for rv in model.free_RVs if rv.name not in idata["posterior"]]
     ):

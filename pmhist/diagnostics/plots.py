@@ -14,6 +14,7 @@ from pmhist.adapters.adapt import as_law
 from pmhist.density.plot import as_text, bar_edges, curve_points, new_axes, view_limits
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.diagnostics import groups
+from pmhist.diagnostics.bambi_fits import unwrapped
 from pmhist.diagnostics.censoring import stored_intervals
 from pmhist.diagnostics.draws import SAMPLE_DIMS
 from pmhist.diagnostics.report import Report
@@ -45,7 +46,7 @@ def plot_ppc(
     ----------
     idata : xarray.DataTree or Report
         What ``pm.sample`` or `check` returned. It is not changed.
-    model : pm.Model, optional
+    model : pm.Model or bambi.Model, optional
         Needed if ``idata`` has no predictive draws; by default, the enclosing model.
     var_name : str, optional
         The observed variable, where there are several. All its entries are pooled.
@@ -70,10 +71,11 @@ def plot_ppc(
     """
     idata = idata.idata if isinstance(idata, Report) else idata
     name = groups.only_name(idata, var_name)
+    idata, model, _ = unwrapped(idata, model, 400, rng)
     observed = groups.observations(idata, name).ravel()
     if "posterior_predictive" not in idata.children:
         idata = groups.thinned(idata, 400)
-    idata = groups.with_predictive(idata, groups.current_model(model), [name], rng)
+    idata = groups.with_predictive(idata, model, [name], rng)
     draws = idata["posterior_predictive"][name].transpose(*SAMPLE_DIMS, ...).values
     replicates = draws.reshape(-1, observed.size)
     replicates = replicates[:: max(len(replicates) // 400, 1)]

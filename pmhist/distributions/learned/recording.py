@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pmhist.distributions.learned.outcome import Center
 from pmhist.distributions.learned.support import STEP_TOLERANCE, Support
@@ -72,7 +73,7 @@ def _on_steps(support: Support, step: float, exact: Array) -> Support:
     return Support(float(low), float(high), step, origin)
 
 
-def _overlaps(ranges: Intervals, support: Support) -> Array:
+def _overlaps(ranges: Intervals, support: Support) -> NDArray[np.bool_]:
     """Whether each range holds a step, or else a stretch, of the support."""
     if not support.step:
         return np.maximum(ranges.low, support.low) < np.minimum(ranges.high, support.high)
