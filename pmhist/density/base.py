@@ -83,7 +83,7 @@ class Tally(ABC):
         """A smooth form of the estimate, which stands for the truth in resampling."""
         return self.law
 
-    def cells_per_unit(self, density: Array) -> Array | float:
+    def cells_per_unit(self, density: Array, scoreboard: Scoreboard | None) -> Array | float:
         """Where the estimate has these heights, the fewest cells whose noise a band must allow."""
         return 0.0
 
@@ -224,7 +224,7 @@ class Density:
         pilot, size = replace(self, tally=Given(tally.pilot)), max(round(tally.total), 2)
         samples = pilot._resamples(size, np.random.default_rng(rng))
         replicates = (replace(self, tally=tally.recounted(rows)).pdf(x) for rows in samples)
-        cells = tally.cells_per_unit(estimate)
+        cells = tally.cells_per_unit(estimate, self.scoreboard)
         return bootstrap_band(estimate, pilot.pdf(x), replicates, size, cells, prob)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -10,6 +10,7 @@ from pmhist.adapters.adapt import as_law
 from pmhist.adapters.joint import as_reference
 from pmhist.density.base import Tally
 from pmhist.density.multivariate import MultivariateDensity
+from pmhist.density.scoreboard import Scoreboard
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.joint.arguments import dimension
 from pmhist.estimators.joint.modified import JointModifiedTally, as_partition
@@ -23,9 +24,10 @@ from pmhist.sample.rows import Sample
 from pmhist.sample.value_counts import ValueCounts
 
 MOST_CELLS = 1_000_000
-# A few cells cannot show the error of a reference that was fitted or chosen on the same rows. It is
-# about that of so many cells; tests/benchmarks/bands.py measures the coverage that this gives.
-_REFERENCE_CELLS = 8
+# Cells cannot show the error of a reference that was fitted or chosen on the same rows. It is about
+# that of so many cells, at least and at most; tests/benchmarks/bands.py measures the coverage.
+_REFERENCE_CELLS = 8, 32
+_CHOICE_CELLS = 2.5
 
 
 def modified_histogram(
@@ -138,8 +140,10 @@ class ModifiedTally(Tally):
     def pilot(self) -> Law:
         return replace(self, smooth=True).law
 
-    def cells_per_unit(self, density: Array) -> Array:
-        return _REFERENCE_CELLS * density
+    def cells_per_unit(self, density: Array, scoreboard: Scoreboard | None) -> Array:
+        # The fewer rows judged a choice, the worse a candidate can be and still win.
+        held_out = scoreboard and scoreboard.holdout * scoreboard.splits / scoreboard.rows
+        return np.clip(_CHOICE_CELLS / held_out if held_out else 0, *_REFERENCE_CELLS) * density
 
     @cached_property
     def _locator(self) -> Locator:

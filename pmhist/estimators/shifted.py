@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pmhist.density.base import Tally
+from pmhist.density.scoreboard import Scoreboard
 from pmhist.estimators.lattice import Lattice
 from pmhist.laws.base import Law
 from pmhist.laws.joint.cells import CellCounts
@@ -77,7 +78,7 @@ class ShiftedTally(Tally):
     def pilot(self) -> Law:
         return replace(self, smooth=True).law
 
-    def cells_per_unit(self, density: Array) -> float:
+    def cells_per_unit(self, density: Array, scoreboard: Scoreboard | None) -> float:
         # The integral of the squared kernel, which is a box for one grid and a triangle for many.
         return (2 + 1 / self.lattice.shifts**2) / 3 / self.width
 

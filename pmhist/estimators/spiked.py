@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pmhist.density.base import Tally
+from pmhist.density.scoreboard import Scoreboard
 from pmhist.estimators.shifted import ShiftedTally
 from pmhist.laws.base import Law
 from pmhist.laws.logistic import Logistic
@@ -62,8 +63,8 @@ class SpikedTally(Tally):
     def pilot(self) -> Law:
         return self._beside(replace(self.others, smooth=True))
 
-    def cells_per_unit(self, density: Array) -> float:
-        return self.others.cells_per_unit(density)
+    def cells_per_unit(self, density: Array, scoreboard: Scoreboard | None) -> float:
+        return self.others.cells_per_unit(density, scoreboard)
 
     @cached_property
     def law(self) -> Law:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pmhist.density.base import Tally
+from pmhist.density.scoreboard import Scoreboard
 from pmhist.estimators.joint.arguments import as_points, check_taps
 from pmhist.estimators.joint.widths import (
     spread,
@@ -86,7 +87,7 @@ class JointGridTally(Tally):
             return super().recounted(sample)
         return replace(self, counts=_count(self.grids, sample))
 
-    def cells_per_unit(self, density: Array) -> float:
+    def cells_per_unit(self, density: Array, scoreboard: Scoreboard | None) -> float:
         return float(np.prod(2 / 3 / self.width))
 
     def plus(self, sample: Sample) -> "JointGridTally":

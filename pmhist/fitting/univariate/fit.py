@@ -15,7 +15,7 @@ from pmhist.fitting.univariate.censored import censored_alike, censored_referenc
 from pmhist.fitting.univariate.shortlist import choose
 from pmhist.fitting.univariate.sketch import Sketch
 from pmhist.laws.base import Law
-from pmhist.numerics.arrays import Seed
+from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.censoring import CensoredRows
 from pmhist.sample.intake import as_rows, as_sample
 from pmhist.sample.rows import Sample
@@ -84,6 +84,10 @@ class FitTally(ModifiedTally):
             rows, intervals = censored_alike(rows, self.sketch, self.law, rng)
         ties = _read(rows, self.options) if rows.total else None
         return _estimate(ties, Sketch(intervals=intervals), self.options, self._references)[0]
+
+    def cells_per_unit(self, density: Array, scoreboard: Scoreboard | None) -> Array:
+        # A built-in reference is fitted again to each resample, which shows its error.
+        return super().cells_per_unit(density, None) if self.given_name else np.zeros_like(density)
 
     @property
     def _references(self) -> References:
