@@ -90,7 +90,7 @@ class Tally(ABC):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Density:
-    """A fitted density. It is immutable, and holds counts but none of the rows.
+    """A fitted density. It is immutable, and holds counts in place of the rows.
 
     Every estimator returns one: a `UnivariateDensity` for a sample of shape ``(n,)`` and a
     `MultivariateDensity` for ``(n, d)``.
@@ -230,8 +230,8 @@ class Density:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the density and its selection to a file that `pmhist.load` reads.
 
-        The file holds parameters and counts, but no pickle and none of the rows. If writing fails,
-        any old file at ``path`` is left whole.
+        The file holds no pickle. That of a `fit` shows roughly where every row lies; save its
+        `reference` to leave that out. If writing fails, any old file at ``path`` is left whole.
 
         Raises
         ------

@@ -29,7 +29,7 @@ from pmhist.storage.forms import (
     share,
 )
 
-VERSION = 2
+VERSION = 3
 # So that a small file cannot ask for much memory: the pieces of a law, and the cells of a point.
 _MOST_PIECES, _MOST_TOUCHED_CELLS = 10_000_000, 1024
 _MOST_SPANS = 2000

@@ -96,7 +96,7 @@ def test_an_array_that_is_cut_short_or_far_off_is_refused_or_usable(file, write)
     for name in list(contents)[1:]:
         array = np.load(BytesIO(contents[name]))
         edits = [np.delete(array, -1, axis) for axis in range(array.ndim)]
-        for edited in [*edits, array + 10**6] if array.dtype.kind == "i" else edits:
+        for edited in [*edits, array + np.int64(10**6)] if array.dtype.kind == "i" else edits:
             try:
                 density = pmhist.load(write(contents | {name: as_bytes(edited)}))
             except ValueError:

@@ -56,6 +56,7 @@ def records_in(path):
     return set(re.findall(r'"record": "(.+)"', members(path)["manifest.json"].decode()))
 
 
+@pytest.mark.filterwarnings("ignore:The sample has a point mass")
 @pytest.mark.filterwarnings("ignore:This density is its reference alone")
 def test_every_kind_reloads_to_identical_values(densities, path):
     for name, density in densities.items():
@@ -81,6 +82,18 @@ def test_files_of_every_version_still_load(file):
     np.testing.assert_allclose(probe(density), expected, rtol=1e-9)
     if rows := density.tally.total:
         assert density.update(density.rvs(50, rng=0)).tally.total == pytest.approx(rows + 50)
+
+
+@pytest.mark.parametrize("file", sorted(FOLDER.glob("version*/fit.pmhist")))
+def test_files_of_every_version_recognise_their_sample(file):
+    assert pmhist.load(file).was_estimated_from(np.random.default_rng(0).gamma(3, 0.5, 400))
+
+
+@pytest.mark.parametrize("name", ["fit", "joint_fit"])
+def test_the_reference_of_a_fit_is_saved_without_its_sketch(name, path):
+    density = pmhist.load(FOLDER / "version3" / f"{name}.pmhist")
+    np.testing.assert_array_equal(probe(reloaded(density.reference, path)), probe(density))
+    assert not records_in(path) & {"sketch", "joint fit tally"}
 
 
 def test_the_stored_files_hold_every_record():
@@ -240,7 +253,7 @@ def test_foreign_files_are_refused(path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version": 2', b'"version": 3', r"version 3, newer.*Upgrade"),
+        (b'"version": 3', b'"version": 4', r"version 4, newer.*Upgrade"),
         (b"pmhist density", b"other", "not a pmhist"),
         (b"modified tally", b"pathlib:Path", "damaged"),
         (b'"name": "norm"', b'"name": "describe"', "does not reproduce"),

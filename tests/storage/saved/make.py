@@ -31,6 +31,8 @@ def kinds():
     references = {"normal": stats.multivariate_normal, "wide": stats.multivariate_t([1, 3], 4)}
     return {
         "fit": pmhist.fit(x, bounds=(0, None)),
+        "fit_censored": pmhist.fit(pmhist.Intervals.from_events(np.minimum(x, 2.5), x < 2.5)),
+        "fit_rounded": pmhist.fit(x.round(1), references={"gamma": stats.gamma(3, -0.1, 0.5)}),
         "select": pmhist.select(x, references=[stats.gamma, stats.norm], cells=range(1, 5)).density,
         "histogram": pmhist.histogram(x, 0.5),
         "ash": pmhist.ash(x, 0.8, 4),
