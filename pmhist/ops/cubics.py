@@ -15,8 +15,11 @@ from pmhist.numerics.piecewise import Piecewise
 from pmhist.ops.kernels import buckets, evaluate
 
 _SLOPE_TOLERANCE = 1e-5
+# A log-density whose value is this close may have a looser slope. Otherwise each knot of a spline
+# would be left to a search, or need cubics too many for the cache.
+_CLOSE_VALUE, _LOOSER = 5e-8, 20
 _MOST_BUCKETS = 1 << 14  # Numba does not cache code that holds an array of over a megabyte.
-_SLOW_SHARE = 0.02  # Finer cubics would cost more in cache misses than they save.
+_SLOW_SHARE = 0.005  # Finer cubics would cost more in cache misses than they save.
 
 
 class LookupTable(NamedTuple):
@@ -110,7 +113,9 @@ def _fitted(table: Piecewise, axis: Array, half: int, slope_floor: float) -> Loo
     value, slope = exact(probes)
     fast_value, fast_slope = exact._replace(cubics=trial)(probes)
     error = np.maximum(np.abs(fast_slope - slope), np.abs(fast_value - value) / widths[owner])
-    trial[owner[~(error <= _SLOPE_TOLERANCE * (np.abs(slope) + slope_floor))]] = np.nan
+    is_close = (slope_floor > 0) & (np.abs(fast_value - value) <= _CLOSE_VALUE)
+    allowed = _SLOPE_TOLERANCE * np.where(is_close, _LOOSER, 1) * (np.abs(slope) + slope_floor)
+    trial[owner[~(error <= allowed)]] = np.nan
     trial[~np.isfinite(trial).all(axis=1)] = np.nan
     return exact._replace(cubics=trial)
 

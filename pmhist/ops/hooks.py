@@ -11,7 +11,7 @@ from pytensor.graph.rewriting.basic import in2out, node_rewriter
 
 from pmhist.ops.lookup import Lookup
 from pmhist.ops.steps import Stepwise
-from pmhist.ops.total import LookupTotal, fuse_total, unfused
+from pmhist.ops.total import LookupTotal, fuse_total, reuse_rows, unfused
 
 
 @_vectorize_node.register(Lookup)
@@ -44,4 +44,5 @@ def load_jax_dispatch(fgraph: FunctionGraph, node: Apply) -> None:
 
 
 optdb["stabilize"].register("pmhist_fuse_total", fuse_total, "fast_run")
+optdb.register("pmhist_reuse_rows", in2out(reuse_rows), "fast_run", "inplace", position=60)
 optdb.register("pmhist_load_jax_dispatch", in2out(load_jax_dispatch), "jax", position=100)

@@ -32,7 +32,10 @@ from pmhist.ops.symbols import by_symbol
 class LookupTotal(Op):
     """From ``x``, ``scale`` and a table: the sum at ``x / scale``, and its slopes in those two."""
 
-    __props__ = ()
+    __props__ = ("inplace",)
+
+    def __init__(self, inplace: bool = False) -> None:
+        self.inplace, self.destroy_map = inplace, {1: [0]} if inplace else {}
 
     def make_node(self, x: Variable, scale: Variable, *table: Variable) -> Apply:
         return Apply(self, [x, scale, *table], [scale.type(), x.type(), scale.type()])
@@ -84,6 +87,14 @@ def fuse_total(fgraph: FunctionGraph, node: Apply) -> list[Tensor] | None:
     return None if total is None else [total]
 
 
+@node_rewriter([LookupTotal], inplace=True)
+def reuse_rows(fgraph: FunctionGraph, node: Apply) -> list[Tensor] | None:
+    """Write the slopes over ``x``, where nothing else needs it."""
+    x = node.inputs[0]
+    is_spare = x.owner is not None and not x.owner.op.view_map and len(fgraph.clients[x]) == 1
+    return LookupTotal(inplace=True)(*node.inputs) if is_spare and not node.op.inplace else None
+
+
 def _summed(fgraph: FunctionGraph, terms: Tensor) -> Tensor | None:
     """The sum of a lookup, through the checks and the scalar terms that a logp wraps it in."""
     node = terms.owner
@@ -116,12 +127,14 @@ def _as_ratio(x: Tensor) -> tuple[Tensor, Tensor]:
 @register_funcify_default_op_cache_key(LookupTotal)
 def _numba_total(op: LookupTotal, **kwargs: Any) -> tuple[Callable[..., Any], int]:
     kernel = by_symbol("pmhist_lookup_total", total_on_pointers, SIGNATURE)
+    inplace = op.inplace
 
     @numba_njit
     def evaluate(
         x: Array, scale: Any, rows: Array, cubics: Array, edges: Array, first: Any, axis: Array
     ) -> tuple[Any, Any, Any]:
-        points, sums, slopes = np.ascontiguousarray(x), np.full(2, scale.item()), np.empty(x.size)
+        points, sums = np.ascontiguousarray(x), np.full(2, scale.item())
+        slopes = points if inplace else np.empty(x.size)
         kernel(
             points.ctypes,
             sums.ctypes,
@@ -137,4 +150,4 @@ def _numba_total(op: LookupTotal, **kwargs: Any) -> tuple[Callable[..., Any], in
         )
         return sums[:1].reshape(()), slopes, sums[1:].reshape(())
 
-    return evaluate, 1  # The version in PyTensor's disk cache: raise it when this changes.
+    return evaluate, 2  # The version in PyTensor's disk cache: raise it when this changes.
