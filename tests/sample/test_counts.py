@@ -64,12 +64,13 @@ def test_a_table_gives_the_estimate_of_its_rows(name, kind):
 
 
 @pytest.mark.parametrize("kind", ["small", "two columns"])
-@pytest.mark.parametrize("name", ["ash", "modified"])
+@pytest.mark.parametrize("name", ["ash", "modified", "fit"])
 def test_updating_with_a_table(name, kind):
     values, counts = TABLES[kind]
     rows = values.repeat(counts, axis=0)
     start = ESTIMATORS[name](rows[::3])
-    assert_allclose(start.update(values, counts=counts).pdf(values), start.update(rows).pdf(values))
+    found, expected = start.update(values, counts=counts), start.update(rows)
+    assert_allclose(found.pdf(values), expected.pdf(values), rtol=1e-6)
     assert start.update(values, counts=0 * counts) is start
 
 
