@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         Learned,
         ModifiedHistogram,
         Reweighted,
+        Templates,
         prior_from,
     )
 
@@ -40,6 +41,7 @@ __all__ = [
     "MultivariateDensity",
     "Reweighted",
     "Selection",
+    "Templates",
     "UnivariateDensity",
     "ash",
     "diagnostics",

@@ -8,6 +8,7 @@ from pmhist.diagnostics.plots import plot_ppc, plot_ratio
 from pmhist.diagnostics.quantile_plot import plot_quantiles
 from pmhist.diagnostics.report import Finding, Report
 from pmhist.diagnostics.survival import plot_survival
+from pmhist.diagnostics.template_plot import plot_templates
 
 __all__ = [
     "Conditional",
@@ -22,4 +23,5 @@ __all__ = [
     "plot_quantiles",
     "plot_ratio",
     "plot_survival",
+    "plot_templates",
 ]

@@ -6,6 +6,7 @@ from pmhist.distributions.learned import Learned
 from pmhist.distributions.prior import prior_from
 from pmhist.distributions.reweighted import Reweighted
 from pmhist.distributions.start import initial_point
+from pmhist.distributions.templates import Templates
 
 initial_point.install()
 
@@ -16,5 +17,6 @@ __all__ = [
     "Learned",
     "ModifiedHistogram",
     "Reweighted",
+    "Templates",
     "prior_from",
 ]

@@ -87,9 +87,7 @@ class ReweightedFamily(Family):
         return _Unweighted(self.reference.stand_in(freedom), smooth=True)
 
     def _split(self, params: tuple[Tensor, ...]) -> tuple[Weight, tuple[Tensor, ...]]:
-        table, row = _table_and_row(params[0])
-        heights = table * table.shape[-1].astype(table.dtype)
-        return Weight(heights, self.smooth, row, pt), params[1:]
+        return as_weight(params[0], self.smooth), params[1:]
 
 
 class _Unweighted(ReweightedFamily):
@@ -97,6 +95,12 @@ class _Unweighted(ReweightedFamily):
 
     def _split(self, params: tuple[Tensor, ...]) -> tuple[Weight, tuple[Tensor, ...]]:
         return super()._split((pt.ones(1), *params[1:]))
+
+
+def as_weight(masses: Tensor, smooth: bool) -> Weight:
+    """The weight whose cell masses lie along the last axis."""
+    table, row = _table_and_row(masses)
+    return Weight(table * table.shape[-1].astype(table.dtype), smooth, row, pt)
 
 
 def _table_and_row(masses: Tensor) -> tuple[Tensor, Tensor]:
