@@ -27,6 +27,10 @@ from pmhist.selection.arguments import covering_references
 type References = Sequence[tuple[str, Law]] | None
 type Reasons = Sequence[tuple[str, str]]
 
+# Resamples of a small sample's simple fit are simple too, and hide what the rows left open. A band
+# allows for the noise of so many cells; tests/benchmarks/bands.py measures the coverage.
+_LEAST_CELLS = 4
+
 
 class Options(NamedTuple):
     """The checked arguments of `fit` that hold for later rows too."""
@@ -86,8 +90,7 @@ class FitTally(ModifiedTally):
         return _estimate(ties, Sketch(intervals=intervals), self.options, self._references)[0]
 
     def cells_per_unit(self, density: Array, scoreboard: Scoreboard | None) -> Array:
-        # A built-in reference is fitted again to each resample, which shows its error.
-        return super().cells_per_unit(density, None) if self.given_name else np.zeros_like(density)
+        return super().cells_per_unit(density, None) if self.given_name else _LEAST_CELLS * density
 
     @property
     def _references(self) -> References:
