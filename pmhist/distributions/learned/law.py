@@ -23,7 +23,7 @@ from pmhist.distributions.learned.lattice import Lattice
 from pmhist.numerics import spline
 
 # From a linear guess, these reach rounding error unless the density changes tenfold in the cell.
-_NEWTON_STEPS = 6
+NEWTON_STEPS = 6
 # Squares of larger numbers overflow in double precision.
 FARTHEST = 1e150
 # A band's variance keeps this share of its second moment, which rounding could otherwise undercut.
@@ -148,7 +148,7 @@ class ErrorLaw:
             cell = xp.where(self._mass_below(trial) < q, trial, cell)
         area, form = q - self._mass_below(cell), self._polynomial(cell)
         fraction = area / _mean_height(form, 1)
-        for _ in range(_NEWTON_STEPS):
+        for _ in range(NEWTON_STEPS):
             # At the root, the last step alone has the right first derivative.
             fraction = fraction if xp is np else disconnected_grad(fraction)
             excess = fraction * _mean_height(form, fraction) - area

@@ -14,7 +14,13 @@ import numpy as np
 from numpy.polynomial.legendre import leggauss
 
 from pmhist.distributions.learned import centring
-from pmhist.distributions.learned.kernels.op import error_logp, error_mass, mean_offset
+from pmhist.distributions.learned.kernels.bend import unbend
+from pmhist.distributions.learned.kernels.op import (
+    error_logp,
+    error_mass,
+    error_quantile,
+    mean_offset,
+)
 from pmhist.distributions.learned.law import ErrorLaw
 from pmhist.distributions.learned.support import STEP_TOLERANCE, Support, softplus
 
@@ -53,7 +59,7 @@ class Shifted:
         return error_mass(self.errors, self.xp.where(is_finite, z, points), signs)
 
     def ppf(self, q: Any) -> Any:
-        return self.loc + self._size * (self.errors.ppf(q) - self._shift)
+        return self.loc + self._size * (error_quantile(self.errors, q) - self._shift)
 
     def mean(self) -> Any:
         return self.loc + self._size * (self.errors.mean() - self._shift)
@@ -66,7 +72,11 @@ class Shifted:
     def _shift(self) -> Any:
         if self.center is None:
             return 0
-        return self.errors.mean() if self.center == "mean" else self.errors.ppf(self.center)
+        return (
+            self.errors.mean()
+            if self.center == "mean"
+            else error_quantile(self.errors, self.center)
+        )
 
 
 @dataclass(frozen=True)
@@ -92,7 +102,7 @@ class Bounded:
 
     def logp(self, y: Any) -> Any:
         xp, (is_inside, distances) = self.xp, self._distances(y)
-        v, log_slope = self.support.unbend(self.support.link(distances, xp) - self._offset, xp)
+        v, log_slope = unbend(self.support, self.support.link(distances, xp) - self._offset, xp)
         logp = error_logp(self.errors, v, self._log_size, centred=False) + log_slope
         logp = logp + xp.log(sum(1 / each for each in distances)) + self._log_inside
         logp = xp.where(is_inside, logp, -np.inf * (1 + abs(xp.sign(y))))  # NaN stays NaN.
@@ -102,7 +112,7 @@ class Bounded:
 
     def log_mass(self, points: Any, signs: Any) -> Any:
         xp, (is_inside, distances) = self.xp, self._distances(points)
-        v, _ = self.support.unbend(self.support.link(distances, xp) - self._offset, xp)
+        v, _ = unbend(self.support, self.support.link(distances, xp) - self._offset, xp)
         beyond = xp.where(points > self.support.low, np.inf, -np.inf)
         z = xp.where(is_inside, v * xp.exp(-self._log_size), beyond)
         inside = error_mass(self.errors, z, signs) + self._log_inside
@@ -118,7 +128,7 @@ class Bounded:
         xp, chances = self.xp, dict(self._point_masses)
         level = (q - chances.get(self.support.low, 0)) * xp.exp(-self._log_inside)
         is_inside = (level > 0) & (level < 1)
-        v = xp.exp(self._log_size) * self.errors.ppf(xp.where(is_inside, level, 0.5))
+        v = xp.exp(self._log_size) * error_quantile(self.errors, xp.where(is_inside, level, 0.5))
         y = self.support.unlink(self._offset + self.support.bend(v, xp), xp)
         return xp.where(is_inside, y, xp.where(level > 0, self.support.high, self.support.low))
 
@@ -189,7 +199,7 @@ class Bounded:
         xp, support, size = self.xp, self.support, self.xp.exp(self._log_size)
         target = support.link(self._margins, xp)
         if self.center != "mean":
-            return target - support.bend(size * self.errors.ppf(self.center), xp)
+            return target - support.bend(size * error_quantile(self.errors, self.center), xp)
         for (side, _), lift in zip(support.ends, self._lifts, strict=True):
             target = target if lift is None else target + side * lift
         return mean_offset(self.errors, target, size, support.open_side)

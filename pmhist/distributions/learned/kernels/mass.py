@@ -1,24 +1,24 @@
 """`ErrorLaw.log_mass` and its gradient.
 
-Each point counts the mass of its nearer tail, so that nothing is lost to cancellation far out. The
-lattice is symmetric, so the upper tail is the lower one of the reversed masses and heights. Three
-bands reach into a cell. A tail is the whole mass of the bands before those, plus each one's height
-times a polynomial in the fraction of the cell. All rows share the polynomials.
+Each point counts the mass of its nearer tail, so that nothing is lost to cancellation far out.
 """
 
 from typing import Any
 
 import numpy as np
 
+from pmhist.distributions.learned.kernels.areas import (
+    area_and_slope,
+    cell_areas,
+    cell_products,
+    from_side,
+    pull_areas,
+)
 from pmhist.distributions.learned.kernels.heights import checked_terms, fill_heights, pull_tilts
 from pmhist.distributions.learned.kernels.shared import pull_shared, shared_parts
 from pmhist.distributions.learned.law import FARTHEST
 from pmhist.numerics.arrays import Array, Indices, inline
 from pmhist.numerics.vectorised import BLOCK, fast_log, vector_kernel
-
-# The three shares of a quadratic spline, as the coefficients of powers of the fraction.
-_SHARES = np.array([[0.5, -1, 0.5], [0.5, 1, -1], [0, 0, 0.5]])
-_INVERSES = 1 / np.arange(1, 6)
 
 
 @vector_kernel
@@ -40,8 +40,8 @@ def mass_and_gradient(
     points, bands, cells = np.ascontiguousarray(points), table.shape[1], masses.size
     warp, padded, integrals, kept = shared_parts(masses, form, lattice, settings[0], 1)
     (gain, offset, rate, origin), totals, half = warp, integrals[0], cells // 2
-    firsts, products = _cell_products(half + 1, settings[1], settings[2], bands)
-    areas, wholes = _areas(padded, firsts, products, bands)
+    firsts, products = cell_products(half + 1, settings[1], settings[2], bands)
+    areas, wholes = cell_areas(padded, firsts, products, bands)
 
     logs, of_points = np.empty(rows), np.zeros((count, cotangents.size))
     of_areas, of_wholes = np.zeros(areas.shape), np.zeros(wholes.shape)
@@ -63,7 +63,7 @@ def mass_and_gradient(
             for i in range(size):
                 total[i] += height[i] * mass
             for side in range(2):
-                height, mass = heights[_line(band, side, bands)], wholes[side, band]
+                height, mass = heights[from_side(band, side, bands)], wholes[side, band]
                 so_far, then = before[side, band], before[side, band + 1]
                 for i in range(size):
                     then[i] = so_far[i] + height[i] * mass
@@ -100,8 +100,8 @@ def mass_and_gradient(
                 side, (cell, t, factor) = sides[k], _cell(places[k], depth)
                 tail = before[side, firsts[cell], i]
                 for j in range(3):
-                    height = heights[_line(firsts[cell] + j, side, bands), i]
-                    tail += height * _area(areas, side, cell, j, t, factor)[0]
+                    height = heights[from_side(firsts[cell] + j, side, bands), i]
+                    tail += height * area_and_slope(areas, side, cell, j, t, factor)[0]
                 tails += (1 - 2.0 * side) * signs[k, row] * tail
             mass = upper + tails / total[i]
             logs[row] = np.log(max(mass, 0.0)) - depth if mass == mass else np.nan
@@ -117,8 +117,8 @@ def mass_and_gradient(
                 of_tail, density = of_tails * (1 - 2.0 * side) * signs[k, row], 0.0
                 of_before[side, firsts[cell], i] += of_tail
                 for j in range(3):
-                    line = _line(firsts[cell] + j, side, bands)
-                    area, slope = _area(areas, side, cell, j, t, factor)
+                    line = from_side(firsts[cell] + j, side, bands)
+                    area, slope = area_and_slope(areas, side, cell, j, t, factor)
                     of_heights[line, i] += of_tail * area
                     density += heights[line, i] * slope
                     of_area = of_tail * heights[line, i]
@@ -139,7 +139,7 @@ def mass_and_gradient(
 
         for side in range(2):
             for band in range(bands - 1, -1, -1):
-                line, mass, of_mass = _line(band, side, bands), wholes[side, band], 0.0
+                line, mass, of_mass = from_side(band, side, bands), wholes[side, band], 0.0
                 of_so_far, of_then = of_before[side, band], of_before[side, band + 1]
                 height, of_height = heights[line], of_heights[line]
                 for i in range(size):
@@ -159,16 +159,10 @@ def mass_and_gradient(
             of_integrals[0, band] += of_mass
         pull_tilts(terms, start, size, of_heights, of_table)
 
-    of_padded = _pull_areas(of_areas, of_wholes, firsts, products, cells)
+    of_padded = pull_areas(of_areas, of_wholes, firsts, products, cells)
     of_warp = of_gain, of_offset, of_rate, of_origin
     of_masses, of_form = pull_shared(kept, of_warp, of_padded, of_integrals)
     return logs, of_points, np.zeros(of_points.shape), of_masses, of_form, of_table
-
-
-@inline
-def _line(index: Any, side: Any, inner: int) -> Any:
-    """Where an index from the end on ``side`` lies, among ``inner`` values and two copies."""
-    return np.uint32(inner + 1 - np.int64(index) if side else np.int64(index))
 
 
 @inline
@@ -178,69 +172,3 @@ def _cell(place: float, depth: float) -> tuple[Any, float, float]:
         cell = np.uint32(place)
         return cell, place - cell, place - cell
     return np.uint32(0), np.exp(place - 1), np.exp(place - 1 + depth)
-
-
-@inline
-def _area(areas: Array, side: Any, cell: Any, j: int, t: float, factor: float) -> Any:
-    """A polynomial of `_areas`, with ``factor`` for one power of ``t``, and its slope."""
-    value, slope = areas[side, cell, j, 5], 0.0
-    for power in range(4, 0, -1):
-        value, slope = value * t + areas[side, cell, j, power], slope * t + value
-    return areas[side, cell, j, 0] + factor * value, value + t * slope
-
-
-@vector_kernel
-def _cell_products(cells: int, first: float, span: float, bands: int) -> Any:
-    """Each cell's band, and the integral in it of each band's share times each mass's share."""
-    firsts, products = np.empty(cells, np.uint32), np.zeros((cells, 3, 3, 6))
-    for cell in range(cells):
-        # As `Lattice.band_position`.
-        past = (cell - first) / span
-        band = min(max(np.floor(past + 1e-9), 0.0), bands - 1.0)
-        start, share = min(max(past - band, 0.0), 1.0), (0 <= past < bands) / span
-        firsts[cell] = band
-        for j in range(3):
-            p, q, r = _SHARES[j, 0], _SHARES[j, 1], _SHARES[j, 2]
-            coarse = p + start * (q + start * r), share * (q + 2 * start * r), share**2 * r
-            for m in range(3):
-                for a in range(3):
-                    for b in range(3):
-                        products[cell, j, m, a + b + 1] += (
-                            coarse[a] * _SHARES[m, b] * _INVERSES[a + b]
-                        )
-    return firsts, products
-
-
-@vector_kernel
-def _areas(padded: Array, firsts: Any, products: Array, bands: int) -> tuple[Array, Array]:
-    """From each side, the polynomials of the mass under a cell's bands, and all under each."""
-    areas, wholes = np.zeros((2, firsts.size, 3, 6)), np.zeros((2, bands + 2))
-    for side in range(2):
-        for cell in range(firsts.size):
-            for j in range(3):
-                whole = areas[side, cell, j, 0] = wholes[side, firsts[cell] + j]
-                for m in range(3):
-                    mass = padded[_line(cell + m, side, padded.size - 2)]
-                    for power in range(1, 6):
-                        areas[side, cell, j, power] += mass * products[cell, j, m, power]
-                        whole += mass * products[cell, j, m, power]
-                wholes[side, firsts[cell] + j] = whole
-    return areas, wholes
-
-
-@vector_kernel
-def _pull_areas(of_areas: Array, of_wholes: Array, firsts: Any, products: Array, cells: int) -> Any:
-    """The gradient of the padded masses. It uses ``of_wholes`` up."""
-    of_padded = np.zeros(cells + 2)
-    for side in range(2):
-        for cell in range(firsts.size - 1, -1, -1):
-            for j in range(3):
-                of_whole = of_wholes[side, firsts[cell] + j]
-                for m in range(3):
-                    of_mass = 0.0
-                    for power in range(1, 6):
-                        of_term = of_areas[side, cell, j, power] + of_whole
-                        of_mass += of_term * products[cell, j, m, power]
-                    of_padded[_line(cell + m, side, cells)] += of_mass
-                of_wholes[side, firsts[cell] + j] += of_areas[side, cell, j, 0]
-    return of_padded

@@ -13,6 +13,7 @@ from pmhist.distributions.learned import centring
 from pmhist.distributions.learned.kernels.density import logp_and_gradient
 from pmhist.distributions.learned.kernels.mass import mass_and_gradient
 from pmhist.distributions.learned.kernels.offset import offset_and_gradient
+from pmhist.distributions.learned.kernels.quantile import quantiles
 from pmhist.distributions.learned.kernels.tilts import Tilts, as_lines, as_terms
 from pmhist.distributions.learned.law import ErrorLaw, SharedParts
 from pmhist.ops.fused import Fused
@@ -26,6 +27,12 @@ def error_logp(law: ErrorLaw, error: Any, spread: Any, *, centred: bool) -> Any:
 def error_mass(law: ErrorLaw, points: Any, signs: Any) -> Any:
     """`ErrorLaw.log_mass`."""
     return Mass.of(law, points, signs, 0)
+
+
+def error_quantile(law: ErrorLaw, q: Any) -> Any:
+    """`ErrorLaw.ppf`."""
+    q = q if law.xp is np else pt.as_tensor(np.float64(q) if isinstance(q, float) else q)
+    return Quantile.of(law, q, q, 0)
 
 
 def mean_offset(law: ErrorLaw, target: Any, size: Any, side: int) -> Any:
@@ -103,6 +110,25 @@ class Mass(RowLoop):
     @staticmethod
     def plainly(law: ErrorLaw, a: Any, b: Any, option: int) -> Any:
         return law.log_mass(a, b)
+
+
+class Quantile(RowLoop):
+    """Of the chances, twice."""
+
+    loop = quantiles
+
+    @staticmethod
+    def plainly(law: ErrorLaw, a: Any, b: Any, option: int) -> Any:
+        return law.ppf(a)
+
+    def pullback(self, inputs: Sequence[Tensor], *args: Any) -> list[Variable]:
+        """By the implicit function theorem: the cdf at a quantile stays equal to its chance."""
+        (q, _, *law), ((z,), (cotangent,)) = inputs, args
+        zeros = pt.zeros_like(z)
+        of_q = cotangent * pt.exp(-Density(self.settings)(z, zeros, *law))
+        ends = pt.stack([z, zeros - np.inf]), pt.stack([zeros + 1, zeros - 1])
+        cdf = Mass(self.settings).make_node(*ends, *law)
+        return [of_q, zeros, *cdf.op.pullback(cdf.inputs, cdf.outputs, [-of_q * q])[2:]]
 
 
 class Offset(RowLoop):
