@@ -3,15 +3,15 @@
 import time
 
 
-def best_times(*calls, repeats=7, number=1):
+def best_times(*calls, repeats=7, number=1, clock=time.perf_counter):
     """Least seconds per call of each function, interleaved so that load hits all alike."""
     best = [float("inf")] * len(calls)
     for _ in range(repeats):
         for position, call in enumerate(calls):
-            start = time.perf_counter()
+            start = clock()
             for _ in range(number):
                 call()
-            best[position] = min(best[position], (time.perf_counter() - start) / number)
+            best[position] = min(best[position], (clock() - start) / number)
     return best
 
 
