@@ -31,7 +31,8 @@ class Fused(Op):
     """``formula`` of float64 and int64 tensors. ``settings`` is whatever else that needs.
 
     With ``pulled``, it also takes the outputs' cotangents, and also gives the gradients of the
-    first ``moving`` inputs. The other inputs are constants, or matter only in steps.
+    first ``moving`` inputs. The other inputs are constants, or matter only in steps. With
+    none moving, the loop has no gradient and the formula gives them all.
     """
 
     __props__ = ("settings", "pulled")
@@ -53,9 +54,8 @@ class Fused(Op):
 
     def make_node(self, *inputs: Any) -> Apply:
         tensors = [pt.as_tensor(each) for each in inputs]
-        floats = range(len(tensors) - self.pulled * len(self.axes), len(tensors))
         tensors = [
-            each.astype("float64") if i < self.moving or i in floats else each
+            each.astype("float64") if i < self.moving or each.dtype.startswith("float") else each
             for i, each in enumerate(tensors)
         ]
         shapes = self.infer_shape([each.type.shape for each in tensors])
@@ -90,7 +90,7 @@ class Fused(Op):
             pt.zeros_like(output) if isinstance(given.type, DisconnectedType) else given
             for output, given in zip(outputs, cotangents, strict=True)
         ]
-        if self.pulled:
+        if self.pulled or not self.moving:
             return self.slow_pullback(inputs, cotangents)
         moving = type(self)(self.settings, True)(*inputs, *cotangents)[len(outputs) :]
         return [*moving, *(pt.zeros_like(each, "float64") for each in inputs[self.moving :])]

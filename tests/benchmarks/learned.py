@@ -201,8 +201,6 @@ def real(options):
     print_table(header, (row(*each) for each in REAL))
 
 
-
-
 if __name__ == "__main__":
     studies = {study.__name__: study for study in (calibration, convergence, many, real)}
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,5 +1,6 @@
 """Predictors as terms: standardised columns, and factors whose effects sum to zero."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
@@ -10,8 +11,10 @@ import pytensor.tensor as pt
 from pymc.pytensorf import floatX
 from pytensor.tensor import TensorVariable as Tensor
 
+from pmhist.distributions.learned.kernels.columns import effect_and_gradient, standardised
 from pmhist.distributions.learned.predictors import Predictor
 from pmhist.numerics.arrays import Array
+from pmhist.ops.fused import Fused
 
 # In standard deviations: a column is held here, lest one far row decide its effect.
 _FARTHEST = 4.0
@@ -43,7 +46,11 @@ class Columns:
         values = np.vstack([each.values.T for each in predictors]).astype(float)
         values[np.isinf(values)] = np.nan
         scaling, tensor = _Scaling(values), pt.concatenate(tensors)
-        return cls(labels, scaling(tensor, pt), np.nan_to_num(scaling(values, np)))
+        if tensor.ndim == 2:
+            tensor = floatX(_Standardise(scaling)(tensor, scaling.table))
+        else:
+            tensor = scaling(tensor, pt)
+        return cls(labels, tensor, np.nan_to_num(scaling(values, np)))
 
     @property
     def rows(self) -> Array:
@@ -57,32 +64,70 @@ class Columns:
         low, high = ((self.values * side).sum(axis=1) / side.sum(axis=1) for side in sides)
         return low, high
 
-    def effect(self, coefficients: Tensor) -> Tensor:
-        """The last axis of ``coefficients`` is the columns'. It gives way to those of the rows."""
-        if self.tensor.ndim == 2:
-            return pt.dot(coefficients, self.tensor)
-        return pt.tensordot(coefficients, self.tensor, 1)
-
     def table(self, coefficients: Tensor) -> Tensor:
         """A line of ``coefficients`` for each column."""
         return pt.specify_shape(coefficients, (len(self.labels), None))
 
-    def curvatures(self) -> "Columns | None":
-        """The squares, less their linear parts, of the columns that are mostly not one value."""
-        counts = [np.unique(column, return_counts=True)[1] for column in self.values]
-        kept = np.flatnonzero([each.max() < each.sum() / 2 for each in counts])
-        if not kept.size:
-            return None
-        values = self.values[kept]
-        slope, level = np.transpose([np.polyfit(column, column**2, 1) for column in values])
-        unit = (values**2 - slope[:, None] * values).std(axis=1)
 
-        def bent(x: Any, xp: ModuleType) -> Any:
-            a, b, c = _upright((slope, level, unit), x, xp)
-            return (x * (x - a) - b) / c
+@dataclass(frozen=True)
+class Quadratics:
+    """The columns, then the squares, less their linear parts, of those not mostly one value."""
 
-        tensor = self.tensor if kept.size == len(self.values) else self.tensor[kept]
-        return Columns([f"{self.labels[i]}^2" for i in kept], bent(tensor, pt), bent(values, np))
+    columns: Columns
+    labels: list[str]
+    #: For each, the number of its column and the coefficients of that one's powers.
+    terms: Array
+
+    @classmethod
+    def of(cls, columns: Columns) -> "Quadratics":
+        labels, terms = [*columns.labels], [[j, 0.0, 1, 0] for j in range(len(columns.labels))]
+        for j, x in enumerate(columns.values):
+            if np.unique(x, return_counts=True)[1].max() < x.size / 2:
+                slope, level = np.polyfit(x, x**2, 1)
+                unit = (x**2 - slope * x).std()
+                labels.append(f"{labels[j]}^2")
+                terms.append([j, -level / unit, -slope / unit, 1 / unit])
+        return cls(columns, labels, np.array(terms))
+
+    @cached_property
+    def values(self) -> Array:
+        return _quadratics(self.terms, self.columns.values, np)
+
+    def effect(self, coefficients: Tensor) -> Tensor:
+        """Their sum in each row, from a coefficient for each."""
+        if self.columns.tensor.ndim == 2:
+            return floatX(_Effect()(coefficients, self.columns.tensor, self.terms))
+        return pt.tensordot(coefficients, _quadratics(self.terms, self.columns.tensor, pt), 1)
+
+
+def _quadratics(terms: Any, columns: Any, xp: ModuleType) -> Any:
+    x = columns[terms[:, 0].astype("int64")]
+    a, b, c = _upright(tuple(terms[:, k] for k in (1, 2, 3)), x, xp)
+    return a + x * (b + x * c)
+
+
+class _Effect(Fused):
+    """Of the coefficients, the columns and `Quadratics.terms`."""
+
+    loop, moving, axes = effect_and_gradient, 1, (((1, 1),),)
+
+    def formula(self, *inputs: Tensor) -> list[Tensor]:
+        return [inputs[0] @ _quadratics(inputs[2], inputs[1], pt)]
+
+    def pullback(self, inputs: Sequence[Tensor], outputs: Any, cotangents: Any) -> list[Any]:
+        gradients = super().pullback(inputs, outputs, cotangents)
+        if not self.pulled:
+            gradients[1] = self.slow_pullback(inputs, cotangents)[1]
+        return gradients
+
+
+class _Standardise(Fused):
+    """Its setting is the `_Scaling`."""
+
+    loop, moving, axes = standardised, 0, (((1, 0), (0, 1)),)
+
+    def formula(self, *inputs: Tensor) -> list[Tensor]:
+        return [self.settings(inputs[0], pt)]
 
 
 class _Scaling:
@@ -102,6 +147,11 @@ class _Scaling:
         is_binary = ((self.low == values.T) | (self.high == values.T)).all(axis=0)
         self.unit = np.maximum(np.nanstd(values, axis=1), is_binary * (self.high - self.low) / 4)
 
+    @property
+    def table(self) -> Array:
+        lines = self.low, self.high, self.origin, self.is_skewed, self.centre, self.unit
+        return np.column_stack([*lines, np.full(self.low.size, _FARTHEST)])
+
     def __call__(self, x: Any, xp: ModuleType) -> Any:
         centre, unit = _upright((self.centre, self.unit), x, xp)
         return xp.clip((self._straightened(x, xp) - centre) / unit, -_FARTHEST, _FARTHEST)
@@ -120,7 +170,7 @@ class _Scaling:
 
 def _upright(vectors: tuple[Any, ...], x: Any, xp: ModuleType) -> list[Any]:
     """Vectors with an entry for each column, shaped to broadcast against ``x``."""
-    shaped = [each.reshape(-1, *[1] * (x.ndim - 1)) for each in vectors]
+    shaped = [each[:, *[None] * (x.ndim - 1)] for each in vectors]
     return shaped if xp is np else [floatX(each) for each in shaped]
 
 
@@ -154,7 +204,7 @@ class Factor:
         return -ones / size**0.5, ones - 1 / (size + size**0.5)
 
     def effect(self, coefficients: Tensor) -> Tensor:
-        """As `Columns.effect`, with a coefficient for each level but the largest."""
+        """That in each row, from a coefficient for each level but the largest."""
         return with_blank_level(coefficients, self.counts, pt)[..., self.index]
 
     def table(self, coefficients: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from scipy import special
 
 from pmhist.distributions.learned.coordinates import Decorrelation, Whitening
-from pmhist.distributions.learned.design import Columns, Factor, with_blank_level
+from pmhist.distributions.learned.design import Columns, Factor, Quadratics, with_blank_level
 from pmhist.distributions.learned.kernels.tilts import joined_tilts
 from pmhist.distributions.learned.lattice import BANDS, Lattice
 from pmhist.distributions.learned.modes import Modes
@@ -124,14 +124,11 @@ class Effects:
         return total, levels
 
     @cached_property
-    def _quadratic(self) -> tuple[Columns, Array]:
+    def _quadratic(self) -> tuple[Quadratics, Array]:
         """The columns and their curvatures, with the prior spread of each one's effect."""
         assert self.columns
-        parts = list(filter(None, [self.columns, self.columns.curvatures()]))
-        labels = [label for part in parts for label in part.labels]
-        tensor = pt.concatenate([part.tensor for part in parts])
-        sigma = np.where(np.arange(len(labels)) < len(self.columns.labels), _SLOPE, _CURVATURE)
-        terms = Columns(labels, tensor, np.vstack([part.values for part in parts]))
+        terms = Quadratics.of(self.columns)
+        sigma = np.where(terms.terms[:, -1], _CURVATURE, _SLOPE)
         return terms, sigma * min(self._rows_a_column / _COLUMN_ROWS, 1) ** 0.5
 
     def add_tilts(self, prefix: str, common: Modes, masses: Tensor) -> Tensor:

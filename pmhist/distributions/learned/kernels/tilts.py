@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pymc.pytensorf import floatX
-from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.distributions.learned.kernels.heights import all_tilts
@@ -22,7 +21,7 @@ class Tilts(Fused):
     all rows have the table's only line. Its setting is the input that tells the number of rows.
     """
 
-    loop, moving = all_tilts, 1
+    loop, moving = all_tilts, 0
 
     @property
     def axes(self) -> Any:  # type: ignore[override]
@@ -34,9 +33,6 @@ class Tilts(Fused):
         if count := columns.type.shape[0]:
             terms.append(columns.T @ table[:count])
         return [pt.add(*terms) if terms else table[0]]
-
-    def pullback(self, inputs: Sequence[Tensor], _: Any, cotangents: Any) -> list[Variable]:
-        return self.slow_pullback(inputs, cotangents)
 
 
 def joined_tilts(tables: list[Tensor], columns: Tensor | None, levels: list[Tensor]) -> Tensor:
@@ -50,7 +46,7 @@ def joined_tilts(tables: list[Tensor], columns: Tensor | None, levels: list[Tens
         shifted = (each + start for each, start in zip(levels, starts, strict=True))
         picks = pt.concatenate([as_lines(each[None], rows) for each in shifted]).astype("int64")
     op = Tilts(2 if columns is None else 1)
-    tilts = floatX(op(pt.concatenate(tables), lines.astype("float64"), picks))
+    tilts = floatX(op(pt.concatenate(tables), lines, picks))
     return tilts if rows.ndim == 1 else tilts.reshape((*rows.shape, tilts.type.shape[1]))
 
 
