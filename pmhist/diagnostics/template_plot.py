@@ -14,6 +14,7 @@ from xarray import DataTree
 from pmhist.density.plot import as_text, bar_edges
 from pmhist.diagnostics import groups
 from pmhist.diagnostics.draws import SAMPLE_DIMS, check_prob, per_draw
+from pmhist.distributions.templates.cells import closed_edges
 from pmhist.distributions.templates.family import TemplatesFamily
 from pmhist.numerics.arrays import Array
 from pmhist.sample.histograms import as_edges
@@ -81,8 +82,8 @@ def plot_templates(
     if axes is None:
         _, axes = plt.subplots(2, sharex=True, height_ratios=(3, 1), layout="constrained")
     top, bottom = axes
-    _stack(top, _finite(bins), counts, labels, expected, prob)
-    _residuals(bottom, _finite(bins), counts, expected.sum(axis=1).mean(axis=0))
+    _stack(top, closed_edges(bins), counts, labels, expected, prob)
+    _residuals(bottom, closed_edges(bins), counts, expected.sum(axis=1).mean(axis=0))
     bottom.set_xlabel(as_text(name) + ("" if np.isfinite(bins).all() else " (open end bin)"))
     return top, bottom
 
@@ -113,13 +114,6 @@ def _bins_for(rows: Array) -> Array:
     beyond = rows.min() < edges[0], rows.max() > edges[-1]
     edges[[0, -1]] = np.where(beyond, [-np.inf, np.inf], edges[[0, -1]])
     return edges
-
-
-def _finite(edges: Array) -> Array:
-    """An open bin is drawn as wide as a typical one."""
-    closed = edges[np.isfinite(edges)]
-    width = np.median(np.diff(closed)) if closed.size > 1 else 1
-    return edges.clip(closed[0] - width, closed[-1] + width)
 
 
 def _stack(

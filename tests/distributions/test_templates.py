@@ -169,7 +169,13 @@ def test_every_way_to_pass_bins_gives_one_model():
 
 @pytest.mark.parametrize(
     "counts",
-    [[40, 60], [0, 100, 0], [0, 30, 0, 0, 70, 0], [9000, 100, 5000, 0, 20_000, 300, 7000, 7000]],
+    [
+        [40, 60],
+        [0, 100],
+        [0, 100, 0],
+        [0, 30, 0, 0, 70, 0],
+        [9000, 100, 5000, 0, 20_000, 300, 7000, 7000],
+    ],
 )
 @pytest.mark.parametrize("open_end", [False, True])
 def test_any_histogram_keeps_its_counts_and_rules_no_bin_out(counts, open_end):

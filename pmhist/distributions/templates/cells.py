@@ -39,3 +39,10 @@ def overlaps(shape: UnivariateDensity, bins: Array, cells: Array) -> Array:
     """The shape's mass in each bin and each cell at once, given the edges of both."""
     ends = shape.cdf(cells)
     return np.diff(np.clip(shape.cdf(bins)[:, None], ends[:-1], ends[1:]), axis=0)
+
+
+def closed_edges(edges: Array) -> Array:
+    """The edges with each open bin made as wide as a typical one."""
+    closed = edges[np.isfinite(edges)]
+    width = np.median(np.diff(closed)) if closed.size > 1 else 1
+    return edges.clip(closed[0] - width, closed[-1] + width)

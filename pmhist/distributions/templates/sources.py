@@ -12,7 +12,7 @@ from scipy.optimize import isotonic_regression
 from pmhist.adapters.adapt import as_law
 from pmhist.density.base import Density, Given
 from pmhist.density.univariate import UnivariateDensity
-from pmhist.distributions.templates.cells import cell_masses
+from pmhist.distributions.templates.cells import cell_masses, closed_edges
 from pmhist.fitting.fit import fit
 from pmhist.fitting.univariate.censored import fit_intervals
 from pmhist.numerics.arrays import Array
@@ -154,12 +154,17 @@ class Binned(Source):
 
     def reference(self, bounds: Limits) -> UnivariateDensity:
         counts = _cancelled(self.counts, self.variances)
+        if not np.isfinite(self.edges).any():
+            raise ValueError("Its one bin is the whole line, which gives no shape. Add edges.")
         filled = np.flatnonzero(counts)
         if self.edges[filled[0]] < bounds[0] or self.edges[filled[-1] + 1] > bounds[1]:
             raise ValueError("It has counts in bins beyond bounds. Leave those bins out.")
-        bounds = max(self.edges[0], bounds[0]), min(self.edges[-1], bounds[1])
+        # Counts in open bins alone give a fit no scale.
+        has_scale = np.isfinite(np.diff(self.edges)[filled]).any()
+        edges = self.edges if has_scale else closed_edges(self.edges)
+        bounds = max(edges[0], bounds[0]), min(edges[-1], bounds[1])
         counts *= counts.sum() / self.variances.sum()
-        law = fit_intervals(self.edges[:-1], self.edges[1:], counts, bounds)
+        law = fit_intervals(edges[:-1], edges[1:], counts, bounds)
         return UnivariateDensity(Given(law))
 
     def evidence(self, edges: Array) -> Histogram:
