@@ -69,8 +69,8 @@ def influence(loo: Any) -> Finding:
     else:
         message += f"above {loo.good_k:.2f} only where the weights are nearly even."
     advice = (
-        "These sway the posterior, so LOO is unreliable for them. Check them for errors, or use a "
-        "likelihood with heavier tails, such as pmhist.Learned."
+        "These sway the posterior, so LOO is unreliable for them. Check them for errors. Unless "
+        "each has parameters of its own, a likelihood with heavier tails helps, such as Learned."
     )
     return Finding.of("loo", high.size, message, advice, float(k.max()))
 

@@ -11,6 +11,7 @@ import pytest
 from pymc.model.fgraph import clone_model
 
 import pmhist
+from pmhist.distributions.learned.design import _Scaling
 from tests.distributions.test_learned import evaluate
 
 RNG = np.random.default_rng(0)
@@ -178,3 +179,12 @@ def test_single_precision_gives_the_same_logp():
             return sum(model.point_logps(point, round_vals=6).values())
 
     assert logp("float32") == pytest.approx(logp("float64"), rel=1e-5)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_square_leaves_no_cusp_at_the_centre_and_a_skewed_column_is_logged(order):
+    x, income = np.linspace(-1, 1.5, 200), np.random.default_rng(0).lognormal(size=200)
+    columns = np.array([x, x**2, income])[::order]
+    _, square, logged = _Scaling(columns)(columns, np)[::order]
+    assert np.corrcoef(square, x**2)[0, 1] == pytest.approx(1)
+    assert np.corrcoef(logged, np.log(income))[0, 1] > 0.98

@@ -6,6 +6,7 @@ import pymc as pm
 import pytensor
 import pytest
 from pymc.model.transform.conditioning import remove_value_transforms
+from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from scipy import stats
 
 import pmhist
@@ -49,7 +50,10 @@ def test_draws_keep_to_the_support_and_have_the_mean_loc(observed, options):
     with pm.Model() as model:
         y = pmhist.Learned("y", loc=observed.mean(), by=X, observed=observed, **options)
         assert np.isfinite(list(model.point_logps().values())).all()
-    draws = evaluate(model, pm.distributions.shape_utils.change_dist_size(y, 200, expand=True))
+    many = pm.distributions.shape_utils.change_dist_size(y, 200, expand=True)
+    reseed_rngs(find_rng_nodes([many]), 0)
+    # Under a heavier tail, a sample's mean and its standard error both say little.
+    draws = evaluate(model, many, y_skew=0.1, y_tail=0.2, y_spread=np.array([0.3, 0.1]))
     assert abs(draws.mean() - observed.mean()) < 4 * stats.sem(draws, axis=None)
     low, high = options["bounds"]
     assert low is None or draws.min() == pytest.approx(observed.min())

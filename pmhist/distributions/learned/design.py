@@ -13,7 +13,7 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.distributions.learned.kernels.columns import effect_and_gradient, standardised
 from pmhist.distributions.learned.predictors import Predictor
-from pmhist.numerics.arrays import Array
+from pmhist.numerics.arrays import TINY, Array
 from pmhist.ops.fused import Fused
 
 # In standard deviations: a column is held here, lest one far row decide its effect.
@@ -137,6 +137,8 @@ class _Scaling:
         self.low, first, middle, last, self.high = np.nanquantile(values, [0, 0.1, 0.5, 0.9, 1], 1)
         above, below = last - middle, middle - first
         self.is_skewed = (above > 2 * below) & (below > 0)
+        # The logarithm of a square would put a cusp wherever its base happens to be centred.
+        self.is_skewed[self.is_skewed] = [not _is_power(c, values) for c in values[self.is_skewed]]
         # The origin about which the logarithms of those three quantiles are evenly spaced.
         gap = below**2 / np.where(self.is_skewed, above - below, 1)
         self.origin = np.minimum(first - gap, self.low - np.where(self.is_skewed, gap / 4, 1))
@@ -166,6 +168,20 @@ class _Scaling:
             if self.is_skewed.any()
             else x
         )
+
+
+def _is_power(column: Array, columns: Array) -> bool:
+    """Whether a column is a quadratic or a cubic, and no mere line, in one of the columns."""
+    rows = np.flatnonzero(np.isfinite(columns).all(axis=0))
+    rows = rows[np.unique(column[rows], return_index=True)[1]]
+    if rows.size < 6:
+        return False
+    rows = rows[np.linspace(0, rows.size - 1, min(rows.size, 20)).astype(int)]
+    own, others = column[rows] - column[rows].mean(), columns[:, rows] - columns[:, rows[:1]]
+    powers = (others / np.abs(others).max(1, keepdims=True).clip(TINY))[..., None] ** np.arange(4)
+    bases = np.linalg.qr(powers).Q
+    unexplained = 1 - np.cumsum((own @ bases) ** 2, axis=1) / (own @ own)
+    return bool(((unexplained[:, 3] < 1e-9) & (unexplained[:, 1] > 1e-9)).any())
 
 
 def _upright(vectors: tuple[Any, ...], x: Any, xp: ModuleType) -> list[Any]:

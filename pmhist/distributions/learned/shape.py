@@ -26,7 +26,9 @@ _TAPER = 3.0
 # The groups and the ratio of `Paced`. The groups outnumber the other directions in NUTS's test for
 # a U-turn. With a smaller ratio, errors with an edge or two peaks diverge and mix too slowly.
 _PACE = 6, 32
-_BOUNDED_PACE = 6, 8
+# A bound takes the place of an edge, so half the steps do.
+_BOUNDED_PACE = 6, 16
+# In normal scores, a latent value ties the shape about this much of what an observed row does.
 _LATENT_SHARE = 0.1
 # The modes kept at a smoothness of one. Finer ones would span only a few cells.
 _MODES = 14
@@ -72,12 +74,8 @@ class CommonShape:
         # Tighter anchors bias the mean of errors with a sharp edge. Looser ones mix slowly.
         precision = np.array([max(rows / 3, 100)])
         information = informed * modes.information + precision * modes.is_anchor
-        coordinates = Paced(
-            information,
-            modes.spreads,
-            modes.localising,
-            *(_BOUNDED_PACE if support.ends and not is_latent else _PACE),
-        )
+        pace = _BOUNDED_PACE if support.ends and not is_latent else _PACE
+        coordinates = Paced(information, modes.spreads, modes.localising, *pace)
         prior = AnchoredPrior(modes, ((1.0, 1.0),), precision, coordinates)
         shape = AnchoredNormal(f"{prefix}_shape", prior, floatX(modes.masses), flexibility)
         return floatX(modes.masses) * pt.exp(pt.dot(shape, floatX(modes.basis))), skew, tail
