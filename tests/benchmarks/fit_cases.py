@@ -15,7 +15,7 @@ SETS = {
     "Shapes 200": (shapes.TUNING_SHAPES, 200, 6, 1),
     "Shapes 1,000": (shapes.TUNING_SHAPES, 1000, 10, 3),
     "Shapes 10,000": (shapes.TUNING_SHAPES, 10_000, 3, 1),
-    "Other shapes 1,000": (shapes.UNSEEN_SHAPES, 1000, 8, 0),
+    "Unseen shapes 1,000": (shapes.UNSEEN_SHAPES, 1000, 8, 0),
     "Columns 1,000": (columns.TUNING_COLUMNS, 1000, 4, 2),
     "Columns 2,500": (columns.TUNING_COLUMNS, 2500, 2, 1),
 }

@@ -1,6 +1,7 @@
 """Densities outside every built-in family, in arbitrary units.
 
-`fit`'s constants were tuned with `TUNING_SHAPES` in view. `UNSEEN_SHAPES` were kept out of that.
+`fit`'s constants were tuned with `TUNING_SHAPES` in view. `UNSEEN_SHAPES` were kept out of that,
+but had a say in which kinds of candidate it keeps.
 """
 
 import numpy as np

@@ -10,7 +10,7 @@ from scipy import stats
 
 import pmhist
 from pmhist import Intervals
-from pmhist.fitting.univariate.censored import censored_alike
+from pmhist.fitting.univariate.censored import censored_alike, fit_intervals
 from pmhist.sample.value_counts import ValueCounts
 from tests.benchmarks.censored import EDGES, SCHEMES, right_censored
 from tests.benchmarks.yardstick.targets import TARGETS, mixture, single
@@ -97,6 +97,11 @@ def test_scant_data_give_a_proper_density_that_agrees_with_them(low, high, count
     assert np.isfinite([density.mean(), density.logpdf(-1e6)]).all()
     k = np.argmax(counts)
     assert density.cdf(high[k]) - density.cdf(low[k]) > 0.7 * counts[k] / sum(counts)
+
+
+def test_one_open_bin_of_a_template_gives_a_proper_law():
+    law = fit_intervals(np.r_[-np.inf, 1], np.r_[1.0, 3], np.r_[1e5, 0], (-np.inf, 3))
+    assert law.cdf(np.ones(1)) > 0.99
 
 
 def test_scipys_censored_data(rng):

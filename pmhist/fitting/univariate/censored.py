@@ -77,7 +77,7 @@ def _first_guess(exact: EmpiricalCDF, intervals: Spans, walls: Array) -> Empiric
     ends = np.unique(np.r_[intervals.lows, intervals.highs, exact.x])
     ends = ends[np.isfinite(ends)]
     inner = ends[np.unique(np.linspace(0, ends.size - 1, 200).round().astype(np.intp))]
-    span = np.ptp(inner)
+    span = np.ptp(inner) or max(abs(inner[0]), 1)
     # One more cell on each side holds what lies beyond.
     edges = np.r_[inner[0] - span, inner, inner[-1] + span]
     censored, masses = _counted(exact, intervals, edges), np.ones(edges.size - 1)
