@@ -1,6 +1,7 @@
 """A regression with free location and scale, under pmhist's likelihoods and their peers.
 
 python -m tests.benchmarks.likelihood logp      log-probability and gradient
+python -m tests.benchmarks.likelihood warm      the same in runs of calls, as a sampler makes them
 python -m tests.benchmarks.likelihood compile   building and compiling, and predictive draws
 python -m tests.benchmarks.likelihood ess       effective samples per second
 """
@@ -95,6 +96,17 @@ def logp_rows():
             yield f"{size:,}", name, own * 1e6, own / known, *(peer / own for peer in times[:3])
 
 
+def warm_rows(size=100_000):
+    rng = np.random.default_rng(1)
+    errors = np.clip(rng.gumbel(size=size), -2.5, 8)
+    peer = logp_and_gradient(regression(interpolated(rng.gumbel(size=1000)), errors, rng))
+    for kind, draw in ERRORS.items():
+        density, errors = pmhist.fit(draw(rng, 1000)), draw(rng, size)
+        models = (regression(fitted(density, known), errors, rng) for known in (False, True))
+        own, known, other = best_times(*map(logp_and_gradient, models), peer, repeats=6, number=10)
+        yield kind, own * 1e6, own / known, other / own
+
+
 def compile_rows():
     # Unseeded, so that each whole graph is new to PyTensor's disk cache, as a user's model is.
     rng = np.random.default_rng()
@@ -152,6 +164,7 @@ TABLES = {
         + [f"{peer} / it" for peer in ("Normal", "StudentT", "Interpolated")],
         logp_rows,
     ),
+    "warm": (["errors", "microseconds", "it / known=True", "Interpolated / it"], warm_rows),
     "compile": (["task", "Fitted, s", "StudentT, s", "ratio"], compile_rows),
     "ess": (["likelihood", "slope ESS", "seconds", "ESS a second", "divergences"], ess_rows),
 }
