@@ -20,6 +20,8 @@ from pmhist.distributions import Learned
 from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.learned.data import data_beneath
 from pmhist.distributions.learned.family import Parameters
+from pmhist.distributions.learned.recording import as_whole
+from pmhist.distributions.learned.support import Support
 from pmhist.fitting.bounds import as_bounds
 from pmhist.numerics.arrays import Seed
 
@@ -69,11 +71,14 @@ def family(
         model = pm.modelcontext(None)
         before, terms = set(model.free_RVs), _terms(mu, model) if by else None
         variable = Learned(name, loc=mu, scale=sigma, by=terms, **options, **kwargs)
+        own = variable.owner.op.family.support
+        if (own.low, own.high) != (low, high):
+            raise ValueError(f"The link needs bounds that are steps: ({own.low:g}, {own.high:g}).")
         for added in (rv for rv in model.free_RVs if rv not in before):
             _name_dimensions(added, model)
         return variable
 
-    link = link or _DEFAULT_LINKS.get((low, high)) or _link_between(low, high)
+    link = link or _DEFAULT_LINKS.get((low, high)) or _link_within(Support(low, high))
     if np.isfinite([low, high]).any() or link != "identity":
         return _LearnedFamily("learned", bambi.Likelihood("Learned", ["mu"], "mu", response), link)
     likelihood = bambi.Likelihood("Learned", ["mu", "sigma"], "mu", response)
@@ -114,18 +119,13 @@ class _Real(_LearnedFamily, Gaussian):
     """Bambi puts its default priors in the response's units only for a kind of `Gaussian`."""
 
 
-def _link_between(low: float, high: float) -> bambi.Link:
-    def inverse(eta: Any, exp: Any = np.exp) -> Any:
-        if np.isfinite([low, high]).all():
-            return low + (high - low) / (1 + exp(-eta))
-        return low + exp(eta) if np.isfinite(low) else high - exp(-eta)
-
-    def link(mu: Any) -> Any:
-        return sum(
-            s * np.log(s * (mu - end)) for s, end in ((1, low), (-1, high)) if np.isfinite(end)
-        )
-
-    return bambi.Link("bounded", link, inverse, lambda eta: inverse(eta, pt.exp))
+def _link_within(support: Support) -> bambi.Link:
+    return bambi.Link(
+        "bounded",
+        lambda mu: support.link(support.distances(mu), np),
+        lambda eta: support.unlink(eta, np),
+        lambda eta: support.unlink(eta, pt),
+    )
 
 
 def _terms(mu: Tensor, model: pm.Model) -> dict[str, np.ndarray]:
@@ -166,6 +166,8 @@ def _evaluate(
             )
             swaps[shared] = pt.as_tensor(new.astype(shared.dtype))
     rv = FamilyDistribution.dist([node.op.family, *params])
+    if values is not None and node.op.family.is_whole:
+        values = as_whole(values, 1, backend)
     output = rv if values is None else pm.logp(rv, values, warn_rvs=False)
     seed = np.random.default_rng(rng).integers(2**30)
     results = per_draw(

@@ -27,9 +27,14 @@ def unwrapped(
                 "idata comes from Bambi, so pass the bambi.Model that it was fitted by."
             )
         return idata, None, None
+    if model.response_term.is_censored or model.response_term.is_truncated:
+        raise ValueError(
+            "Bambi gives no log-likelihood for a censored or truncated response, so it cannot be "
+            "checked. Write the model in PyMC."
+        )
     filled = groups.thinned(idata, draws)
     model.predict(filled, kind="response", random_seed=np.random.default_rng(rng))
     model.compute_log_likelihood(filled)
     used = model.parameters[model.family.likelihood.parent].design.model.var_names
-    names = sorted(used - model.response_term.term.var_names)
-    return filled, None, model.data[[name for name in names if name in model.data]]
+    rows = model.data[[name for name in model.data if name in used]].dropna()
+    return filled, None, rows.drop(columns=[*model.response_term.term.var_names], errors="ignore")

@@ -62,8 +62,8 @@ def completed(
     Under a right model the result is distributed as uncensored data (Gelman and others, 2005). A
     row whose range holds no replicate keeps its value.
     """
-    above = replicates > rows.low if rows.closed == "right" else replicates >= rows.low
-    below = replicates < rows.high if rows.closed == "left" else replicates <= rows.high
+    above = replicates >= rows.low if rows.includes[0] else replicates > rows.low
+    below = replicates <= rows.high if rows.includes[1] else replicates < rows.high
     totals = np.cumsum(weights * (above & below), axis=0)
     chosen = np.argmax(totals > rng.random(values.size) * totals[-1], axis=0)
     drawn = replicates[chosen, np.arange(values.size)]

@@ -14,7 +14,7 @@ from xarray import DataTree
 from pmhist.diagnostics import graph, groups
 from pmhist.diagnostics.draws import SAMPLE_DIMS, check_prob, per_draw, summarised
 from pmhist.diagnostics.new_rows import RowData
-from pmhist.distributions.learned.family import LearnedFamily
+from pmhist.distributions.learned.family import LearnedFamily, Parameters
 from pmhist.distributions.learned.outcome import Outcome, between
 from pmhist.numerics.arrays import Array
 
@@ -105,6 +105,11 @@ class Conditional:
         count = arguments[0].size if arguments else 1
         results = np.empty((sizes["chain"] * sizes["draw"], *rows, count))
         for result, params in zip(results, self._evaluate(), strict=True):
+            if any(np.any(d <= 0) for d in self._family.support.distances(Parameters(*params).loc)):
+                raise ValueError(
+                    f"At these predictors the loc of {self.name!r} leaves its bounds in some "
+                    "draws. Give loc a link, such as exp, or ask nearer to the data."
+                )
             np.moveaxis(result, -1, 0)[...] = formula(self._family.law(*params), *arguments)
         draws = xr.DataArray(results.reshape(tuple(sizes.values())), coords, tuple(sizes))
         return summarised(draws, "draws", self.name, self.prob)

@@ -16,6 +16,11 @@ from pmhist.diagnostics.report import Finding
 # Draws over the effective draws of an observation's LOO weights.
 _MOST_EVEN_VARIATION = 4 / 3
 
+_SEPARATE = (
+    " If each keeps its own level, the posterior has several modes, as heaped data can give. A "
+    "fitted density with steps mixes slowly too; use smooth=True."
+)
+
 
 def convergence(idata: DataTree, model: pm.Model | None) -> Finding:
     """Whether the chains agree, have enough effective draws and did not diverge."""
@@ -32,7 +37,7 @@ def convergence(idata: DataTree, model: pm.Model | None) -> Finding:
     if rhat > 1.01:
         remedies.append(
             f"The chains disagree on {worst}: run them longer, and see az.plot_trace."
-            + (" A density with steps mixes slowly; use smooth=True." if rhat > 1.05 else "")
+            + _SEPARATE * bool(rhat > 1.05)
         )
     elif not ess >= 100 * chains:
         remedies.append(f"Take more draws: {least} needs {100 * chains} effective ones.")

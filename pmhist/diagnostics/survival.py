@@ -13,7 +13,7 @@ from xarray import DataTree
 from pmhist.density.plot import as_text, new_axes
 from pmhist.diagnostics import groups
 from pmhist.diagnostics.conditionals import conditional
-from pmhist.numerics.arrays import Array
+from pmhist.numerics.arrays import Array, below
 from pmhist.sample.intervals import Intervals
 
 _MOST_CURVES = 12
@@ -93,7 +93,8 @@ def plot_censored_check(rows: Intervals, replicates: Array, name: str, ax: Axes)
         )
     style: dict[str, Any] = {"color": ax.xaxis.label.get_color(), "where": "post"}
     if (rows.is_exact | np.isinf(rows.high)).all() and np.isfinite(rows.low).all():
-        curve = stats.ecdf(stats.CensoredData.right_censored(rows.low, ~rows.is_exact)).sf
+        times = np.where(~rows.is_exact & rows.includes[0], below(rows.low), rows.low)
+        curve = stats.ecdf(stats.CensoredData.right_censored(times, ~rows.is_exact)).sf
         ax.step(curve.quantiles, curve.probabilities, label="Kaplan-Meier", **style)
         with warnings.catch_warnings(action="ignore"):  # It has no interval once it is zero.
             interval = curve.confidence_interval(0.9)
@@ -107,18 +108,18 @@ def plot_censored_check(rows: Intervals, replicates: Array, name: str, ax: Axes)
 
 
 def turnbull(rows: Intervals) -> tuple[Array, Array]:
-    """The finite ends, and the most likely chance of a value above each (Turnbull, 1976)."""
+    """The finite upper ends, and the most likely chance of passing each (Turnbull, 1976)."""
     points = np.unique(np.r_[rows.low, rows.high])
     # Piece 2k is point k, and piece 2k + 1 the stretch after it.
-    first = 2 * np.searchsorted(points, rows.low) + ~rows.is_exact
-    last = 2 * np.searchsorted(points, rows.high) + 1
+    first = 2 * np.searchsorted(points, rows.low) + ~(rows.is_exact | rows.includes[0])
+    last = 2 * np.searchsorted(points, rows.high) + (rows.is_exact | rows.includes[1])
     masses = np.full(2 * points.size, 0.5 / points.size)
     for _ in range(_MOST_ITERATIONS):
-        below = np.r_[0, np.cumsum(masses)]
-        shares = 1 / (below[last] - below[first]) / len(rows)
+        totals = np.r_[0, np.cumsum(masses)]
+        shares = 1 / (totals[last] - totals[first]) / len(rows)
         changes = np.bincount(first, shares, masses.size) - np.bincount(last, shares, masses.size)
         masses, before = masses * np.cumsum(changes), masses
         if np.abs(masses - before).max() < _TOLERANCE:
             break
-    is_finite = np.isfinite(points)
-    return points[is_finite], 1 - np.cumsum(masses)[::2][is_finite]
+    ends = np.unique(last[np.isfinite(rows.high)])
+    return points[ends // 2], 1 - np.r_[0, np.cumsum(masses)][ends]

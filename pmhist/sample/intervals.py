@@ -91,6 +91,11 @@ class Intervals:
         """Whether each row's value is known."""
         return self.low == self.high
 
+    @property
+    def includes(self) -> tuple[bool, bool]:
+        """Whether the lower end belongs to a row that is not exact, and whether the upper does."""
+        return self.closed != "right", self.closed != "left"
+
     def __len__(self) -> int:
         return self.low.size
 

@@ -95,11 +95,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200, help="a quarter of this for wrong models")
     parser.add_argument("--rows", type=int, default=300)
+    parser.add_argument("--only", nargs="+", default=[""], help="parts of the names to run")
     options = parser.parse_args()
     print("| Model and data | Runs | Any test |", " | ".join(TESTS), "| loo | convergence |")
     print("|---" * (len(TESTS) + 5) + "|")
     for cases, runs in ((RIGHT, options.runs), (WRONG, options.runs // 4)):
         for name, simulate in cases.items():
+            if not any(part in name for part in options.only):
+                continue
             rates = warning_rates(simulate, runs, options.rows).values()
             print(f"| {name} | {runs} |", " | ".join(f"{r:.1%}" for r in rates), "|", flush=True)
 

@@ -27,14 +27,15 @@ PEERS = [lambda mu, sigma, _: stats.norm(mu, sigma), lambda mu, sigma, nu: stats
 GRID = np.linspace(-8, 8, 1601)
 
 
-def mixing(sizes, noises=(0.2, 1, 3)):
+def mixing(sizes):
     """Effects of unit spread, each seen through normal noise of a known size."""
 
     def rows(groups):
         with pm.Model() as model:
             effects = pmhist.Learned("u", loc=pm.Normal("mu", 0, 5), shape=groups)
             pm.Normal("y", effects, pm.Data("noise", 1.0), observed=pm.Data("r", np.zeros(groups)))
-        compiled = Reusable(model)
+        # Thousands of groups are slow, so they get only the hardest noise.
+        compiled, noises = Reusable(model), (0.2, 1, 3) if groups < 1000 else (3,)
         for run, (name, noise) in enumerate((name, noise) for name in SHAPES for noise in noises):
             rng = np.random.default_rng([groups, run])
             y = SHAPES[name](rng, groups) + noise * rng.normal(size=groups)

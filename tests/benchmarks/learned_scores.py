@@ -34,6 +34,7 @@ REAL = {
         ("survival", "colon", "time", ["nodes", "extent", "obstruct"], "status == 1"),
     ],
 }
+REAL["survival-median"] = REAL["survival"]
 
 
 def posterior(model, **settings):
@@ -139,12 +140,13 @@ def real(kinds):
 
     def row(kind, source):
         train, test = split(*source)
-        (x, y, event), censored = train, kind == "survival"
+        (x, y, event), censored = train, kind.startswith("survival")
         with pm.Model() as model:
             b = pm.Normal("b", np.log(y.mean()) * (np.arange(x.shape[1]) == 0), 2)
             pmhist.Learned(
                 "y",
                 loc=pm.math.exp(pm.Data("x", x) @ b),
+                center="median" if kind.endswith("median") else "mean",
                 bounds=(0, None),
                 resolution=1 if kind == "counts" else None,
                 observed=pmhist.Intervals.from_events(y, event) if censored else pm.Data("r", y),
@@ -153,7 +155,10 @@ def real(kinds):
         new = pmhist.Intervals.from_events(*test[1:])
         data = {"y_low": new.low, "y_high": new.high} if censored else {"r": test[1]}
         ours = held_out(model, idata, x=test[0], **data)
-        peers = {k: maximum_likelihood_score(logp, train, test) for k, logp in PEERS[kind].items()}
+        peers = {
+            k: maximum_likelihood_score(logp, train, test)
+            for k, logp in PEERS[kind.split("-")[0]].items()
+        }
         best = max(peers, key=lambda name: peers[name].mean())
         gain = f"{np.mean(ours - peers[best]):+.3f} ± {stats.sem(ours - peers[best]):.3f}"
         return [f"{source[1]}: {source[2]}", len(y), f"{ours.mean():.3f}", best, gain, *health]

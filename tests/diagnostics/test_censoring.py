@@ -39,7 +39,10 @@ def test_turnbull_is_kaplan_meier_under_right_censoring_and_the_shares_of_bracke
     curve = stats.ecdf(stats.CensoredData.right_censored(times, ~event)).sf
     np.testing.assert_allclose(shares, curve.evaluate(points), atol=1e-4)
     brackets = pmhist.Intervals.from_edges([0, 1, 3, np.inf])[[0, 1, 1, 2]]
-    np.testing.assert_allclose(turnbull(brackets), [[0, 1, 3], [1, 0.75, 0.25]], atol=1e-9)
+    np.testing.assert_allclose(turnbull(brackets), [[1, 3], [0.75, 0.25]], atol=1e-9)
+    # With both ends included, the bracket from 2 to 3 may hold another 2.
+    steps = pmhist.Intervals([0, 2, 2, 4], [1, 2, 3, 5])
+    np.testing.assert_allclose(turnbull(steps), [[1, 2, 3, 5], [0.75, 0.25, 0.25, 0]], atol=1e-4)
 
 
 @pytest.mark.parametrize("resolution", [None, 1])

@@ -11,6 +11,7 @@ from scipy import stats
 
 import pmhist
 from pmhist import Intervals
+from pmhist.distributions.learned.recording import read_support
 from tests.distributions.test_learned import evaluate
 
 RNG = np.random.default_rng(0)
@@ -161,6 +162,10 @@ def test_new_groups_share_the_learned_law():
     assert model.free_RVs == [*before, new]
     old, shifted = (pm.logp(rv, X[:7] + loc, warn_rvs=False) for rv, loc in ((u, 0), (new, 10)))
     np.testing.assert_allclose(evaluate(model, shifted), evaluate(model, old))
+    with model, pytest.raises(ValueError, match="only loc and scale"):
+        pmhist.Learned("other", same_as=u, center="median")
+    with pm.Model(), pytest.raises(ValueError, match="pass scale="):
+        pmhist.Learned("new", same_as=pmhist.Learned("u", loc=9, scale=1, bounds=(0, None)))
     with pm.Model(), pytest.raises(ValueError, match="differs between rows"):
         pmhist.Learned("new", same_as=pmhist.Learned("u", by=X))
 
@@ -174,6 +179,10 @@ def test_new_groups_share_the_learned_law():
         (np.resize([0, 1, 1, 2, 2, 3], 60), {}, "resolution=1"),
         (np.resize([0, 1], 60), {}, "resolution=1"),
         (np.resize([0, 1], 60), {"bounds": (0, 1)}, "Bernoulli"),
+        (np.zeros(60), {"bounds": (0, None), "resolution": 1}, "Every row lies on a bound"),
+        (np.r_[np.arange(20, 60), [40] * 30], {"resolution": 1}, "31 rows are 40.*Intervals"),
+        (np.r_[np.arange(20, 60), [0] * 12], {"resolution": 1}, r"bounds=\(0, None\)"),
+        (COSTS, {"bounds": (0, None), "lower": 0}, "both a bound and a censoring limit"),
         (COSTS - 1, {"bounds": (0, None)}, "outside the bounds"),
         (COSTS, {"bounds": (1, 0)}, "low < high"),
         (COSTS, {"bounds": (0, None), "center": "median"}, "lie on a bound"),
@@ -193,3 +202,36 @@ def test_what_the_call_does_not_describe_is_refused(observed, options, message):
     with pm.Model() as model, pytest.raises(ValueError, match=message):
         pmhist.Learned("y", loc=1, observed=observed, **options)
     assert not model.named_vars
+
+
+@pytest.mark.parametrize(
+    ("observed", "bounds", "step", "expected"),
+    [
+        (RNG.poisson(0.1, 1000), (0, None), 1, (0, np.inf, 0)),
+        (np.resize([1, 2, 2, 2, 3], 100), (1, 3), 1, (1, 3, 0)),
+        ([0, 0.1, 0.3, 0.7], (0, 0.7), 0.1, (0, 0.7, 0)),
+        ([7, 4, 1, 10], (0, None), 3, (1, np.inf, 1)),
+    ],
+)
+def test_steps_are_read_exactly(observed, bounds, step, expected):
+    support = read_support(bounds, step, np.array(observed, float), None, "mean")
+    assert (support.low, support.high, support.origin) == expected
+
+
+@pytest.mark.parametrize(
+    "wrap", [np.array, pd.Series, lambda y: pm.Data("r", y), lambda y: Intervals(y, y)]
+)
+def test_counts_with_rounding_error_are_not_truncated(wrap):
+    counts = np.arange(1, 101)
+    with pm.Model() as model:
+        y = pmhist.Learned(
+            "y", loc=50, bounds=(0, None), resolution=1, observed=wrap(counts / 100 * 100)
+        )
+    np.testing.assert_array_equal(model.rvs_to_values[y].eval(), counts)
+
+
+def test_reversed_ends_set_later_have_no_likelihood():
+    with pm.Model() as model:
+        pmhist.Learned("y", observed=Intervals([1, 2], [1, 3]))
+        pm.set_data({"y_low": [3.0, 2.0]})
+    assert model.point_logps()["y"] == -np.inf

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from pymc.distributions.dist_math import check_parameters
 from pymc.pytensorf import floatX
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
@@ -14,7 +15,7 @@ from pmhist.distributions.family import Family
 from pmhist.distributions.learned.family import LearnedFamily
 from pmhist.distributions.learned.outcome import between
 from pmhist.numerics.arrays import Array
-from pmhist.sample.intervals import Closed, Intervals
+from pmhist.sample.intervals import Intervals
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,25 +27,25 @@ class IntervalCensored(Family):
     """
 
     outcome: LearnedFamily
-    closed: Closed
+    includes: tuple[bool, bool]
     name: str = "Learned"
     signature: str = f"(r),(r),{LearnedFamily.signature}"
 
     def logp(self, value: Tensor, *params: Tensor) -> Tensor:
         low, high, *own = params
         law, support, is_range = self.outcome.law(*own), self.outcome.support, low < high
-        includes_low, includes_high = self.closed != "right", self.closed != "left"
-        low = support.just_below(low, pt) if includes_low else low
-        high = high if includes_high else support.just_below(high, pt)
+        is_ordered = low <= high
+        low, high = support.half_open(low, high, self.includes, pt)
         if support.step:
             # An exact row is a range too, so one pass serves both.
             low, high = (
                 pt.where(is_range, low, value - support.step),
                 pt.where(is_range, high, value),
             )
-            return self.outcome.checked(between(law, low, high), own)
-        logp = pt.where(is_range, between(law, low, high, is_range), law.logp(value))
-        return self.outcome.checked(logp, own)
+            logp = between(law, low, high)
+        else:
+            logp = pt.where(is_range, between(law, low, high, is_range), law.logp(value))
+        return check_parameters(self.outcome.checked(logp, own), is_ordered, msg="low <= high")
 
     def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
         return self.outcome.draw(rng, size, *params[2:])
@@ -86,7 +87,7 @@ class IntervalData:
 
 def as_arrays(rows: Intervals, prefix: str) -> dict[str, Array]:
     """What a trace keeps of intervals."""
-    closed = np.array([rows.closed != "right", rows.closed != "left"], float)
+    closed = np.array(rows.includes, float)
     return {f"{prefix}_low": rows.low, f"{prefix}_high": rows.high, f"{prefix}_closed": closed}
 
 

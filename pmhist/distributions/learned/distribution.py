@@ -19,7 +19,7 @@ from pmhist.distributions.learned.family import LearnedFamily, Parameters
 from pmhist.distributions.learned.observations import Observations
 from pmhist.distributions.learned.predictors import PredictorReader
 from pmhist.distributions.learned.record import add_record
-from pmhist.distributions.learned.recording import read_support
+from pmhist.distributions.learned.recording import as_whole, read_support, refuse_outside
 from pmhist.distributions.learned.scale import add_calibration, add_scale, on_link_scale
 from pmhist.distributions.learned.shape import CommonShape
 from pmhist.numerics.arrays import Array
@@ -28,6 +28,7 @@ from pmhist.sample.intervals import Intervals
 
 # The rows assumed when there are none to count. It affects sampling, and hardly the posterior.
 _TYPICAL_ROWS = 300
+_CELLS, _SMOOTHNESS = 80, 0.7
 
 
 class Learned(FamilyDistribution):
@@ -102,10 +103,15 @@ class Learned(FamilyDistribution):
     """
 
     def __new__(cls, name: str, **kwargs: Any) -> Any:
-        like = kwargs.get("observed")
+        model, like = _current_model(), kwargs.get("observed")
         if isinstance(like, Intervals):
-            like = IntervalData.of(like, _current_model().name_for(name))
-            kwargs["observed"] = recorded(like.low, like.high, pt)
+            like = IntervalData.of(like, model.name_for(name))
+            values = recorded(like.low, like.high, pt)
+            exact = like.rows.low[like.rows.is_exact]
+            is_rough = as_whole(exact, kwargs.get("resolution"), model) is not exact
+            kwargs["observed"] = pt.round(values) if is_rough else values
+        elif like is not None:
+            kwargs["observed"] = as_whole(like, kwargs.get("resolution"), model)
         return super().__new__(cls, name, prefix=name, like=like, **kwargs)
 
     @classmethod
@@ -124,9 +130,9 @@ class Learned(FamilyDistribution):
         lower: Any = None,
         upper: Any = None,
         reference: Any = None,
-        cells: int = 80,
+        cells: int = _CELLS,
         flexibility: float | None = None,
-        smoothness: float = 0.7,
+        smoothness: float = _SMOOTHNESS,
         pooling: float | None = None,
         prefix: str | None = None,
         like: Any = None,
@@ -139,13 +145,17 @@ class Learned(FamilyDistribution):
         """
         # Everything that can be refused comes first, so that an error leaves the model as it was.
         model, loc = _current_model(), as_float(loc)
+        rows = Observations.of(like, lower, upper, model)
         if same_as is not None:
-            if any(each is not None for each in (bounds, resolution, sample, group, reference)):
+            unset = bounds, resolution, sample, group, reference, flexibility, pooling
+            is_auto = by is None or (isinstance(by, str) and by == "auto")
+            is_default = is_auto and (center, cells, smoothness) == ("mean", _CELLS, _SMOOTHNESS)
+            if not is_default or any(each is not None for each in unset):
                 raise ValueError("same_as gives the whole law, so pass only loc and scale with it.")
-            law = _shared_law(same_as, loc, scale)
+            law = _shared_law(model, same_as, loc, scale)
+            refuse_outside(law[0].support, rows.exact, rows.ranges)
             return _observed_as(law, like, lower, upper, kwargs)
         prefix = _unused_prefix(model) if prefix is None else prefix
-        rows = Observations.of(like, lower, upper, model)
         errors = inputs.calibration_errors(sample)
         center = inputs.as_center(center, has_sample=sample is not None)
         support = read_support(bounds, resolution, rows.exact, rows.ranges, center)
@@ -175,7 +185,7 @@ class Learned(FamilyDistribution):
         spread = effects.add_spread(prefix, unit)
         tilts = effects.add_tilts(prefix, common.modes, shape[0])
         odds = {
-            f"{name}_odds": effects.add_odds(prefix, name, rows.information_at(end))
+            f"{name}_odds": effects.add_odds(prefix, name, rows.information_at(end, support))
             for name, end in support.point_masses.items()
         }
         params = Parameters(*shape, tilts, spread, loc=loc, scale=scale * unit, **odds)
@@ -187,7 +197,7 @@ def _observed_as(law: list[Any], like: Any, lower: Any, upper: Any, kwargs: Any)
     if isinstance(like, IntervalData):
         for data in like.tensors:
             _current_model().register_data_var(data)
-        law = [IntervalCensored(law[0], like.rows.closed), like.low, like.high, *law[1:]]
+        law = [IntervalCensored(law[0], like.rows.includes), like.low, like.high, *law[1:]]
     if lower is None and upper is None:
         return FamilyDistribution.dist(law, **kwargs)
     return pm.Censored.dist(FamilyDistribution.dist(law), lower, upper, **kwargs)
@@ -222,19 +232,23 @@ def _row_shape(model: pm.Model, outcome: Array | None, loc: Tensor, group: Any) 
     return np.broadcast_shapes(training_shape(loc, model), labels)
 
 
-def _shared_law(same_as: Any, loc: Tensor, scale: Any) -> list[Any]:
+def _shared_law(model: pm.Model, same_as: Any, loc: Tensor, scale: Any) -> list[Any]:
     """The family and parameters of another variable, about a new ``loc``."""
     node = getattr(same_as, "owner", None)
     node = node.inputs[0].owner if isinstance(same_as, XTensorVariable) and node else node
     family = getattr(getattr(node, "op", None), "family", None)
     if node is None or not isinstance(family, LearnedFamily):
         raise TypeError("same_as must be an uncensored variable that pmhist.Learned returned.")
-    params = Parameters(*node.op.dist_params(node))._replace(loc=loc)
+    params, name = Parameters(*node.op.dist_params(node)), same_as.name
+    if params.spread.ndim or f"{name}_sample" in model.named_vars:
+        raise ValueError(
+            f"The law of {name!r} differs between rows or rests on sample=, so it cannot be "
+            "shared. Give it new rows with pm.set_data, or build it with by=None."
+        )
     if scale is not None:
         params = params._replace(scale=on_link_scale(as_float(scale), loc, family.support))
-    if params.spread.ndim or (scale is None and not all(params.scale.broadcastable)):
-        raise ValueError(
-            f"The law of {same_as.name!r} differs between rows, so it has no one law to share. "
-            "Give it new rows with pm.set_data, or build it with by=None and pass scale= here."
-        )
-    return [family, *params]
+    elif not all(params.scale.broadcastable) or (
+        family.support.ends and f"{name}_scale" not in model.named_vars
+    ):
+        raise ValueError(f"The scale of {name!r} was given for its own rows, so pass scale= here.")
+    return [family, *params._replace(loc=loc)]

@@ -51,6 +51,13 @@ def check_combination(
             "PyMC cannot impute an outcome that has bounds or fractional steps. Drop the rows in "
             "which it is missing, which tell nothing, and predict them after sampling."
         )
+    for limit, end in zip(limits, (support.low, support.high), strict=True):
+        is_fixed = limit is not None and not isinstance(limit, Variable) and np.isfinite(end)
+        if is_fixed and not support.step and np.any(np.asarray(limit) == end):
+            raise ValueError(
+                f"{end:g} is both a bound and a censoring limit. Keep bounds= if the outcome "
+                "cannot pass it, and lower= or upper= if it can but is not recorded there."
+            )
     if support.step and not support.is_whole and limits[1] is not None:
         raise ValueError(
             "With fractional steps, give censored rows as pmhist.Intervals, not upper=."

@@ -38,12 +38,12 @@ class Observations:
             return cls(recorded(rows.low, rows.high, np), rows.low[rows.is_exact], ranges)
         if observed is None:
             return cls(None, np.empty(0))
-        values = _as_floats(training_values(observed, model))
+        values = as_floats(training_values(observed, model))
         is_exact = np.isfinite(values)
         for limit, sign in ((lower, -1), (upper, 1)):
             if limit is None or not is_data(pt.as_tensor(limit), model):
                 continue
-            beyond = sign * (values - _as_floats(training_values(limit, model)))
+            beyond = sign * (values - as_floats(training_values(limit, model)))
             if count := np.count_nonzero(beyond > 0):
                 raise ValueError(
                     f"{count} row(s) lie beyond a censoring limit. A censored row holds the limit "
@@ -59,13 +59,14 @@ class Observations:
             return values.clip(support.low, support.high)
         return values[(support.low < values) & (values < support.high)]
 
-    def information_at(self, end: float) -> float:
+    def information_at(self, end: float, support: Support) -> float:
         """What a row tells about the log odds of lying on ``end``."""
-        share = np.mean(np.isclose(self.exact, end))
+        share = np.mean(support.is_on(self.exact, end))
         return float(share * (1 - share))
 
 
-def _as_floats(values: Any) -> Array:
+def as_floats(values: Any) -> Array:
+    """With NaN where one is missing."""
     if hasattr(values, "isna"):  # Only pandas itself turns its NA into NaN.
         values = values.astype(float)
     return np.ma.asarray(values, dtype=float).filled(np.nan)

@@ -90,6 +90,15 @@ class Support:
     def nearest_step(self, y: Any, xp: ModuleType) -> Any:
         return self.origin + self.step * xp.round((y - self.origin) / self.step)
 
+    def is_on(self, y: Any, end: float) -> Any:
+        """Whether ``y`` lies on a bound."""
+        return abs(y - end) <= STEP_TOLERANCE * self.step
+
+    def half_open(self, low: Any, high: Any, includes: tuple[bool, bool], xp: ModuleType) -> Any:
+        """The ends of a range, restated so that it lacks the lower and has the upper."""
+        low = self.just_below(low, xp) if includes[0] else low
+        return low, high if includes[1] else self.just_below(high, xp)
+
     def just_below(self, y: Any, xp: ModuleType) -> Any:
         """A value whose cdf is the chance of an outcome strictly below ``y``."""
         if self.step:
