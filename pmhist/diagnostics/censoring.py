@@ -17,7 +17,17 @@ from pmhist.sample.intervals import Intervals
 def stored_intervals(idata: DataTree, name: str) -> Intervals | None:
     """The range of each row of an observed variable whose predictive draws are uncensored."""
     stored = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
-    return from_arrays(stored, name) if f"{name}_closed" in stored else None
+    if f"{name}_closed" not in stored:
+        return None
+    if f"{name}_low" not in stored:
+        raise ValueError(f"The ranges of the rows of {name!r} are in its model, so pass that too.")
+    return from_arrays(stored, name)
+
+
+def model_intervals(model: pm.Model, name: str) -> Intervals | None:
+    """Those of a `Learned` variable. PyMC stores no data from which observations are computed."""
+    data = {each.name: each.get_value() for each in model.data_vars if each.name.startswith(name)}
+    return from_arrays(data, name) if f"{name}_closed" in data else None
 
 
 def censored_by_row(model: pm.Model, name: str) -> tuple[Variable, Intervals] | None:

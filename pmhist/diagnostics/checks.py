@@ -23,6 +23,12 @@ _MOST_ENTRIES = 5_000_000
 _LEAST_DRAWS = 200
 # Calibration, L1, spread, shape, trend, means and tails share alpha equally.
 _TESTS = 7
+# With a high Pareto k in more than this share of the rows, their LOO-PIT values mean nothing.
+_MOST_INFLUENTIAL = 0.25
+_OWN_PARAMETERS = (
+    "LOO fails for so many rows, as when each has its own effect, that none was compared with it.",
+    "Compare the data with predictive draws for new groups.",
+)
 _MISFIT = (
     "If spread, shape and trend pass, look for a hard bound or coarse rounding in the outcome, and "
     "pass bounds= or resolution=. plot_ppc(report) shows where it fails."
@@ -124,6 +130,8 @@ def check(
         reach = evidence.within_reach(fitted, loo.pareto_k.size, rng)
         for column in placed[name]:
             tests = _tests(column, reach, predictors, level, rng)
+            if np.mean(loo.pareto_k > loo.good_k) > _MOST_INFLUENTIAL:
+                tests = [Finding("calibration", "skipped", *_OWN_PARAMETERS)]
             findings += [replace(finding, variable=column.label) for finding in tests]
         if not placed[name]:
             message = "The likelihood cannot draw, so the data were not compared with it."

@@ -11,7 +11,7 @@ import xarray as xr
 from pytensor.graph.traversal import ancestors
 from xarray import DataTree
 
-from pmhist.diagnostics.censoring import censored_by_row, with_intervals
+from pmhist.diagnostics.censoring import censored_by_row, model_intervals, with_intervals
 from pmhist.diagnostics.draws import SAMPLE_DIMS, per_draw
 from pmhist.numerics.arrays import Array, Seed
 
@@ -114,6 +114,8 @@ def with_predictive(
     for name in names:
         if model and (found := censored_by_row(model, name)):
             own[name], idata = found[0], with_intervals(idata, name, found[1])
+        elif model and (rows := model_intervals(model, name)):
+            idata = with_intervals(idata, name, rows)
     is_stored = _holds(idata, "posterior_predictive", names) and all(
         idata["posterior_predictive"][name].shape[2:] == idata["observed_data"][name].shape
         for name in names

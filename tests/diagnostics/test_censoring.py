@@ -68,3 +68,31 @@ def test_the_hazard_accumulates_to_the_survival_curve(resolution):
     ax = plot_survival(idata, model, at={"arm": [0, 1]}, times=grid)
     assert [line.get_label() for line in ax.lines] == ["arm = 0", "arm = 1"]
     np.testing.assert_allclose(ax.lines[1].get_ydata(), expected[0, :, 1].mean(axis=0), atol=1e-3)
+
+
+def test_intervals_are_read_from_the_model_as_a_trace_lacks_them():
+    rng = np.random.default_rng(0)
+    times, limits = rng.lognormal(0, 0.3, 150), rng.uniform(0.5, 2, 150)
+    rows = pmhist.Intervals.from_events(np.minimum(times, limits), times < limits)
+    with pm.Model() as model:
+        pmhist.Learned("y", loc=1, center="median", bounds=(0, None), observed=rows)
+    idata = pm.sample_prior_predictive(100, model, random_seed=0)
+    truth = {"y_skew": 0.03, "y_tail": 0.1, "y_shape": 0, "y_scale": 0.3}
+    prior = idata.prior.to_dataset()
+    idata["posterior"] = prior.assign({key: 0 * prior[key] + truth[key] for key in truth})
+    report = check(idata, model)
+    assert report["calibration"].status == "ok"
+    assert "Kaplan-Meier" in [line.get_label() for line in plot_ppc(report).lines]
+    idata["posterior_predictive"] = report.idata["posterior_predictive"]
+    with pytest.raises(ValueError, match="in its model"):
+        plot_ppc(idata)
+
+
+def test_rows_with_an_effect_each_are_not_called_miscalibrated():
+    rng = np.random.default_rng(0)
+    y = rng.normal(0, 5, 100)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("effect", 0, 5, shape=100), 0.5, observed=y)
+    draws = rng.normal(y * 100 / 101, (1 / 25 + 4) ** -0.5, (2, 500, 100))
+    idata = az.from_dict({"posterior": {"effect": draws}, "observed_data": {"y": y}})
+    assert check(idata, model)["calibration"].status == "skipped"
