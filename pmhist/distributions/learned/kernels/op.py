@@ -85,7 +85,7 @@ class RowLoop(Fused):
         (table, columns, _), count = inputs[4:7], inputs[5].type.shape[0]
         if count and not self.pulled:
             # Only a gradient in the data needs this, which takes all the rows' tilts.
-            whole = as_terms(*Tilts().formula(*inputs[4:7]), columns[0])
+            whole = as_terms(Tilts().formula(*inputs[4:7])[0], columns[0])
             gradients[5] = (
                 table[:count] @ super().pullback([*inputs[:4], *whole, *inputs[7:]], *args)[4].T
             )

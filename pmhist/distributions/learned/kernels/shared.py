@@ -31,9 +31,9 @@ def shared_parts(masses: Array, form: Array, nodes: Array, step: float, powers: 
         cosh[i] = (growth + 1 / growth) / 2
         z[i] = (np.copysign(growth - cosh[i], angle) - offset) * (1 / gain)
     for i in range(count):
-        cell = np.uint32(nodes[1, i])
-        own = padded[cell] * nodes[2, i] + padded[cell + 1] * nodes[3, i]
-        fine[i] = terms[i] = own + padded[cell + 2] * nodes[4, i]
+        at = np.uint32(nodes[1, i])
+        own = padded[at] * nodes[2, i] + padded[at + 1] * nodes[3, i]
+        fine[i] = terms[i] = own + padded[at + 2] * nodes[4, i]
     for power in range(powers):
         for band in range(bands):
             total = 0.0
