@@ -72,6 +72,11 @@ def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -
         )
         # A rank among finitely many draws, made continuous, is never exactly 0 or 1.
         pit = (pit.values.clip(0, 1) * draws + rng.random(rows)) / (draws + 1)
+        if ranges is not None:
+            # Beyond the last limit a mean is all extrapolation, so compare restricted means.
+            ends = np.r_[ranges.low, ranges.high]
+            seen = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
+            observed, replicates = observed.clip(*seen), replicates.clip(*seen)
         label = name if observed.shape[1] == 1 else f"{name}[{column}]"
         found.append(LooPit(label, observed[:, column], pit, replicates, weights, tied))
     return found

@@ -30,6 +30,8 @@ _PACE = 6, 32
 _BOUNDED_PACE = 6, 16
 # In normal scores, a latent value ties the shape about this much of what an observed row does.
 _LATENT_SHARE = 0.1
+# Latent values vote in the test for a U-turn too, so they get more groups, while those stay cheap.
+_LATENTS_A_GROUP, _MOST_GROUPS = 6, 40
 # The modes kept at a smoothness of one. Finer ones would span only a few cells.
 _MODES = 14
 # A skew of one is a lognormal with sigma one. A wider prior gives exponential errors that
@@ -74,7 +76,9 @@ class CommonShape:
         # Tighter anchors bias the mean of errors with a sharp edge. Looser ones mix slowly.
         precision = np.array([max(rows / 3, 100)])
         information = informed * modes.information + precision * modes.is_anchor
-        pace = _BOUNDED_PACE if support.ends and not is_latent else _PACE
+        pace = _BOUNDED_PACE if support.ends else _PACE
+        if is_latent:
+            pace = int(np.clip(rows / _LATENTS_A_GROUP, _PACE[0], _MOST_GROUPS)), _PACE[1]
         coordinates = Paced(information, modes.spreads, modes.localising, *pace)
         prior = AnchoredPrior(modes, ((1.0, 1.0),), precision, coordinates)
         shape = AnchoredNormal(f"{prefix}_shape", prior, floatX(modes.masses), flexibility)
