@@ -84,15 +84,32 @@ def plot_density_band(idata: Any, name: str, *, ax: Axes | None = None, **kwargs
     band = density_band(idata, name, **kwargs).drop_vars("density")
     ax = new_axes(ax)
     dim = band["mean"].dims[0]
-    parts = {"mean": band} if dim == "error" else {v: band.sel({dim: v}) for v in band[dim].values}
-    lines = []
-    for part in parts.values():
-        lines += ax.plot(part["error"], part["mean"])
-        color = lines[-1].get_color()
-        ax.fill_between(part["error"], part["lower"], part["upper"], color=color, alpha=0.25, lw=0)
-    ax.legend(lines, [as_text(str(label)) for label in parts], title=f"{100 * band.prob:g}% band")
-    ax.set(xlabel=f"error of {as_text(name)}", ylabel="density", ylim=(0, None))
+    parts = [band] if dim == "error" else [band.sel({dim: label}) for label in band[dim].values]
+    handles = []
+    for part in parts:
+        (line,) = ax.plot(part["error"], part["mean"])
+        shade = ax.fill_between(
+            part["error"], part["lower"], part["upper"], color=line.get_color(), alpha=0.25, lw=0
+        )
+        handles.append((line, shade))
+
+    group = kwargs.get("group", "posterior")
+    mean, interval = f"{group} mean", f"{100 * band.prob:g}% pointwise interval"
+    if dim == "error":
+        ax.legend(handles[0], [mean, interval])
+    else:
+        labels = [as_text(str(label)) for label in band[dim].values]
+        ax.legend(handles, labels, title=f"{mean} and\n{interval}")
+    ax.set(xlabel=_error_formula(idata, name, group), ylabel="density", ylim=(0, None))
     return ax
+
+
+def _error_formula(idata: Any, name: str, group: str) -> str:
+    """What the band is the density of, which depends on whether the model passed a scale."""
+    settings = idata["constant_data"].get(f"{name}_settings")
+    inferred = f"{name}_scale" in idata[group] if settings is None else settings[1]
+    error = f"{as_text(name)} \N{MINUS SIGN} loc"
+    return f"error: {error}" if inferred else f"standardised error: ({error}) / scale"
 
 
 def _read(idata: Any, name: str, group: str) -> TypicalErrors | ReleasedErrors:

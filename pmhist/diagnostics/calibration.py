@@ -2,6 +2,7 @@
 
 import numpy as np
 from arviz_stats.base import array_stats
+from numpy.typing import NDArray
 from scipy import special, stats
 
 from pmhist.diagnostics.placement import LooPit
@@ -9,6 +10,9 @@ from pmhist.diagnostics.report import Finding
 from pmhist.numerics.arrays import Array
 
 _MOST_LEVELS = 12
+# Where a failed calibration is looked for: round levels, since the message quotes them.
+_TAIL_AREAS = (0.0001, 0.001, 0.01, 0.05, 0.1, 0.25)
+_INTERVALS = (0.2, 0.5, 0.8, 0.9, 0.98)
 _NEW_SHAPE = (
     "If spread and trend pass, the likelihood has the wrong shape, location or scale: free its loc "
     "and scale, or use pmhist.Learned."
@@ -23,6 +27,8 @@ def calibration(placed: LooPit, level: float) -> Finding:
         f"LOO 50% and 90% intervals hold {cover50:.0%} and {cover90:.0%} of the observations, and "
         f"{np.mean(placed.pit > 0.5):.0%} lie above their median"
     )
+    if p < level:
+        message = f"{_worst_miss(placed.pit)}. {message}"
     advice = f"{_NEW_SHAPE} az.plot_loo_pit(report.idata) shows where it fails."
     return Finding.of_test("calibration", float(p), level, message, advice, float(cover90))
 
@@ -94,6 +100,33 @@ def trend(placed: LooPit, predictors: dict[str, Array], level: float) -> Finding
     )
     advice = "The location misses something: add that predictor, or a curve in it."
     return Finding.of_test("trend", p, level, message, advice, share)
+
+
+def _worst_miss(pit: Array) -> str:
+    """The tail, interval or median whose count of observations is least likely, in words."""
+    # Each has its probability, its rows, where they lie, and the fault if too many or too few do.
+    regions = [(0.5, pit > 0.5, "above their median", "median is too", "low", "high")]
+    for area in _TAIL_AREAS:
+        below, above = (f"their {100 * end:g}% quantile" for end in (area, 1 - area))
+        regions += [
+            (area, pit < area, f"below {below}", "lower tail is too", "light", "heavy"),
+            (area, pit > 1 - area, f"above {above}", "upper tail is too", "light", "heavy"),
+        ]
+    for prob in _INTERVALS:
+        inside = np.abs(pit - 0.5) < prob / 2
+        regions.append((prob, inside, "in it", f"{prob:.0%} interval is too", "wide", "narrow"))
+
+    def surprise(prob: float, rows: NDArray[np.bool_]) -> float:
+        # The likelihood ratio still ranks gross misses, whose p-values would all round to zero.
+        return special.rel_entr([rows.mean(), 1 - rows.mean()], [prob, 1 - prob]).sum()
+
+    prob, rows, where, part, too_many, too_few = max(regions, key=lambda each: surprise(*each[:2]))
+    count, expected = rows.sum(), prob * pit.size
+    rounded = f"{expected:,.0f}" if expected >= 10 else f"{expected:.2g}"
+    return (
+        f"The model's {part} {too_many if count > expected else too_few}: {count:,} of "
+        f"{pit.size:,} observations lie {where}, where it expects {rounded}"
+    )
 
 
 def _l1_from_uniform(positions: Array, cells: int) -> float:

@@ -131,7 +131,9 @@ class Report:
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        cell = '<td style="text-align:left;vertical-align:top;{}">{}</td>'.format
+        # Jupyter pads a table's cells, but other pages that show the report do not.
+        style = "text-align:left;vertical-align:top;padding:0.25em 1em 0.25em 0"
+        cell = f'<td style="{style};{{}}">{{}}</td>'.format
         rows = []
         for finding, label in zip(self, self._labels(), strict=True):
             advice = f"<br><b>Next:</b> {escape(finding.advice)}" if finding.advice else ""

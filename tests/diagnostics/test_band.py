@@ -61,6 +61,17 @@ def test_plot_draws_a_band_for_each_group_and_keeps_labels_as_text(idata):
     plt.close(ax.figure)
     assert len(ax.lines) == len(ax.collections) == 2
     assert [text.get_text() for text in ax.get_legend().get_texts()] == [r"\$a", " _b"]
+    assert "posterior mean" in ax.get_legend().get_title().get_text()
+
+
+@pytest.mark.parametrize(("name", "divided"), [("y", False), ("scaled", True)])
+def test_plot_says_what_it_shows(idata, name, divided):
+    ax = plot_density_band(idata, name, group="prior", prob=0.5)
+    plt.close(ax.figure)
+    assert f"{name} \N{MINUS SIGN} loc" in ax.get_xlabel()
+    assert ax.get_xlabel().endswith("/ scale") == divided
+    legend = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert legend == ["prior mean", "50% pointwise interval"]
 
 
 @pytest.mark.parametrize("name", ["y", "grouped"])
