@@ -3,6 +3,8 @@
 project = html_title = "pmhist"
 html_theme = "furo"
 html_show_copyright = False
+html_static_path = ["_static"]
+html_css_files = ["notebooks.css"]
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build", "notebooks/README.md", "**/.ipynb_checkpoints"]
 
