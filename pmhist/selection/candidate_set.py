@@ -3,9 +3,11 @@
 Building hundreds of them one `Law` at a time would take longer than all the rest of a selection.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from pmhist.laws.reweighted import cell_heights, share_rows
 from pmhist.numerics import spline
 from pmhist.numerics.arrays import Array, Indices
 from pmhist.sample.value_counts import ValueCounts
+from pmhist.selection.problem import SelectionProblem, Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,17 @@ class CandidateSet:
         position = {law: index for index, law in enumerate(dict.fromkeys(laws))}
         which, counts = np.array([position[law] for law in laws]), [n or 1 for n in cells]
         return cls(tuple(position), which, np.array(counts), smooth)
+
+    @classmethod
+    def for_splits(
+        cls, problem: SelectionProblem
+    ) -> Iterator[tuple[Self, list[Split], list[Array]]]:
+        """Each run of splits with the same references: its candidates, and their counts in each."""
+        for fitted, group in groupby(problem.splits(), attrgetter("fitted")):
+            splits = list(group)
+            candidates = cls.of(fitted, splits[0].cells, problem.smooth)
+            rows = [split.training.counts for split in splits]
+            yield candidates, splits, candidates.counts(splits[0].training.values, rows)
 
     @cached_property
     def starts(self) -> Indices:
@@ -82,7 +96,7 @@ class CandidateSet:
             u = reference.cdf(values) if divided.size else values
             for k in divided:
                 for found, weights in zip(counts, rows, strict=True):
-                    found[self._span(k)] = share_rows(u, weights, self.cells[k])
+                    found[self.span(k)] = share_rows(u, weights, self.cells[k])
         return counts
 
     def table(self, counts: Array, total: float) -> Array:
@@ -103,7 +117,7 @@ class CandidateSet:
         for column, reference in enumerate(self.references):
             log_g, u = reference.logpdf(rows.values), reference.cdf(rows.values)
             for k in np.flatnonzero(self.which == column):
-                cells, counts = self.cells[k], all_counts[self._span(k)]
+                cells, counts = self.cells[k], all_counts[self.span(k)]
                 if self.smooth:
                     cell, t = spline.cell_position(u, cells, np)
                     before, middle, after = spline.basis(t)
@@ -113,10 +127,11 @@ class CandidateSet:
                     before, after = before * (lower < cell), after * (upper > cell)
                     own = before**2 + (1 - before - after) ** 2 + after**2
                 else:
-                    near, own = counts[self.upper_edges[self._span(k)].searchsorted(rows.values)], 1
+                    near, own = counts[self.upper_edges[self.span(k)].searchsorted(rows.values)], 1
                 heights = cell_heights(near - own * one_row, rows.total - one_row, cells)
                 scores[k] = -(rows.counts @ (log_g + np.log(heights))) / rows.total
         return scores
 
-    def _span(self, candidate: np.integer) -> slice:
+    def span(self, candidate: np.integer) -> slice:
+        """Where a candidate lies in arrays over cells."""
         return slice(self.starts[candidate], self.starts[candidate + 1])

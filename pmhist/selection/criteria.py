@@ -7,19 +7,16 @@ from typing import Literal
 import numpy as np
 
 from pmhist.density.scoreboard import Scoreboard
-from pmhist.laws.base import Law
-from pmhist.numerics.arrays import subdivide
-from pmhist.sample.value_counts import ValueCounts
 from pmhist.selection.candidate_set import CandidateSet
 from pmhist.selection.monte_carlo import ImportanceSample, leave_one_out, mean_over_splits
 from pmhist.selection.problem import Scores, SelectionProblem
 from pmhist.selection.pruning import least_discrepancy
 from pmhist.selection.splits import folds
+from pmhist.selection.squared_error import squared_errors
 
 type Criterion = Literal["yatracos", "kl", "l2"]
 
 _FOLDS = 10
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 
 def yatracos(problem: SelectionProblem) -> Scores:
@@ -33,10 +30,7 @@ def l2(problem: SelectionProblem) -> Scores:
     """Samarov and Tsybakov's ``integral(f**2) - 2 * mean(f(held-out rows))``."""
     if problem.is_joint:
         return mean_over_splits(problem, ImportanceSample.squared_errors)
-    scores = [
-        [_squared_error(law, split.held_out) for law in split.laws()] for split in problem.splits()
-    ]
-    return Scores(np.mean(scores, axis=0))
+    return Scores(np.mean(list(squared_errors(problem)), axis=0))
 
 
 def kl(problem: SelectionProblem) -> Scores:
@@ -94,13 +88,3 @@ def judge(
         set_aside=tuple(set_aside),
         error=0.0 if errors is None else float(errors[winner]),
     )
-
-
-def _squared_error(law: Law, held_out: ValueCounts) -> float:
-    """The square is integrated by Gauss's rule, on intervals inside which it is smooth."""
-    knots = np.union1d(law.landmarks, law.breaks)
-    left, right = subdivide(knots[:-1], knots[1:], 1 + 256 // knots.size)
-    half = (right - left)[:, None] / 2
-    f = np.nan_to_num(law.pdf((left[:, None] + half * (_NODES + 1)).ravel()), posinf=0)
-    mean = held_out.counts @ law.pdf(held_out.values) / held_out.total
-    return float(((half * _WEIGHTS).ravel() * f) @ f - 2 * mean)

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import groupby
-from operator import attrgetter
 
 import numpy as np
 
@@ -50,12 +48,8 @@ def least_discrepancy(problem: SelectionProblem) -> Scores:
 
 def _sweeps(problem: SelectionProblem) -> Iterator[Sweep]:
     """One for each split. Splits with the same references share their mesh and their counting."""
-    for fitted, group in groupby(problem.splits(), attrgetter("fitted")):
-        splits = list(group)
-        values = splits[0].training.values
-        candidates = CandidateSet.of(fitted, splits[0].cells, problem.smooth)
-        mesh = build_mesh(candidates, values, problem.rough)
-        counts = candidates.counts(values, [split.training.counts for split in splits])
+    for candidates, splits, counts in CandidateSet.for_splits(problem):
+        mesh = build_mesh(candidates, splits[0].training.values, problem.rough)
         for split, own in zip(splits, counts, strict=True):
             table = candidates.table(own, split.training.total)
             yield Sweep(candidates, mesh, table, split.held_out)
