@@ -210,3 +210,9 @@ def test_logs_of_counts_keep_their_shares(rng, truth):
 def test_copies_of_rows_are_smoothed_as_one(rng):
     sample = np.repeat(rng.normal(size=500), rng.geometric(0.25, 500))
     assert total_variation(pmhist.fit(sample), NORMAL) < 0.08
+
+
+def test_a_count_with_uneven_values_does_not_leak_below_zero():
+    with pytest.warns(UserWarning, match="point mass"):
+        density = pmhist.fit([0, 1, 2, 3, 7, 12], counts=[451, 34, 17, 19, 42, 38])
+    assert density.cdf(-0.5) < 0.01

@@ -94,3 +94,10 @@ def test_it_is_saved_with_its_table(tmp_path):
     again = pmhist.load(tmp_path / "chosen.npz")
     assert again.selection.table.equals(chosen.table)
     assert_allclose(again.pdf(SAMPLE), chosen.density.pdf(SAMPLE))
+
+
+def test_a_huge_rounded_table_shows_no_staircase():
+    values = np.arange(-70, 71) / 10
+    counts = (1e9 * np.diff(stats.norm.cdf(np.r_[values - 0.05, 7.05]))).round()
+    for density in pmhist.select(values, counts=counts).density, pmhist.fit(values, counts=counts):
+        assert pmhist.l1_distance(density, stats.norm()) < 0.0015

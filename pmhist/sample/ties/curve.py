@@ -8,7 +8,8 @@ import numpy as np
 from pmhist.numerics.arrays import Array, subdivide
 
 # A span is cut into slices of about this share of the rows, so that its density can slope.
-_SLICE, _MOST_SLICES = 0.001, 16
+# Among more than so many rows a slope is significant, whatever their share.
+_SLICE, _MOST_IN_A_SLICE, _MOST_SLICES = 0.001, 1000, 16
 
 
 class Spans(NamedTuple):
@@ -62,11 +63,12 @@ def spread_out(spans: Spans, bounds: Array, blur: float, reach: float) -> tuple[
         return spans.lows.repeat(2), np.append(0, np.cumsum(spans.counts).repeat(2)[:-1])
     wide, lone = spans.take(is_wide), spans.take(~is_wide)
     x, below = accumulate(wide)
-    if (full := wide.counts > 4 * _SLICE * size).any():
+    in_a_slice = min(_SLICE * size, _MOST_IN_A_SLICE)
+    if (full := wide.counts > 4 * in_a_slice).any():
         lows, highs, counts = wide.take(full)
         ends = np.ones((2, full.size))
         ends[:, full] = _end_heights(lows, highs, x, below, bounds)
-        slices = np.minimum(counts / (_SLICE * size), _MOST_SLICES).astype(np.intp)
+        slices = np.minimum(counts / in_a_slice, _MOST_SLICES).astype(np.intp)
         x, below = accumulate(wide, ends, subdivide(lows, highs, slices)[0])
     x, below = x[::2], below[::2]
     if blur * size > 1:

@@ -151,9 +151,17 @@ def _spans(bars: Bars, layers: Layers, kept: Array, reach: float, walls: Array) 
     radii = is_fine * np.minimum(ends[1] - ends[0], reach) / 2
     lows[tops] = np.minimum(lows[tops], np.maximum(values[lone] - radii, values[0]))
     highs[tops] = np.maximum(highs[tops], np.minimum(values[lone] + radii, values[-1]))
-    floor = max(walls[0], -bars.origin if bars.lows[0] > -bars.origin else -np.inf)
+    floor = max(walls[0], _floor(bars))
     counts = layers.rows * (bars.counts / bars.rows)[owners]
     return Spans(np.maximum(lows, floor), np.minimum(highs, walls[1]), counts).take(counts > 0)
+
+
+def _floor(bars: Bars) -> float:
+    """Zero for a positive column. Zeros, as in a count, reach half a step below it."""
+    if bars.lows[0] != -bars.origin:
+        return -bars.origin if bars.lows[0] > -bars.origin else -np.inf
+    common = bars.values[1:][bars.rows[1:] > 0.02 * bars.rows.sum()]
+    return float(bars.lows[0] - (common.min(initial=np.inf) - bars.lows[0]) / 2)
 
 
 def _spike_width(bars: Bars, at: int) -> float:
