@@ -40,6 +40,21 @@ class Tally(ABC):
         """The effective number of rows counted."""
 
     @property
+    def independent_rows(self) -> float:
+        """The total without any copies that the estimator has recognised."""
+        return self.total
+
+    @property
+    def informative_rows(self) -> float:
+        """Those that are not censored either, which set the error of a location or a scale."""
+        return self.independent_rows
+
+    @property
+    def known_range(self) -> tuple[float, float]:
+        """Beyond these values, censoring has left the estimate a mere extrapolation."""
+        return -math.inf, math.inf
+
+    @property
     @abstractmethod
     def label(self) -> str:
         """The estimator and its parameters, in words."""
@@ -90,7 +105,7 @@ class Tally(ABC):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Density:
-    """A fitted density. It is immutable, and holds counts in place of the rows.
+    """A fitted density. It is immutable, and holds counts or, from `fit`, a sketch of the rows.
 
     Every estimator returns one: a `UnivariateDensity` for a sample of shape ``(n,)`` and a
     `MultivariateDensity` for ``(n, d)``.
@@ -221,7 +236,7 @@ class Density:
         array([ True,  True,  True])
         """
         prob, tally, estimate = as_probability(prob, "prob"), self.tally, self.pdf(x)
-        pilot, size = replace(self, tally=Given(tally.pilot)), max(round(tally.total), 2)
+        pilot, size = replace(self, tally=Given(tally.pilot)), max(round(tally.independent_rows), 2)
         samples = pilot._resamples(size, np.random.default_rng(rng))
         replicates = (replace(self, tally=tally.recounted(rows)).pdf(x) for rows in samples)
         cells = tally.cells_per_unit(estimate, self.scoreboard)

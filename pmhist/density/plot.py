@@ -10,8 +10,11 @@ from matplotlib.ticker import MaxNLocator
 from pmhist.density.scoreboard import Scoreboard
 from pmhist.laws.base import Law
 from pmhist.numerics.arrays import Array, above
+from pmhist.sample.censoring import as_intervals
 from pmhist.sample.intake import as_rows
+from pmhist.sample.intervals import Intervals
 from pmhist.sample.ties.reading import rounding_step
+from pmhist.sample.turnbull import turnbull
 
 _MOST_DRAWN_BREAKS = 20_000
 _LONGEST_LABEL = 48
@@ -29,10 +32,15 @@ def new_axes(ax: Axes | None) -> Axes:
 
 
 @np.errstate(all="ignore")
-def view_limits(law: Law) -> tuple[float, float]:
-    """The range worth showing: nearly all the mass, unless heavy tails would crush the bulk."""
+def view_limits(law: Law, first: float = -np.inf, last: float = np.inf) -> tuple[float, float]:
+    """The range worth showing: nearly all the mass, unless heavy tails would crush the bulk.
+
+    It reaches only a little way past the ``first`` and ``last`` values that the data tell of.
+    """
     far_low, low, high, far_high = law.ppf(np.array([0.001, 0.05, 0.95, 0.999]))
     low, high = max(far_low, low - (high - low) / 2), min(far_high, high + (high - low) / 2)
+    if (margin := (min(high, last) - max(low, first)) / 4) > 0:
+        low, high = max(low, first - margin), min(high, last + margin)
     return low - (high - low) / 25, high + (high - low) / 25
 
 
@@ -62,12 +70,34 @@ def label_density(ax: Axes, name: str) -> Axes:
 
 def plot_rows(ax: Axes, sample: Any, low: float, high: float) -> None:
     """Draw a histogram of the sample between the limits."""
-    values, _ = as_rows(sample, nan_policy="omit").rows(about=200_000)
-    if values.ndim > 1:
-        raise ValueError("The sample has several columns but the density has one. Pass one column.")
-    bins = bar_edges(values, low, high)
-    heights = np.histogram(values, bins)[0] / values.size / np.diff(bins)
+    if (found := as_intervals(sample)) is not None:
+        bins, below = _interval_bars(*found, low, high)
+        heights = np.diff(below) / np.diff(bins)
+    else:
+        values, _ = as_rows(sample, nan_policy="omit").rows(about=200_000)
+        if values.ndim > 1:
+            raise ValueError(
+                "The sample has several columns but the density has one. Pass one column."
+            )
+        bins = bar_edges(values, low, high)
+        heights = np.histogram(values, bins)[0] / values.size / np.diff(bins)
     ax.stairs(heights, bins, fill=True, color="0.6", alpha=0.4, label="data")
+
+
+def _interval_bars(rows: Intervals, counts: Array, low: float, high: float) -> tuple[Array, Array]:
+    """The edges of bars for brackets or censored rows, and the share of the rows below each."""
+    if (counts == 1).all() and np.array_equal(rows.low[1:], rows.high[:-1]):
+        raise ValueError("Brackets are drawn with their counts. Pass the pair (counts, edges).")
+    points, above_each = turnbull(rows, counts)
+    exact = rows.low[rows.is_exact]
+    points = points + rounding_step(exact) / 2
+    if np.isfinite(rows.low.min()):
+        points, above_each = np.append(rows.low.min(), points), np.append(1, above_each)
+    bins = points
+    if exact.size or points.size > 120:
+        shown = max(low, points[0]), min(high, points[-1])
+        bins = bar_edges(exact if exact.size else points, *shown)
+    return bins, 1 - np.interp(bins, points, above_each)
 
 
 def bar_edges(values: Array, low: float, high: float) -> Array:
@@ -99,8 +129,9 @@ def plot_scores(board: Scoreboard, *, ax: Axes | None = None) -> Axes:
     at = np.nan_to_num(cells[board.winner], nan=sized.mean() if sized.size else 1)
     winner = f"selected: {as_text(board.names[board.winner])}"
     ax.plot(at, board.score, "*", color=plt.rcParams["text.color"], markersize=14, label=winner)
-    if sized.size and sized.max() > 50 * sized.min():
-        ax.set_xscale("log")
+    if sized.size and sized.max() > min(50, 2 * np.unique(sized).size) * sized.min():
+        ax.set_xscale("log", base=2)
+        ax.xaxis.set_major_formatter("{x:,.0f}")
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     finite = scores[np.isfinite(scores)]

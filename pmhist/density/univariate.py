@@ -18,6 +18,7 @@ from pmhist.laws.tables import Tables, signed_tail
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.arguments import as_probability
 from pmhist.sample.intake import as_rows
+from pmhist.sample.intervals import Intervals
 from pmhist.sample.rows import Sample
 
 if TYPE_CHECKING:
@@ -140,7 +141,7 @@ class UnivariateDensity(Density):
 
     def plot(
         self,
-        sample: ArrayLike | None = None,
+        sample: ArrayLike | Intervals | None = None,
         *,
         ax: "Axes | None" = None,
         band: bool | float = False,
@@ -152,13 +153,15 @@ class UnivariateDensity(Density):
 
         ``band=True`` shades the 90% `band`, and a number sets its probability. ``reference=False``
         hides the reference and ``edges=True`` marks the cell edges. Other keywords style the
-        density's line.
+        density's line. ``sample`` may be a histogram, or censored rows, whose bars are Turnbull's.
         """
         from pmhist.density import plot
 
         law, base = self.law, getattr(self.tally, "reference", None)
-        low, high = plot.view_limits(law)
-        x = plot.curve_points(law, low, high)
+        first, last = self.tally.known_range
+        low, high = plot.view_limits(law, first, last)
+        everywhere = plot.curve_points(law, low, high)
+        x = np.unique(everywhere.clip(first, last))
         prob = 0.9 if band is True else band
         limits = self.band(x, prob) if prob else None
         ax = plot.new_axes(ax)
@@ -166,6 +169,9 @@ class UnivariateDensity(Density):
             plot.plot_rows(ax, sample, low, high)
         (line,) = ax.plot(x, self.pdf(x), **{"label": "estimate", **style})
         color = line.get_color()
+        if first > low or last < high:
+            heights = np.where(np.isin(everywhere, x), np.nan, self.pdf(everywhere))
+            ax.plot(everywhere, heights, ":", color=color, label="extrapolation")
         if limits is not None:
             ax.fill_between(
                 x, *limits, color=color, alpha=0.25, lw=0, label=f"{100 * prob:g}% band"

@@ -15,13 +15,14 @@ from pmhist.diagnostics.means import means
 from pmhist.diagnostics.modes import better_mode
 from pmhist.diagnostics.placement import LooPit, placements
 from pmhist.diagnostics.report import Finding, Report
+from pmhist.diagnostics.template_conflict import template_conflict
 from pmhist.numerics.arrays import Array, Indices, Seed
 
 MOST_OBSERVATIONS = 200_000
 # Draws are thinned to about this many numbers an array, but never to fewer than _LEAST_DRAWS.
 _MOST_ENTRIES = 5_000_000
 _LEAST_DRAWS = 200
-# Calibration, L1, spread, shape, trend, means and tails share alpha equally.
+# Calibration, L1, spread, shape, trend, means, and tails or templates share alpha equally.
 _TESTS = 7
 # With a high Pareto k in more than this share of the rows, their LOO-PIT values mean nothing.
 _MOST_INFLUENTIAL = 0.25
@@ -137,6 +138,7 @@ def check(
             message = "The likelihood cannot draw, so the data were not compared with it."
             advice = "Give pm.CustomDist a random or dist function."
             findings.append(Finding("calibration", "skipped", message, advice, variable=name))
+        findings += [replace(f, variable=name) for f in template_conflict(idata, name, level)]
         if model is not None:
             support = _density_findings(idata, model, name, loo, placed[name], level)
             findings += [replace(finding, variable=name) for finding in support]
@@ -168,9 +170,15 @@ def _tests(
     pooled = replace(placed, **{key: each[..., reach] for key, each in arrays.items()})
     given = {key: values[reach] for key, values in predictors.items()}
     predictors = predictors | {"the prediction": placed.predictions(rng)}
-    return [
+    note = ""
+    if not isinstance(reach, slice) and reach.size < placed.tied.size:
+        note = f" That is for {reach.size:,} rows; more would show the density's own error."
+    shape_tests = (
         calibration.calibration(pooled, level),
         calibration.discrepancy(pooled, level, rng),
+    )
+    return [
+        *(replace(finding, message=finding.message + note) for finding in shape_tests),
         calibration.spread(placed, predictors, level),
         calibration.shape(placed, predictors, level),
         calibration.trend(placed, predictors, level),

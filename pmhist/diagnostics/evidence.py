@@ -24,7 +24,7 @@ def within_reach(
     """
     if likelihood is None or likelihood.known:
         return slice(None)
-    return rng.permutation(rows)[: max(int(likelihood.density.tally.total / 2), 10)]
+    return rng.permutation(rows)[: max(int(likelihood.density.tally.informative_rows / 2), 10)]
 
 
 def sample_size(likelihood: FittedLikelihood, observed: Any, rows: int) -> Finding:
@@ -34,7 +34,7 @@ def sample_size(likelihood: FittedLikelihood, observed: Any, rows: int) -> Findi
         message = "The density was estimated from the very observations that it explains."
         advice = "Intervals are too narrow and LOO too kind. Use pmhist.Learned instead."
         return Finding.of("sample size", True, message, advice, np.inf)
-    fitted = density.tally.total
+    fitted = density.tally.informative_rows
     # A density from m rows is misplaced by about as much as a location inferred from m rows.
     factor = float(np.sqrt(1 + rows / fitted))
     message = f"A density from {fitted:,.0f} rows explains {rows:,} observations; "
@@ -62,7 +62,9 @@ def tails(density: Density, least: Array, most: Array, level: float) -> Finding:
     stretch = np.searchsorted(lows, least, side="right") - 1
     count = int(np.count_nonzero(most < highs[stretch]))
     # Each stretch lies between neighbouring rows of the m, and such gaps have Dirichlet masses.
-    chance = stats.betabinom(most.size, lows.size, max(density.tally.total + 1 - lows.size, 1))
+    chance = stats.betabinom(
+        most.size, lows.size, max(density.tally.independent_rows + 1 - lows.size, 1)
+    )
     p = chance.pmf(np.arange(count, most.size + 1)).sum().clip(0, 1)
     share = count / most.size
     message = (

@@ -15,10 +15,9 @@ from pmhist.diagnostics import groups
 from pmhist.diagnostics.conditionals import conditional
 from pmhist.numerics.arrays import Array, below
 from pmhist.sample.intervals import Intervals
+from pmhist.sample.turnbull import turnbull
 
 _MOST_CURVES = 12
-# Turnbull's iteration stops when no mass moves by more than this, which no plot can show.
-_TOLERANCE, _MOST_ITERATIONS = 1e-6, 2000
 
 
 def plot_survival(
@@ -105,21 +104,3 @@ def plot_censored_check(rows: Intervals, replicates: Array, name: str, ax: Axes)
     ax.set(xlabel=as_text(name), ylabel="share of rows above", ylim=(0, 1.02))
     ax.legend(fontsize="small", loc="upper right")
     return ax
-
-
-def turnbull(rows: Intervals) -> tuple[Array, Array]:
-    """The finite upper ends, and the most likely chance of passing each (Turnbull, 1976)."""
-    points = np.unique(np.r_[rows.low, rows.high])
-    # Piece 2k is point k, and piece 2k + 1 the stretch after it.
-    first = 2 * np.searchsorted(points, rows.low) + ~(rows.is_exact | rows.includes[0])
-    last = 2 * np.searchsorted(points, rows.high) + (rows.is_exact | rows.includes[1])
-    masses = np.full(2 * points.size, 0.5 / points.size)
-    for _ in range(_MOST_ITERATIONS):
-        totals = np.r_[0, np.cumsum(masses)]
-        shares = 1 / (totals[last] - totals[first]) / len(rows)
-        changes = np.bincount(first, shares, masses.size) - np.bincount(last, shares, masses.size)
-        masses, before = masses * np.cumsum(changes), masses
-        if np.abs(masses - before).max() < _TOLERANCE:
-            break
-    ends = np.unique(last[np.isfinite(rows.high)])
-    return points[ends // 2], 1 - np.r_[0, np.cumsum(masses)][ends]

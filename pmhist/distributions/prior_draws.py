@@ -47,6 +47,8 @@ def effective_weights(weights: ArrayLike, posterior: xr.Dataset) -> Array:
     shape = posterior.sizes["chain"], posterior.sizes["draw"]
     if isinstance(weights, xr.DataArray) and set(weights.dims) == {"chain", "draw"}:
         weights = weights.transpose("chain", "draw")
+    if isinstance(weights, str):
+        raise TypeError(f"weights must be an array, not the name {weights!r}. Pass its values.")
     values = np.asarray(weights, dtype=np.float64)
     if values.shape not in (shape, (math.prod(shape),)):
         raise ValueError(

@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pmhist.numerics.arrays import Array
-from pmhist.sample.histograms import Histogram, as_histogram
+from pmhist.sample.histograms import Histogram, as_histogram, categories
 from pmhist.sample.intake import MOST_MAGNITUDE, as_counts, as_rows
-from pmhist.sample.intervals import Intervals
+from pmhist.sample.intervals import Closed, Intervals
 from pmhist.sample.rows import Sample
 from pmhist.sample.ties.curve import Spans
-from pmhist.sample.ties.reading import read_ties
-from pmhist.sample.value_counts import summarise
 
 
 class CensoredRows(NamedTuple):
@@ -20,6 +18,7 @@ class CensoredRows(NamedTuple):
 
     exact: Sample
     intervals: Spans
+    closed: Closed = "both"
 
     @property
     def ends(self) -> Array:
@@ -31,7 +30,7 @@ class CensoredRows(NamedTuple):
 
 def as_censored_rows(data: Any, counts: Any = None) -> CensoredRows | None:
     """From `Intervals`, SciPy's ``CensoredData`` or a histogram; None for anything else."""
-    if (found := _as_intervals(data, counts)) is None:
+    if (found := as_intervals(data, counts)) is None:
         return None
     rows, counts = found
     # A row that may lie anywhere says nothing.
@@ -43,12 +42,11 @@ def as_censored_rows(data: Any, counts: Any = None) -> CensoredRows | None:
         raise ValueError(f"Ends are limited to {MOST_MAGNITUDE:g} in size. Use np.inf for none.")
     exact = as_rows(rows.low[rows.is_exact], counts=counts[rows.is_exact])
     intervals = Spans(rows.low, rows.high, counts).take(~rows.is_exact & (counts > 0))
-    if exact.size > 1 and intervals.counts.size:
-        intervals = _unrounded(intervals, rows.closed, exact)
-    return CensoredRows(exact, intervals)
+    return CensoredRows(exact, intervals, rows.closed)
 
 
-def _as_intervals(data: Any, counts: Any) -> tuple[Intervals, Array] | None:
+def as_intervals(data: Any, counts: Any = None) -> tuple[Intervals, Array] | None:
+    """The same as one table of intervals, with the count of each."""
     if (histogram := as_histogram(data)) is not None:
         if counts is not None:
             raise ValueError("A histogram has its own counts. Leave out counts.")
@@ -66,7 +64,7 @@ def _as_intervals(data: Any, counts: Any) -> tuple[Intervals, Array] | None:
 def _from_histogram(data: Any, histogram: Histogram) -> tuple[Intervals, Array]:
     sums, edges, variances = histogram
     traits = data.axes[0].traits if hasattr(data, "axes") else None
-    if traits is not None and traits.discrete:
+    if categories(data) is not None:
         values = list(data.axes[0])
         return Intervals(values, values), _effective_counts(sums, variances)
     # Boost's axes also count the rows beyond each end, of which the protocol says nothing.
@@ -75,11 +73,19 @@ def _from_histogram(data: Any, histogram: Histogram) -> tuple[Intervals, Array]:
         sums, variances = data.values(flow=True), data.variances(flow=True)
         edges = np.r_[[-np.inf] * flows[0], edges, [np.inf] * flows[1]]
     is_bin, counts = edges[:-1] < edges[1:], _effective_counts(sums, variances)
-    return Intervals(edges[:-1][is_bin], edges[1:][is_bin], "left"), counts[is_bin]
+    ends = np.array([edges[:-1], edges[1:]])[:, is_bin]
+    if traits is not None and traits.discrete:
+        ends = np.where(np.isfinite(ends).all(axis=0), ends[0] + 0.5, ends)
+    return Intervals(ends[0], ends[1], "left"), counts[is_bin]
 
 
 def _effective_counts(sums: Array, variances: Array | None) -> Array:
     """Sums of weights stand for Kish's effective number of rows."""
+    if variances is None and (sums % 1).any():
+        raise ValueError(
+            "The histogram's counts are not whole, which hides how many rows are behind them. "
+            "Leave out density=True; or, for weighted rows, pass (counts, edges, variances)."
+        )
     if variances is None or np.array_equal(sums, variances):
         return as_counts(sums, sums.size)
     if sums.min() < 0 or not variances.any():
@@ -100,18 +106,3 @@ def _from_scipy(data: Any) -> Intervals:
     )
     low = np.r_[exact, np.full(left.size, -np.inf), right, starts]
     return Intervals(low, np.r_[exact, left, np.full(right.size, np.inf), stops], "right")
-
-
-def _unrounded(intervals: Spans, closed: str, exact: Sample) -> Spans:
-    """Where times are whole days, "after day 3" means after 3.5, and "from day 3" after 2.5."""
-    ties = read_ties(summarise(exact))
-    if not ties.step:
-        return intervals
-    ends = np.array(intervals[:2])
-    with np.errstate(invalid="ignore"):
-        steps = (ends - ties.lattice_point) / ties.step
-        is_rounded = np.abs(steps - steps.round()) < 1e-3
-    shifts = [[0.5 if closed == "right" else -0.5], [-0.5 if closed == "left" else 0.5]]
-    lows, highs = ends + is_rounded * ties.step * np.array(shifts)
-    lows, highs = np.where(lows < highs, [lows, highs], ends)
-    return Spans(lows, highs, intervals.counts)

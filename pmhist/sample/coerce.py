@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+# By the kind of a dtype, or the class of an object.
 _REMEDIES = {
     "b": "A density needs a continuous variable; to count True as 1, pass {0}.astype(float).",
     "c": "Pass {0}.real, or np.abs({0}).",
     "M": "Convert to a number of units, as in ({0} - {0}.min()) / np.timedelta64(1, 's').",
     "m": "Convert to a number of units, as in {0} / np.timedelta64(1, 's').",
+    "CensoredData": "Only pmhist.fit takes CensoredData.",
+    "Interval": "For pandas' intervals, give pmhist.fit a pmhist.Intervals(left, right).",
 }
 
 
@@ -21,6 +24,11 @@ def as_real_array(data: Any, what: str = "sample") -> tuple[Any, tuple[str, ...]
         raise TypeError(
             f"The {what} is a distribution, not rows. Pass the data, or use a density as it is in "
             "pmhist.Fitted."
+        )
+    if is_uhi(data):  # As an array it would pass its counts off as rows.
+        raise TypeError(
+            f"The {what} is a histogram, not rows. pmhist.fit takes one as its sample; otherwise "
+            "pass the middles of its bins, with their counts as counts=."
         )
     if hasattr(type(data), "collect"):
         raise TypeError(f"The {what} is a query that has not run yet. Pass {what}.collect().")
@@ -53,6 +61,11 @@ def is_dask(data: Any) -> bool:
     return hasattr(data, "__dask_graph__")
 
 
+def is_uhi(data: Any) -> bool:
+    """Whether this is a histogram of boost-histogram, hist or Uproot."""
+    return hasattr(type(data), "variances") and hasattr(data, "axes")
+
+
 def with_known_length(array: Any) -> Any:
     """The array; if it is lazy, after a pass that finds any unknown sizes of its chunks."""
     # Dask finds the sizes in place, hence the copy.
@@ -75,6 +88,12 @@ def _check_dtype(dtype: Any, what: str, names: tuple[str, ...] | None = None) ->
 def _in_memory(data: Any, what: str, names: tuple[str, ...] | None) -> np.ndarray:
     if hasattr(type(data), "unmasked"):  # Astropy's masked arrays are no kind of NumPy's.
         data = np.ma.masked_array(np.asarray(data.unmasked), data.mask)
+    if isinstance(data, tuple) and len({np.shape(part) for part in data[:2]}) > 1:
+        raise ValueError(
+            f"The {what} is a tuple of arrays that differ in shape. Only pmhist.fit takes a "
+            "histogram, as (counts, edges) in that order; other estimators take the middles of its "
+            "bins, with counts=."
+        )
     array = data if np.ma.isMaskedArray(data) else np.asarray(data)
     if array.dtype == object:
         array = _from_objects(array, what, names)
@@ -133,9 +152,10 @@ def _from_objects(array: np.ndarray, what: str, names: tuple[str, ...] | None = 
         if not issubclass(kind, numbers.Number) or issubclass(kind, bool | complex):
             first = next(i for i, item in enumerate(array.flat) if type(item) is kind)
             where = f" in column {names[first % len(names)]!r}" if names else ""
+            remedy = "Keep the numeric columns only, or convert with pd.to_numeric."
             raise TypeError(
                 f"The {what} must be real numbers, not {kind.__name__} values{where} of dtype "
-                "object. Keep the numeric columns only, or convert with pd.to_numeric."
+                f"object. {_REMEDIES.get(kind.__name__, remedy)}"
             )
     present = np.reshape([type(item) not in missing for item in array.flat], array.shape)
     if kinds <= {int} | missing:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pmhist.numerics.arrays import Array
-from pmhist.sample.coerce import as_real_array
+from pmhist.sample.coerce import as_real_array, is_uhi
 
 
 class Histogram(NamedTuple):
@@ -18,7 +18,7 @@ class Histogram(NamedTuple):
 
 def as_histogram(data: Any) -> Histogram | None:
     """``(counts, edges)``, ``(counts, edges, variances)`` or a UHI histogram; otherwise None."""
-    if hasattr(type(data), "variances") and hasattr(data, "axes"):
+    if is_uhi(data):
         data = _from_uhi(data)
     elif not (
         isinstance(data, tuple | list)
@@ -34,6 +34,15 @@ def as_histogram(data: Any) -> Histogram | None:
     if sums[-1].shape != sums[0].shape or np.any(np.less(sums[1:], 0)):
         raise ValueError("The histogram needs one variance for each bin, and none below zero.")
     return Histogram(sums[0], as_edges(edges), *sums[1:])
+
+
+def categories(data: Any) -> list[Any] | None:
+    """The labels of a histogram's bins, if they are not ranges or consecutive whole numbers."""
+    if not (is_uhi(data) and data.axes[0].traits.discrete):
+        return None
+    labels = list(data.axes[0])
+    is_ordered = getattr(data.axes[0].traits, "ordered", True) and not isinstance(labels[0], str)
+    return None if is_ordered and (np.diff(labels) == 1).all() else labels
 
 
 def as_edges(edges: Any) -> Array:
@@ -52,7 +61,9 @@ def _from_uhi(data: Any) -> tuple[Any, Any, Any]:
     if len(data.axes) != 1 or data.kind != "COUNT":
         raise ValueError("The histogram must hold counts along one axis. Project it onto one.")
     [axis] = data.axes
-    # The bins of a discrete axis are labels, so they are numbered.
-    numbers = np.arange(len(axis) + 1) - 0.5
-    edges = numbers if axis.traits.discrete else [axis[0][0], *(high for _, high in axis)]
+    if axis.traits.discrete:
+        # Whole numbers lie in the middle of their bins, and categories are numbered.
+        edges = np.arange(len(axis) + 1) - 0.5 + (0 if categories(data) else axis[0])
+    else:
+        edges = np.array([axis[0][0], *(high for _, high in axis)])
     return data.values(), edges, data.variances()

@@ -24,7 +24,8 @@ class Intervals:
         The ends of each row. A single value holds for all rows.
     closed : "both", "left" or "right"
         Which ends belong to a row that is not exact. It matters only for an outcome that has
-        steps or a point mass.
+        steps or a point mass. Unless this is "left", `fit` leaves out a censoring limit that is
+        also the value of exact rows.
 
     Examples
     --------
@@ -114,6 +115,18 @@ class Intervals:
         return f"Intervals({len(self):,} rows: {', '.join(f'{n:,} {k}' for n, k in counts if n)})"
 
 
+def included_ends(ends: Array, closed: Closed, exact: Array) -> Any:
+    """Whether each low and each high end belongs to its interval, beside these exact values.
+
+    A row is censored only if it would not have been recorded, as for Kaplan and Meier. So a limit
+    that exact rows have too is left out, unless the rows are closed on the left.
+    """
+    # Non-detects often start at zero, in place of minus infinity.
+    is_limit = [np.isinf(ends[1]), ends[0] < exact.min(initial=np.inf)]
+    is_taken = np.isin(ends, exact) & is_limit & (closed != "left")
+    return ~is_taken & [[closed != "right"], [closed != "left"]]
+
+
 def _as_numbers(event: Any) -> Any:
     """Booleans, nullable ones too, as 0 and 1. Anything else is left to be checked."""
     dtype = event.dtype if hasattr(event, "dtype") else np.asarray(event).dtype
@@ -131,10 +144,8 @@ def _column(values: Any, name: str) -> Array:
     if column.shape[1:] not in ((), (1,)):
         raise ValueError(f"{name} must be one column, not of shape {column.shape}.")
     if count := np.count_nonzero(np.isnan(column)):
-        raise ValueError(
-            f"{name} has {count:,} missing value(s). Use -np.inf or np.inf for an open end, and "
-            "drop rows of which nothing is known."
-        )
+        open_ends = ", or use -np.inf or np.inf for an open end" * (name not in ("time", "event"))
+        raise ValueError(f"{name} has {count:,} missing value(s). Drop those rows{open_ends}.")
     return column[:, 0] if column.ndim == 2 else column
 
 

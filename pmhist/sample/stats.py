@@ -159,7 +159,8 @@ def check_counts(counts: Any) -> None:
     if (is_fraction := counts % 1 > 0).any():
         raise ValueError(
             f"Some counts are fractional, as {counts[is_fraction][0]}, but they are whole numbers "
-            "of rows. Multiply shares by the number of rows and round them, or pass weights=."
+            "of rows. Multiply shares by the number of rows and round them. Relative weights of "
+            "exact rows go in as weights=."
         )
     if counts.sum() > MOST_COUNTED:
         raise ValueError(

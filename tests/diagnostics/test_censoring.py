@@ -11,7 +11,7 @@ from scipy import integrate, stats
 
 import pmhist
 from pmhist.diagnostics import check, conditional, plot_ppc, plot_survival
-from pmhist.diagnostics.survival import turnbull
+from pmhist.sample.turnbull import turnbull
 from tests.benchmarks.diagnostics import censored_exponential
 
 

@@ -16,8 +16,8 @@ from scipy import stats
 import pmhist
 from pmhist import Fitted
 from pmhist.distributions.sampling_error.average import row_average
+from pmhist.distributions.sampling_error.blurred import Blurred
 from pmhist.distributions.sampling_error.estimate import sampling_error
-from pmhist.laws.blurred import Blurred
 from tests.benchmarks.sampling_error import data, error_of, errors, intervals, regression
 from tests.distributions.cases import PYTHON
 

@@ -250,3 +250,18 @@ def test_check_and_plot(binned):
     first, second = (patch.get_data() for patch in stack.patches[:2])
     assert_allclose([np.sum(first.values - first.baseline), second.values.sum()], [60, 140], 0.03)
     assert [text.get_text() for text in stack.get_legend().texts][:2] == [r"J/psi \$", " _rest"]
+
+
+def on_discrete_axis(counts, labels):
+    axis = type("Axis", (list,), {"traits": SimpleNamespace(discrete=True)})
+    return Uhi(counts=np.array(counts), axes=[axis(labels)])
+
+
+def test_discrete_axes_are_matched_by_their_labels():
+    model = model_of(
+        [stats.norm(6), stats.norm(8)], [60, 40], observed=on_discrete_axis([20, 50, 30], [5, 6, 7])
+    )
+    assert_allclose(model["y_edges"].get_value(), [4.5, 5.5, 6.5, 7.5])
+    templates = [on_discrete_axis([30, 5], "ab"), on_discrete_axis([5, 30], "ab")]
+    with pytest.raises(ValueError, match="same categories"):
+        model_of(templates, [60, 40], observed=on_discrete_axis([20, 50], "ba"))

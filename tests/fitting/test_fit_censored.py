@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -212,3 +213,77 @@ def test_more_intervals_after_saving(rng, tmp_path):
 def test_unusable_intervals_name_the_cause(sample, options, cause):
     with pytest.raises(ValueError, match=cause):
         pmhist.fit(sample, **options)
+
+
+def left_censored(values, limit, low=-np.inf):
+    return Intervals(np.where(values < limit, low, values), np.maximum(values, limit))
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda x: left_censored(x.round(), 45),
+        lambda x: left_censored(x.round(), 45, low=0),
+        lambda x: left_censored(x.round(), np.where(np.arange(x.size) % 10, 45, 35)),
+        lambda x: stats.CensoredData.left_censored(x.round().clip(45), x.round() < 45),
+        lambda x: Intervals(
+            np.where(x < 44.7, -np.inf, x.round()), np.where(x < 44.7, 44.7, x.round())
+        ),
+        lambda x: Intervals(x.round().clip(max=55), np.where(x.round() > 55, np.inf, x.round())),
+        lambda x: Intervals(x.round().clip(max=55), np.where(x.round() >= 55, np.inf, x.round())),
+    ],
+    ids=["below", "from zero", "two limits", "scipy", "between steps", "above", "or more"],
+)
+def test_censored_rows_do_not_pile_up_on_a_rounded_value_at_their_limit(rng, record):
+    truth, x = stats.norm(50, 10), np.array([44.5, 46.5, 53.5, 55.5])
+    density = pmhist.fit(record(truth.rvs(4000, rng)))
+    assert_allclose(density.cdf(x), truth.cdf(x), atol=0.03)
+    assert "shape unknown" in repr(density)
+
+
+def test_a_limit_takes_the_step_of_the_values_beside_it(rng):
+    values = [float(f"{value:.2g}") for value in rng.lognormal(size=2000)]
+    density = pmhist.fit(left_censored(np.array(values), 0.6, low=0))
+    assert repr(density).endswith("shape unknown below 0.595>")
+
+
+def test_an_update_reads_limits_by_the_step_of_earlier_rows(rng):
+    time, end = rng.gamma(2, 2, 3000).round(), rng.integers(1, 10, 3000)
+    rows, days = Intervals.from_events(np.minimum(time, end), time <= end), np.arange(9) + 0.5
+    density = pmhist.fit(rows[rows.is_exact]).update(rows[~rows.is_exact])
+    assert_allclose(density.sf(days), pmhist.fit(rows).sf(days), atol=0.003)
+
+
+def test_whole_number_axes_keep_their_overflow_and_are_never_taken_for_rows():
+    whole, counts = Histogram(np.r_[100, 300, 100], [], None), np.r_[100, 300, 100, 500]
+    whole.axes[0][:] = [5, 6, 7]
+    whole.axes[0].traits = SimpleNamespace(discrete=True, circular=False, overflow=True)
+    whole.values = whole.variances = lambda flow=False: counts if flow else counts[:-1]
+    assert pmhist.fit(whole).sf(7.5) == pytest.approx(0.5, abs=0.03)
+    with pytest.raises(TypeError, match="a histogram, not rows"):
+        pmhist.rash(whole)
+
+
+def test_plots_show_the_censored_rows_and_mark_the_extrapolation(rng):
+    time = rng.exponential(10, 3000)
+    rows = Intervals.from_events(time.clip(max=4), time < 4)
+    ax = pmhist.fit(rows, bounds=(0, None)).plot(rows, ax=Figure().subplots())
+    lines, (heights, edges, _) = (
+        {line.get_label(): line for line in ax.lines},
+        ax.patches[0].get_data(),
+    )
+    assert heights @ np.diff(edges) == pytest.approx(np.mean(time < 4), abs=0.01)
+    assert lines["estimate"].get_xdata().max() == 4
+    assert 4 < lines["extrapolation"].get_xdata().max() < 6
+    counts, edges = np.histogram(time, [0, 2, 5, 20, 200])
+    ax = pmhist.fit((counts, edges)).plot((counts, edges), ax=Figure().subplots())
+    assert_allclose(ax.patches[0].get_data().values, counts / 3000 / np.diff(edges))
+
+
+def test_copies_and_censored_rows_do_not_pass_for_information(rng):
+    x = rng.normal(size=200)
+    plain, copied = pmhist.fit(x), pmhist.fit(rng.choice(x, 4000))
+    assert np.ptp(copied.band(0)) > 0.6 * np.ptp(plain.band(0))
+    assert copied.tally.informative_rows == pytest.approx(200, rel=0.2)
+    censored = pmhist.fit(Intervals.from_events(x.clip(max=0), x < 0))
+    assert censored.tally.informative_rows == pytest.approx(np.sum(x < 0))

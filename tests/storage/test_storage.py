@@ -115,7 +115,9 @@ def test_every_tally_and_law_can_be_stored():
         return {cls, *(below for child in cls.__subclasses__() for below in descendants(child))}
 
     for cls in descendants(Law) | descendants(Tally):
-        if not inspect.isabstract(cls) and cls.__module__.startswith("pmhist."):
+        # A law that a distribution derives for its own likelihood is never part of a density.
+        is_own = cls.__module__.startswith("pmhist.") and ".distributions." not in cls.__module__
+        if is_own and not inspect.isabstract(cls):
             assert vars(cls).get("record") in BUILDERS, cls
 
 

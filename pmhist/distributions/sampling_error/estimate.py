@@ -13,10 +13,10 @@ from scipy import optimize, special
 
 from pmhist.adapters.adapt import as_law
 from pmhist.density.base import Density
+from pmhist.distributions.sampling_error.blurred import Blurred
 from pmhist.estimators.shifted import ShiftedTally
 from pmhist.fitting.fit import fit
 from pmhist.laws.base import Law
-from pmhist.laws.blurred import Blurred
 from pmhist.laws.joint.law import JointLaw
 from pmhist.laws.joint.summaries import quasi_draws
 from pmhist.laws.mixture import Mixture
@@ -56,7 +56,7 @@ class SamplingError:
 @np.errstate(all="ignore")
 def sampling_error(density: Density, inferred: tuple[str, ...]) -> SamplingError:
     """The errors that matter when ``inferred`` names the free ones among `KINDS`."""
-    law, rows = density.law, density.tally.total
+    law, rows = density.law, density.tally.informative_rows
     # Blurring would move a bound, and could not take the jumps out of steps.
     is_smooth = isinstance(law, Law) and not law.has_steps and np.isinf(law.support).all()
     best = _best_guess(density) if is_smooth else law

@@ -98,7 +98,7 @@ class Likelihood:
         model, inferred = pm.modelcontext(None), self.inferred(loc, scale)
         error, columns = sampling_error(density, inferred), isinstance(density.law, JointLaw)
         pivot = floatX(error.pivot if columns else error.pivot[0])
-        coordinates = self._coordinates(model, density.tally.total, loc, scale, pivot)
+        coordinates = self._coordinates(model, density.tally.informative_rows, loc, scale, pivot)
         found = {}
         for kind, (mean, root) in error.normals.items():
             key = density.fingerprint or density, density.tally.label, inferred, kind

@@ -71,6 +71,7 @@ class Templates(FamilyDistribution):
         if (histogram := as_histogram(observed)) is not None:
             if not np.array_equal(kwargs.setdefault("edges", histogram.edges), histogram.edges):
                 raise ValueError("observed is a histogram whose edges are not edges. Give one.")
+            inputs.check_categories(args[0] if args else kwargs.get("templates"), observed)
             observed = histogram.counts
         kwargs |= {"observed": observed, "like": observed, "prefix": name}
         # The templates are the last axis by position, whatever its name.
@@ -97,6 +98,7 @@ class Templates(FamilyDistribution):
         # Everything that can be refused comes first, so that an error leaves the model as it was.
         pm.modelcontext(None)
         sources, values = inputs.as_sources(templates), inputs.observed_values(like)
+        inputs.check_categories(templates)
         if yields is None and edges is None:
             shares = inputs.as_fractions(fractions, list(sources))
             return _for_rows(prefix, sources, shares, as_bounds(bounds), values, **kwargs)

@@ -15,6 +15,7 @@ from pmhist.distributions.templates.sources import Binned, Source, as_source, bl
 from pmhist.numerics.arrays import Array
 from pmhist.ops.lookup import as_float
 from pmhist.sample.coerce import as_real_array
+from pmhist.sample.histograms import categories
 
 
 def as_sources(templates: Any) -> dict[str, Source]:
@@ -78,6 +79,19 @@ def observed_values(observed: Any) -> Array:
     if missing := np.count_nonzero(~np.isfinite(values)):
         raise ValueError(f"observed has {missing:,} missing or infinite value(s). Drop them.")
     return values
+
+
+def check_categories(templates: Any, observed: Any = None) -> None:
+    """Bins are matched by position, so their labels must agree."""
+    if not isinstance(templates, Mapping | Sequence):
+        return
+    given = templates.values() if isinstance(templates, Mapping) else templates
+    found = list(dict.fromkeys(map(tuple, filter(None, map(categories, [observed, *given])))))
+    if len(found) > 1:
+        raise ValueError(
+            f"One histogram has the categories {found[0]} and another {found[1]}. Fill them all "
+            "on axes with the same categories in the same order."
+        )
 
 
 def check_counts(counts: Array, edges: Array) -> None:

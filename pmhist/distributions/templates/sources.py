@@ -49,7 +49,7 @@ def as_source(template: Any) -> Source:
     if (histogram := as_histogram(template)) is not None:
         return Binned.of(histogram)
     if any(hasattr(type(template), name) for name in ("logpdf", "logpmf", "eval")):
-        size = template.tally.total if isinstance(template, Density) else 0
+        size = template.tally.informative_rows if isinstance(template, Density) else 0
         return Distribution(UnivariateDensity(Given(as_law(template))), size)
     if isinstance(template, tuple) and len(template) == 2 and np.ndim(template[0]):
         return Rows.of(*template)

@@ -54,6 +54,11 @@ class JointFitTally(JointModifiedTally):
         counts = partition.count(x[:, :1], np.array([float(total)]))
         return cls(partition, counts, bins[:, order], weights[order], criterion), board
 
+    @property
+    def independent_rows(self) -> float:
+        # Copies were merged into weights. Of many rows, those are only a subsample's.
+        return float(self.weights.sum()) if self.total <= PILOT_ROWS else self.total
+
     def updated(
         self, sample: Sample, scoreboard: Scoreboard | None
     ) -> tuple["JointFitTally", Scoreboard]:

@@ -58,7 +58,7 @@ def censored_alike(
     """
     lows, highs, counts = sketch.intervals
     masses = law.cdf(highs.clip(max=HUGE)) - law.cdf(lows.clip(min=-HUGE))
-    chances = np.minimum(counts / (draws.total * np.abs(masses)), 1)
+    chances = np.minimum(counts / ((sketch.exact_size + counts.sum()) * np.abs(masses)), 1)
     changes = np.searchsorted(draws.values, np.append(lows, highs))
     hidden = np.bincount(changes, np.append(chances, -chances), draws.values.size + 1).cumsum()[:-1]
     low, high = sketch.exact_range

@@ -12,6 +12,7 @@ from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.modified import ModifiedTally
 from pmhist.fitting.bounds import check_inside, check_intervals_inside
 from pmhist.fitting.univariate.censored import censored_alike, censored_reference
+from pmhist.fitting.univariate.limits import with_intervals
 from pmhist.fitting.univariate.shortlist import choose
 from pmhist.fitting.univariate.sketch import Sketch
 from pmhist.laws.base import Law
@@ -58,28 +59,42 @@ class FitTally(ModifiedTally):
     def options(self) -> Options:
         return Options(self.reference.support, self.resolution, self.criterion, self.smooth)
 
+    @property
+    def independent_rows(self) -> float:
+        return self.total / self.sketch.dispersion
+
+    @property
+    def informative_rows(self) -> float:
+        lows, highs, counts = self.sketch.intervals
+        return max(self.total - float(counts @ np.isinf(highs - lows)), 1) / self.sketch.dispersion
+
+    @property
+    def known_range(self) -> tuple[float, float]:
+        return self.sketch.known_range
+
     def origin(self, scoreboard: Scoreboard | None) -> str:
         notes = [] if self.given_name else ["reference averaged by penalised likelihood"]
         if scoreboard is not None:
             notes.append(scoreboard.label if self.given_name else f"cells {scoreboard.label}")
-        return "; ".join([", ".join(notes), *self.sketch.unknown_tails()])
+        ends = zip(("below", "above"), self.known_range, strict=True)
+        tails = [f"shape unknown {side} {end:.6g}" for side, end in ends if np.isfinite(end)]
+        return "; ".join([", ".join(notes), *tails])
 
     def updated(self, sample: Sample, scoreboard: Scoreboard | None) -> "Outcome":
         return self.updated_by_intervals(CensoredRows(sample, Spans(*np.empty((3, 0)))))
 
     def updated_by_intervals(self, rows: CensoredRows) -> "Outcome":
-        options, sketch = self.options, self.sketch
+        options, sketch, ties = self.options, self.sketch, None
         check_intervals_inside(rows, *options.bounds)
         if rows.exact.size:
             sketch = sketch.plus_rows(summarise(rows.exact), options.bounds)
-        sketch, ties = sketch.plus_intervals(rows.intervals), None
         if sketch.exact_size:
             ties = _read(sketch.stand_ins(), options)
             # Stand-ins for several rows each are not heavy rows.
             dispersion = max(ties.copies, sketch.dispersion)
             ties = replace(ties, curve=replace(ties.curve, dispersion=dispersion))
             ties.warn_of_point_masses()
-        return _estimate(ties, sketch, options, self._references)
+        return _estimate(ties, with_intervals(sketch, rows, ties), options, self._references)
 
     def recounted(self, sample: Sample) -> "FitTally":
         rows, intervals = summarise(sample), self.sketch.intervals
@@ -123,8 +138,8 @@ def fit_censored(
     if not rows.exact.size and (np.isinf(lows) | np.isinf(highs)).all():
         raise ValueError(
             f"All {counts.sum():,.0f} rows are censored: none is exact or has two finite ends, so "
-            "they fix no density. Check which code marks an event. If left-censored values cannot "
-            "be negative, give them 0 as their low end."
+            "they fix no density. In survival data, check which code marks an event. If an open "
+            "end has a known limit, such as 0, write that in its place in pmhist.Intervals."
         )
     if rows.exact.size + counts.sum() < 2:
         raise ValueError("The intervals stand for fewer than 2 rows; at least 2 are needed.")
@@ -133,11 +148,12 @@ def fit_censored(
             f"Every exact row and every limit is {rows.ends[0]:g}, which fixes no scale. Use the "
             "value itself, or give bounds as the open ends."
         )
-    ties, sketch = None, Sketch().plus_intervals(rows.intervals)
+    ties, sketch = None, Sketch()
     if rows.exact.size:
         exact = summarise(rows.exact)
         ties, sketch = _read(exact, options), sketch.plus_rows(exact, options.bounds)
         ties.warn_of_point_masses()
+    sketch = with_intervals(sketch, rows, ties)
     named: tuple[References, Reasons] = None, ()
     if references is not None:
         # A family is fitted to rows that the built-in reference imputes.

@@ -13,6 +13,7 @@ from pmhist.sample.value_counts import MOST_EXACT, ValueCounts
 _MOST_BINS, _MOST_TIES = 2000, 2000
 # A lone row is kept to within about so many neighbours.
 _NEIGHBOURS = 4
+_LEAST_IN_A_TAIL = 5
 _NONE = Spans(*np.empty((3, 0)))
 
 
@@ -73,21 +74,19 @@ class Sketch:
         counts = np.bincount(which, counts)
         return ValueCounts(values, counts, rows=counts / unit)
 
-    def unknown_tails(self) -> list[str]:
-        """In words, beyond which values censoring has left nothing but a share of the rows."""
-        if not self.intervals.counts.size:
-            return []
-        lows, highs, _ = _joined(self.ties, self.intervals)
-        notes = []
+    @property
+    def known_range(self) -> tuple[float, float]:
+        """Beyond these values, censoring has left nothing but a share of the rows."""
+        lows, highs, counts = _joined(self.ties, self.intervals)
+        # Beside exact rows a full outer interval is a tail too, as non-detects from zero are.
+        is_full = (lows < highs) & (counts >= _LEAST_IN_A_TAIL) & (self.exact_size > 0)
+
+        def end(starts: Array, stops: Array, rows: Array) -> float:
+            limit = starts[np.isinf(stops) | is_full].max(initial=-np.inf)
+            return float(limit) if limit >= np.append(starts, rows).max() > -np.inf else np.inf
+
         # The lower tail is the upper one of the mirror image.
-        for word, sign, starts, stops, rows in (
-            ("below", -1, -highs, -lows, -self.bins.highs),
-            ("above", 1, lows, highs, self.bins.lows),
-        ):
-            limit = starts[np.isinf(stops)].max(initial=-np.inf)
-            if limit > -np.inf and limit >= np.append(starts, rows).max():
-                notes.append(f"shape unknown {word} {sign * limit:.6g}")
-        return notes
+        return -end(-highs, -lows, -self.bins.highs), end(lows, highs, self.bins.lows)
 
     def to_record(self) -> tuple[Any, ...]:
         tables = self.ties, self.bins, self.intervals
