@@ -131,7 +131,7 @@ def check(
         reach = evidence.within_reach(fitted, loo.pareto_k.size, rng)
         for column in placed[name]:
             tests = _tests(column, reach, predictors, level, rng)
-            if np.mean(loo.pareto_k > loo.good_k) > _MOST_INFLUENTIAL:
+            if _has_own_parameters(idata, loo):
                 tests = [Finding("calibration", "skipped", *_OWN_PARAMETERS)]
             findings += [replace(finding, variable=column.label) for finding in tests]
         if not placed[name]:
@@ -154,6 +154,13 @@ def check(
                 finding, advice=_LEARNED_ADVICE.get(finding.name, finding.advice)
             )
     return Report(tuple(findings), loos, idata)
+
+
+def _has_own_parameters(idata: DataTree, loo: Any) -> bool:
+    """Whether LOO fails because rows have effects of their own, and not because they misfit."""
+    largest = max(each[0, 0].size for each in idata["posterior"].data_vars.values())
+    is_failing = np.mean(loo.pareto_k > loo.good_k) > _MOST_INFLUENTIAL
+    return bool(is_failing and 2 * largest >= loo.pareto_k.size)
 
 
 def _tests(

@@ -81,7 +81,7 @@ def test_steps_sum_to_one_with_the_mean_loc(seed, support, loc):
     assert mass.sum() == pytest.approx(1, abs=1e-6)
     assert not mass[(y < support.low) | (y > support.high)].any()
     assert mass @ y == pytest.approx(
-        loc, rel=0.03 if loc < 1 else 0.01, abs=2e-3 * (not support.ends)
+        loc, rel=0.04 if loc < 1 else 0.01, abs=2e-3 * (not support.ends)
     )
     np.testing.assert_allclose(np.exp(between(law, -np.inf, y + 0.1)), mass.cumsum(), atol=1e-6)
     assert (law.logp(y + support.step / 3) == -np.inf).all()

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 import pytest
 from pymc.model.transform.conditioning import remove_value_transforms
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
@@ -235,3 +236,16 @@ def test_reversed_ends_set_later_have_no_likelihood():
         pmhist.Learned("y", observed=Intervals([1, 2], [1, 3]))
         pm.set_data({"y_low": [3.0, 2.0]})
     assert model.point_logps()["y"] == -np.inf
+
+
+def test_far_normal_scores_map_smoothly_and_back():
+    with pm.Model() as model:
+        u = pmhist.Learned("u", loc=2, shape=6)
+    transform, inputs = model.rvs_to_transforms[u], u.owner.inputs
+    scores = pt.as_tensor(np.array([-20, -1, 3, 5.4, 8.5, 20]))
+    values = transform.backward(scores, *inputs)
+    slopes = (transform.backward(scores + 1e-5, *inputs) - values) / 1e-5
+    log_slopes, back = transform.log_jac_det(scores, *inputs), transform.forward(values, *inputs)
+    slopes, log_slopes, back = evaluate(model, pt.stack([slopes, log_slopes, back]))
+    np.testing.assert_allclose(slopes, np.exp(log_slopes), rtol=1e-3)
+    np.testing.assert_allclose(back, scores.data, rtol=1e-6)
