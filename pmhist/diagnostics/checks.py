@@ -131,7 +131,7 @@ def check(
         reach = evidence.within_reach(fitted, loo.pareto_k.size, rng)
         for column in placed[name]:
             tests = _tests(column, reach, predictors, level, rng)
-            if _has_own_parameters(idata, loo):
+            if _has_own_parameters(idata, name, loo):
                 tests = [Finding("calibration", "skipped", *_OWN_PARAMETERS)]
             findings += [replace(finding, variable=column.label) for finding in tests]
         if not placed[name]:
@@ -156,11 +156,12 @@ def check(
     return Report(tuple(findings), loos, idata)
 
 
-def _has_own_parameters(idata: DataTree, loo: Any) -> bool:
+def _has_own_parameters(idata: DataTree, name: str, loo: Any) -> bool:
     """Whether LOO fails because rows have effects of their own, and not because they misfit."""
-    largest = max(each[0, 0].size for each in idata["posterior"].data_vars.values())
+    draws = idata["posterior"].data_vars
+    sizes = (draws[key][0, 0].size for key in draws if not str(key).startswith(f"{name}_"))
     is_failing = np.mean(loo.pareto_k > loo.good_k) > _MOST_INFLUENTIAL
-    return bool(is_failing and 2 * largest >= loo.pareto_k.size)
+    return bool(is_failing and 2 * max(sizes, default=0) >= loo.pareto_k.size)
 
 
 def _tests(

@@ -76,12 +76,15 @@ def test_a_bounded_quantile_is_loc_and_the_mean_is_that_of_the_quantiles(seed, s
 @given(SEEDS, st.sampled_from(list(STEPPED.values())), st.sampled_from([1e-3, 0.1, 0.7, 2, 3.95]))
 def test_steps_sum_to_one_with_the_mean_loc(seed, support, loc):
     law = LearnedFamily(LATTICE, "mean", support).law(*parameters(seed, loc=loc))
-    y = support.origin + support.step * np.arange(-2000, 5000)
+    # The sums must reach past heavy tails.
+    reach = law.ppf(np.array([1e-10, 1 - 1e-8]))
+    first, last = support.step_index(reach, np).clip(-1e5, 1e5)
+    y = support.origin + support.step * np.arange(first - 2, last + 3)
     mass = np.exp(law.logp(y))
     assert mass.sum() == pytest.approx(1, abs=1e-6)
     assert not mass[(y < support.low) | (y > support.high)].any()
     assert mass @ y == pytest.approx(
-        loc, rel=0.04 if loc < 1 else 0.01, abs=2e-3 * (not support.ends)
+        loc, rel=0.04 if loc < 1 else 0.01, abs=0 if support.ends else support.step / 50
     )
     np.testing.assert_allclose(np.exp(between(law, -np.inf, y + 0.1)), mass.cumsum(), atol=1e-6)
     assert (law.logp(y + support.step / 3) == -np.inf).all()

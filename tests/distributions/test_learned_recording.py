@@ -8,6 +8,7 @@ import pytensor.tensor as pt
 import pytest
 from pymc.model.transform.conditioning import remove_value_transforms
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
+from pymc.sampling.jax import get_jaxified_logp
 from scipy import stats
 
 import pmhist
@@ -249,3 +250,23 @@ def test_far_normal_scores_map_smoothly_and_back():
     slopes, log_slopes, back = evaluate(model, pt.stack([slopes, log_slopes, back]))
     np.testing.assert_allclose(slopes, np.exp(log_slopes), rtol=1e-3)
     np.testing.assert_allclose(back, scores.data, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"observed": Intervals.from_events(COSTS, (X < 0.5) | (COSTS == 0))},
+        {"observed": np.minimum(COUNTS, 4), "resolution": 1, "bounds": (0, 4)},
+        {"shape": 5},
+    ],
+)
+def test_jaxs_own_gradient_as_numpyro_takes_it(options):
+    import jax
+
+    with pm.Model() as model:
+        pmhist.Learned("y", loc=1 + pm.Beta("a", 2, 2), **{"bounds": (0, None)} | options)
+    rng, names = np.random.default_rng(0), [value.name for value in model.value_vars]
+    point = {name: rng.normal(0, 0.3, np.shape(v)) for name, v in model.initial_point().items()}
+    ours = jax.jit(jax.grad(get_jaxified_logp(model)))([point[name] for name in names])
+    flat = np.concatenate([np.ravel(each) for each in ours])
+    np.testing.assert_allclose(flat, model.compile_dlogp()(point), rtol=1e-5, atol=1e-6)

@@ -130,7 +130,8 @@ class ErrorLaw:
         """The logarithm of the sum of ``signs * cdf(points)``, if the signs sum to zero."""
         xp = self.xp
         is_infinite, is_upper = abs(points) >= np.inf, points > 0
-        z = xp.where(is_infinite, 0, points)
+        # Not zero: PyTensor would move products into that choice, and JAX's gradient meet inf.
+        z = xp.where(is_infinite, 1, points)
         # Each point counts its nearer tail, relative to the largest if they are all on one side.
         tails = xp.where(is_infinite, -np.inf, xp.where(is_upper, self.logsf(z), self.logcdf(z)))
         is_split = is_upper.any(axis=0) & ~is_upper.all(axis=0)

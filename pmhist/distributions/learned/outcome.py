@@ -55,7 +55,7 @@ class Shifted:
 
     def log_mass(self, points: Any, signs: Any) -> Any:
         is_finite = abs(points) < np.inf
-        z = (self.xp.where(is_finite, points, 0) - self.loc) / self._size + self._shift
+        z = (self.xp.where(is_finite, points, 1) - self.loc) / self._size + self._shift
         return error_mass(self.errors, self.xp.where(is_finite, z, points), signs)
 
     def ppf(self, q: Any) -> Any:
