@@ -287,3 +287,16 @@ def test_copies_and_censored_rows_do_not_pass_for_information(rng):
     assert copied.tally.informative_rows == pytest.approx(200, rel=0.2)
     censored = pmhist.fit(Intervals.from_events(x.clip(max=0), x < 0))
     assert censored.tally.informative_rows == pytest.approx(np.sum(x < 0))
+
+
+def test_a_band_allows_for_what_wide_brackets_hide():
+    truth = stats.Mixture(
+        [stats.Normal(mu=2, sigma=0.7), stats.Normal(mu=4.5, sigma=1.3)], weights=[0.4, 0.6]
+    )
+    edges = np.array([-np.inf, 1.5, 3, 4, 5, 6.5, np.inf])
+    counts = np.round(1e6 * np.diff(truth.cdf(edges)))
+    density = pmhist.fit(pmhist.Intervals.from_edges(edges), counts=counts)
+    x = truth.icdf(np.linspace(0.1, 0.9, 30))
+    lower, upper = density.band(x)
+    assert np.mean((lower < truth.pdf(x)) & (truth.pdf(x) < upper)) > 0.85
+    assert np.median(upper / lower) < 4

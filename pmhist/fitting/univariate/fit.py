@@ -61,12 +61,13 @@ class FitTally(ModifiedTally):
 
     @property
     def independent_rows(self) -> float:
-        return self.total / self.sketch.dispersion
+        return self.total * self.sketch.resolved_share / self.sketch.dispersion
 
     @property
     def informative_rows(self) -> float:
         lows, highs, counts = self.sketch.intervals
-        return max(self.total - float(counts @ np.isinf(highs - lows)), 1) / self.sketch.dispersion
+        closed = max(self.total - float(counts @ np.isinf(highs - lows)), 1)
+        return self.independent_rows * closed / self.total
 
     @property
     def known_range(self) -> tuple[float, float]:

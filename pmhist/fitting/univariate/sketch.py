@@ -14,6 +14,8 @@ _MOST_BINS, _MOST_TIES = 2000, 2000
 # A lone row is kept to within about so many neighbours.
 _NEIGHBOURS = 4
 _LEAST_IN_A_TAIL = 5
+# However wide, a bracket counts for enough rows to fix its own share to about a fifth.
+_LEAST_IN_A_BRACKET = 25
 _NONE = Spans(*np.empty((3, 0)))
 
 
@@ -33,6 +35,22 @@ class Sketch:
     @property
     def exact_size(self) -> float:
         return float(self.ties.counts.sum() + self.bins.counts.sum())
+
+    @property
+    def resolved_share(self) -> float:
+        """The share of the rows with two finite ends that still tell about the density's height.
+
+        From n rows a smooth estimate resolves about ``2 * n**(1/5)`` cells. Once brackets are
+        coarser than that, the error lies in what they hide, and more rows do not lessen it.
+        """
+        lows, highs, counts = self.intervals
+        total, closed = self.exact_size + counts.sum(), counts[np.isfinite(highs - lows)]
+        if not (rows := closed.sum()):
+            return 1.0
+        typical_share = closed @ closed / rows / total
+        useful = rows / total * (2 * typical_share) ** -5
+        kept = np.clip(useful, np.minimum(closed, _LEAST_IN_A_BRACKET).sum(), rows)
+        return float((self.exact_size + kept) / (self.exact_size + rows))
 
     @property
     def exact_range(self) -> tuple[float, float]:
