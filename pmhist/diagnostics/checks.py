@@ -129,10 +129,12 @@ def check(
                 predictors = graph.extra_predictors(given, loo.pareto_k.size) | predictors
         fitted = None if model is None else graph.FittedLikelihood.of(model[name])
         reach = evidence.within_reach(fitted, loo.pareto_k.size, rng)
+        is_untestable = _has_own_parameters(idata, name, loo)
         for column in placed[name]:
-            tests = _tests(column, reach, predictors, level, rng)
-            if _has_own_parameters(idata, name, loo):
+            if is_untestable:
                 tests = [Finding("calibration", "skipped", *_OWN_PARAMETERS)]
+            else:
+                tests = _tests(column, reach, predictors, level, rng)
             findings += [replace(finding, variable=column.label) for finding in tests]
         if not placed[name]:
             message = "The likelihood cannot draw, so the data were not compared with it."
