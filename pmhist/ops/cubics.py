@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pmhist.numerics.arrays import Array, above
+from pmhist.numerics.arrays import Array, above, read_only
 from pmhist.numerics.interpolation import DEGREE
 from pmhist.numerics.piecewise import Piecewise
 from pmhist.ops.kernels import buckets, evaluate
@@ -33,8 +33,8 @@ class LookupTable(NamedTuple):
 
     def __call__(self, x: Array) -> tuple[Array, Array]:
         """The values and slopes at a vector of points."""
-        points, values, slopes = np.array(x, dtype=np.float64), np.empty(x.size), np.empty(x.size)
-        evaluate(points, values, slopes, self[:])
+        values, slopes = np.empty(x.size), np.empty(x.size)
+        evaluate(read_only(x), 1.0, values, slopes, tuple(self))
         return values, slopes
 
     @np.errstate(all="ignore")

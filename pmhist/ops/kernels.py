@@ -1,9 +1,9 @@
-"""The compiled loops behind `Lookup`: a cubic a point, and the full table where it fails."""
+"""The compiled loop behind `Lookup`: a cubic a point, and the full table where it fails."""
 
 from typing import Any
 
 import numpy as np
-from numba import carray, types
+from numba import types
 from numpy.typing import NDArray
 
 from pmhist.numerics.arrays import Array, inline, kernel
@@ -12,6 +12,10 @@ from pmhist.numerics.locator import Guide, bucket_of, locate
 
 #: The fields of a `LookupTable`.
 type Table = tuple[Array, Array, Array, NDArray[np.uint32], Array]
+
+# The Numba types of a vector of points and of a table, to which any such arrays convert.
+_VECTOR, _MATRIX = (types.Array(types.float64, ndim, "C", readonly=True) for ndim in (1, 2))
+_TABLE = types.Tuple([_MATRIX, _MATRIX, _VECTOR, _VECTOR.copy(dtype=types.uint32), _VECTOR])
 
 # Points at a time, so that their buckets stay in the fastest cache.
 _BLOCK = 512
@@ -28,25 +32,17 @@ def buckets(x: Array, axis: Array, half: int) -> NDArray[np.uint32]:
 
 
 @kernel
-def evaluate(x: Array, values: Array, slopes: Array, table: Table) -> None:
-    """Fill in the values and slopes of a table at a contiguous vector of points."""
-    rows, cubics, edges, first, axis = table
-    guide = edges, first, axis[0], axis[1], int(axis[2])
-    found = buckets(x, axis, len(cubics) >> 1)
-    for i in range(x.size):
-        value, slope = _horner(cubics, found[i], 0, 3, x[i] - guide[2])
-        if np.isnan(value):
-            value, slope = _searched(rows, guide, x[i])
-        values[i], slopes[i] = value, slope
+def evaluate(
+    x: Array, scale: float, values: Array, slopes: Array, table: Table
+) -> tuple[float, float]:
+    """The sum of a table at ``x / scale``, and its slope in ``scale``.
 
-
-@kernel
-def total(x: Array, sums: Array, slopes: Array, table: Table) -> None:
-    """Fill in the outputs of `LookupTotal`. ``sums`` holds the scale on entry."""
+    It fills in ``values`` unless that is empty, and ``slopes``, which may be ``x`` itself.
+    """
     rows, cubics, edges, first, axis = table
     centre, sharpness, shift, half = axis[0], axis[1], int(axis[2]), len(cubics) >> 1
     guide, found = (edges, first, centre, sharpness, shift), np.empty(_BLOCK, np.uint32)
-    rate, of_values, of_scale = 1 / sums[0], 0.0, 0.0
+    rate, of_values, of_scale = 1 / scale, 0.0, 0.0
     for start in range(0, x.size, _BLOCK):
         points, own = x[start : start + _BLOCK], slopes[start : start + _BLOCK]
         # On its own, this loop runs on SIMD.
@@ -58,63 +54,15 @@ def total(x: Array, sums: Array, slopes: Array, table: Table) -> None:
             if np.isnan(value):
                 value, slope = _searched(rows, guide, z)
             own[i] = slope * rate
+            if values.size:
+                values[start + i] = value
             of_values += value
             of_scale -= slope * z
-    sums[0], sums[1] = of_values, of_scale * rate
+    return of_values, of_scale * rate
 
 
-SIGNATURE = types.void(
-    *[types.CPointer(types.float64)] * 7, types.CPointer(types.uint32), *[types.intp] * 3
-)
-
-
-def on_pointers(
-    x: Any,
-    values: Any,
-    slopes: Any,
-    rows: Any,
-    cubics: Any,
-    edges: Any,
-    axis: Any,
-    first: Any,
-    size: int,
-    pieces: int,
-    width: int,
-) -> None:
-    """`evaluate` as a C function."""
-    table = _table(rows, cubics, edges, axis, first, pieces, width)
-    evaluate(carray(x, size), carray(values, size), carray(slopes, size), table)
-
-
-def total_on_pointers(
-    x: Any,
-    sums: Any,
-    slopes: Any,
-    rows: Any,
-    cubics: Any,
-    edges: Any,
-    axis: Any,
-    first: Any,
-    size: int,
-    pieces: int,
-    width: int,
-) -> None:
-    """`total` as a C function."""
-    table = _table(rows, cubics, edges, axis, first, pieces, width)
-    total(carray(x, size), carray(sums, 2), carray(slopes, size), table)
-
-
-@inline
-def _table(
-    rows: Any, cubics: Any, edges: Any, axis: Any, first: Any, pieces: int, width: int
-) -> Table:
-    return (
-        carray(rows, (pieces, DEGREE + 3)),
-        carray(cubics, (width, 4)),
-        carray(edges, pieces),
-        carray(first, width + 1),
-        carray(axis, 3),
-    )
+#: The arguments of `native_call`.
+EVALUATE = "pmhist_evaluate", evaluate, (_VECTOR, types.float64, *[types.float64[::1]] * 2, _TABLE)
 
 
 @inline

@@ -15,10 +15,9 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_defa
 from pytensor.tensor import TensorConstant, TensorLike, TensorType
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.numerics.arrays import Array
 from pmhist.ops.cubics import LookupTable
-from pmhist.ops.kernels import SIGNATURE, on_pointers
-from pmhist.ops.symbols import by_symbol
+from pmhist.ops.kernels import EVALUATE
+from pmhist.ops.symbols import native_call
 
 
 def lookup(table: LookupTable, x: TensorLike) -> Tensor:
@@ -90,27 +89,12 @@ class Lookup(Op):
 
 @register_funcify_default_op_cache_key(Lookup)
 def _numba_lookup(op: Lookup, **kwargs: Any) -> tuple[Callable[..., Any], int]:
-    kernel = by_symbol("pmhist_lookup", on_pointers, SIGNATURE)
+    call = native_call(*EVALUATE)
 
     @numba_njit
-    def evaluate(
-        x: Any, rows: Array, cubics: Array, edges: Array, first: Any, axis: Array
-    ) -> tuple[Any, Any]:
-        points = np.asarray(x.ravel(), np.float64)
+    def evaluate(x: Any, *table: Any) -> tuple[Any, Any]:
         values, slopes = np.empty(x.shape), np.empty(x.shape)
-        kernel(
-            points.ctypes,
-            values.ctypes,
-            slopes.ctypes,
-            rows.ctypes,
-            cubics.ctypes,
-            edges.ctypes,
-            axis.ctypes,
-            first.ctypes,
-            x.size,
-            len(rows),
-            len(cubics),
-        )
+        call((np.asarray(x.ravel(), np.float64), 1.0, values.ravel(), slopes.ravel(), table))
         return np.asarray(values, x.dtype), np.asarray(slopes, x.dtype)
 
-    return evaluate, 1  # The version in PyTensor's disk cache: raise it when this changes.
+    return evaluate, 2  # The version in PyTensor's disk cache: raise it when this changes.

@@ -1,37 +1,19 @@
 """Compiled loops that PyTensor's graphs call by name."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numba
 from llvmlite.binding import add_symbol
-from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-
-from pmhist.numerics.arrays import CAN_CACHE
-
-_compiled: list[Any] = []  # Keeps the machine code behind the symbols alive.
-
-
-@cache
-def by_symbol(name: str, function: Callable[..., None], signature: Any) -> types.ExternalFunction:
-    """A function on pointers, compiled once.
-
-    Calling it directly would compile a copy into each model, and leave stale copies in PyTensor's
-    disk cache after an upgrade.
-    """
-    _compiled.append(numba.cfunc(signature, cache=CAN_CACHE)(function))
-    add_symbol(name, _compiled[-1].address)
-    return types.ExternalFunction(name, signature)
 
 
 @cache
 def native_call(name: str, kernel: Any, argument_types: tuple[Any, ...]) -> Any:
-    """As `by_symbol`, for a Numba function that may take arrays, return arrays and raise.
+    """A Numba function, compiled once, to which compiled code passes one tuple of arguments.
 
-    Compiled code passes the result one tuple of arguments.
+    Calling it directly would compile a copy into each model, and leave stale copies in PyTensor's
+    disk cache after an upgrade.
     """
     kernel.compile(argument_types)
     kernel.disable_compile()  # Calls from Python then convert their arrays to these types, too.

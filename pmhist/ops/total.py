@@ -24,9 +24,9 @@ from pytensor.tensor.shape import SpecifyShape
 
 from pmhist.numerics.arrays import Array
 from pmhist.ops.cubics import LookupTable
-from pmhist.ops.kernels import SIGNATURE, total_on_pointers
+from pmhist.ops.kernels import EVALUATE
 from pmhist.ops.lookup import Lookup
-from pmhist.ops.symbols import by_symbol
+from pmhist.ops.symbols import native_call
 
 
 class LookupTotal(Op):
@@ -126,28 +126,13 @@ def _as_ratio(x: Tensor) -> tuple[Tensor, Tensor]:
 
 @register_funcify_default_op_cache_key(LookupTotal)
 def _numba_total(op: LookupTotal, **kwargs: Any) -> tuple[Callable[..., Any], int]:
-    kernel = by_symbol("pmhist_lookup_total", total_on_pointers, SIGNATURE)
-    inplace = op.inplace
+    call, inplace = native_call(*EVALUATE), op.inplace
 
     @numba_njit
-    def evaluate(
-        x: Array, scale: Any, rows: Array, cubics: Array, edges: Array, first: Any, axis: Array
-    ) -> tuple[Any, Any, Any]:
-        points, sums = np.ascontiguousarray(x), np.full(2, scale.item())
+    def evaluate(x: Array, scale: Any, *table: Any) -> tuple[Any, Any, Any]:
+        points = np.ascontiguousarray(x)
         slopes = points if inplace else np.empty(x.size)
-        kernel(
-            points.ctypes,
-            sums.ctypes,
-            slopes.ctypes,
-            rows.ctypes,
-            cubics.ctypes,
-            edges.ctypes,
-            axis.ctypes,
-            first.ctypes,
-            x.size,
-            len(rows),
-            len(cubics),
-        )
-        return sums[:1].reshape(()), slopes, sums[1:].reshape(())
+        value, of_scale = call((points, scale.item(), np.empty(0), slopes, table))
+        return np.array(value), slopes, np.array(of_scale)
 
-    return evaluate, 2  # The version in PyTensor's disk cache: raise it when this changes.
+    return evaluate, 3  # The version in PyTensor's disk cache: raise it when this changes.
