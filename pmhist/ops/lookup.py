@@ -97,4 +97,4 @@ def _numba_lookup(op: Lookup, **kwargs: Any) -> tuple[Callable[..., Any], int]:
         call((np.asarray(x.ravel(), np.float64), 1.0, values.ravel(), slopes.ravel(), table))
         return np.asarray(values, x.dtype), np.asarray(slopes, x.dtype)
 
-    return evaluate, 2  # The version in PyTensor's disk cache: raise it when this changes.
+    return evaluate, 3  # The version in PyTensor's disk cache: raise it when this changes.

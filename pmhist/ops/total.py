@@ -120,6 +120,9 @@ def _as_ratio(x: Tensor) -> tuple[Tensor, Tensor]:
     if x.owner and isinstance(getattr(x.owner.op, "scalar_op", None), ps.TrueDiv):
         error, scale = x.owner.inputs
         if all(scale.type.broadcastable):
+            if error.owner and isinstance(getattr(error.owner.op, "scalar_op", None), ps.Sub):
+                # The minus sign in the gradient of loc would become a negated copy of its data.
+                error, scale = pt.sub(*error.owner.inputs[::-1]), -scale
             return error.astype("float64"), scale[0].astype("float64")
     return x, pt.constant(1, dtype="float64")
 
@@ -135,4 +138,4 @@ def _numba_total(op: LookupTotal, **kwargs: Any) -> tuple[Callable[..., Any], in
         value, of_scale = call((points, scale.item(), np.empty(0), slopes, table))
         return np.array(value), slopes, np.array(of_scale)
 
-    return evaluate, 3  # The version in PyTensor's disk cache: raise it when this changes.
+    return evaluate, 4  # The version in PyTensor's disk cache: raise it when this changes.
