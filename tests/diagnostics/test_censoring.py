@@ -70,7 +70,7 @@ def test_the_hazard_accumulates_to_the_survival_curve(resolution):
     np.testing.assert_allclose(ax.lines[1].get_ydata(), expected[0, :, 1].mean(axis=0), atol=1e-3)
 
 
-def test_intervals_are_read_from_the_model_as_a_trace_lacks_them():
+def test_intervals_are_read_from_the_model_where_a_trace_lacks_them():
     rng = np.random.default_rng(0)
     times, limits = rng.lognormal(0, 0.3, 150), rng.uniform(0.5, 2, 150)
     rows = pmhist.Intervals.from_events(np.minimum(times, limits), times < limits)
@@ -80,6 +80,9 @@ def test_intervals_are_read_from_the_model_as_a_trace_lacks_them():
     truth = {"y_skew": 0.03, "y_tail": 0.1, "y_shape": 0, "y_scale": 0.3}
     prior = idata.prior.to_dataset()
     idata["posterior"] = prior.assign({key: 0 * prior[key] + truth[key] for key in truth})
+    # Not every version of PyMC stores the ends.
+    constants = idata["constant_data"].to_dataset()
+    idata["constant_data"] = constants.drop_vars(["y_low", "y_high"], errors="ignore")
     report = check(idata, model)
     assert report["calibration"].status == "ok"
     assert "Kaplan-Meier" in [line.get_label() for line in plot_ppc(report).lines]
