@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
@@ -85,13 +86,7 @@ def plot_density_band(idata: Any, name: str, *, ax: Axes | None = None, **kwargs
     ax = new_axes(ax)
     dim = band["mean"].dims[0]
     parts = [band] if dim == "error" else [band.sel({dim: label}) for label in band[dim].values]
-    handles = []
-    for part in parts:
-        (line,) = ax.plot(part["error"], part["mean"])
-        shade = ax.fill_between(
-            part["error"], part["lower"], part["upper"], color=line.get_color(), alpha=0.25, lw=0
-        )
-        handles.append((line, shade))
+    handles = [plot_band(ax, part["error"], part) for part in parts]
 
     group = kwargs.get("group", "posterior")
     mean, interval = f"{group} mean", f"{100 * band.prob:g}% pointwise interval"
@@ -102,6 +97,13 @@ def plot_density_band(idata: Any, name: str, *, ax: Axes | None = None, **kwargs
         ax.legend(handles, labels, title=f"{mean} and\n{interval}")
     ax.set(xlabel=_error_formula(idata, name, group), ylabel="density", ylim=(0, None))
     return ax
+
+
+def plot_band(ax: Axes, x: ArrayLike, band: xr.Dataset, label: str = "") -> tuple[Artist, Artist]:
+    """Draw what `summarised` gives: the mean as a line, within its shaded interval."""
+    [line] = ax.plot(x, band["mean"], label=label)
+    low, high = band["lower"], band["upper"]
+    return line, ax.fill_between(x, low, high, color=line.get_color(), alpha=0.2, lw=0)
 
 
 def _error_formula(idata: Any, name: str, group: str) -> str:

@@ -3,11 +3,11 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-import xarray as xr
 from pymc.distributions.censored import CensoredRV
 from pytensor.graph.basic import Variable
 from xarray import DataTree
 
+from pmhist.diagnostics.draws import stored
 from pmhist.distributions.learned.censoring import as_arrays, from_arrays
 from pmhist.distributions.learned.data import is_data, training_values
 from pmhist.numerics.arrays import Array
@@ -16,16 +16,16 @@ from pmhist.sample.intervals import Intervals
 
 def stored_intervals(idata: DataTree, name: str) -> Intervals | None:
     """The range of each row of an observed variable whose predictive draws are uncensored."""
-    stored = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
-    if f"{name}_closed" not in stored:
+    data = stored(idata, "constant_data")
+    if f"{name}_closed" not in data:
         return None
-    if f"{name}_low" not in stored:
+    if f"{name}_low" not in data:
         raise ValueError(f"The ranges of the rows of {name!r} are in its model, so pass that too.")
-    return from_arrays(stored, name)
+    return from_arrays(data, name)
 
 
 def model_intervals(model: pm.Model, name: str) -> Intervals | None:
-    """Those of a `Learned` variable. PyMC stores no data from which observations are computed."""
+    """Those of a `Learned` variable. Not every version of PyMC keeps them in a trace."""
     data = {each.name: each.get_value() for each in model.data_vars if each.name.startswith(name)}
     return from_arrays(data, name) if f"{name}_closed" in data else None
 
@@ -55,12 +55,9 @@ def censored_by_row(model: pm.Model, name: str) -> tuple[Variable, Intervals] | 
 
 def with_intervals(idata: DataTree, name: str, rows: Intervals) -> DataTree:
     """A shallow copy from which `stored_intervals` reads ``rows``."""
-    stored = (
-        idata["constant_data"].to_dataset() if "constant_data" in idata.children else xr.Dataset()
-    )
     arrays = {key: (f"{key}_dim_0", values) for key, values in as_arrays(rows, name).items()}
     idata = idata.copy()
-    idata["constant_data"] = stored.assign(arrays)
+    idata["constant_data"] = stored(idata, "constant_data").assign(arrays)
     return idata
 
 

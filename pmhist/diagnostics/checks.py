@@ -10,7 +10,7 @@ import pymc as pm
 from xarray import DataTree
 
 from pmhist.diagnostics import calibration, evidence, graph, groups, sampling
-from pmhist.diagnostics.bambi_fits import unwrapped
+from pmhist.diagnostics.bambi_fits import AnyModel, formula_terms, is_bambi, unwrapped
 from pmhist.diagnostics.means import means
 from pmhist.diagnostics.modes import better_mode
 from pmhist.diagnostics.placement import LooPit, placements
@@ -51,7 +51,7 @@ _LEARNED_ADVICE = {
 
 def check(
     idata: DataTree,
-    model: pm.Model | None = None,
+    model: AnyModel | None = None,
     *,
     var_name: str | None = None,
     against: Any = None,
@@ -105,7 +105,9 @@ def check(
             "the model to a random subset, and check that."
         )
     rng, draws = np.random.default_rng(rng), max(_MOST_ENTRIES // max(size, 1), _LEAST_DRAWS)
-    filled, model, terms = unwrapped(idata, model, draws, rng)
+    by_bambi = is_bambi(model)
+    terms = formula_terms(model) if by_bambi else None
+    filled, model = unwrapped(idata, model, draws, rng)
     if model is not None:
         groups.check_same_data(idata, model)
 
@@ -122,40 +124,53 @@ def check(
     level = alpha / _TESTS / max(sum(map(len, placed.values())), 1)
 
     for name, loo in loos.items():
-        findings.append(replace(sampling.influence(loo), variable=name))
         predictors = graph.predictors(idata, model, name, loo.pareto_k.shape)
         for given in (terms, against):
             if given is not None and name == groups.only_name(idata, var_name):
                 predictors = graph.extra_predictors(given, loo.pareto_k.size) | predictors
-        fitted = None if model is None else graph.FittedLikelihood.of(model[name])
-        reach = evidence.within_reach(fitted, loo.pareto_k.size, rng)
-        is_untestable = _has_own_parameters(idata, name, loo)
-        for column in placed[name]:
-            if is_untestable:
-                tests = [Finding("calibration", "skipped", *_OWN_PARAMETERS)]
-            else:
-                tests = _tests(column, reach, predictors, level, rng)
-            findings += [replace(finding, variable=column.label) for finding in tests]
-        if not placed[name]:
-            message = "The likelihood cannot draw, so the data were not compared with it."
-            advice = "Give pm.CustomDist a random or dist function."
-            findings.append(Finding("calibration", "skipped", message, advice, variable=name))
-        findings += [replace(f, variable=name) for f in template_conflict(idata, name, level)]
-        if model is not None:
-            support = _density_findings(idata, model, name, loo, placed[name], level)
-            findings += [replace(finding, variable=name) for finding in support]
-    if model is None and terms is None:
+        advice = _LEARNED_ADVICE if graph.is_learned(idata, model, name) else {}
+        for each in _findings(idata, model, name, loo, placed[name], predictors, level, rng):
+            own = advice.get(each.name, each.advice) if each.status == "warning" else each.advice
+            findings.append(replace(each, advice=own, variable=each.variable or name))
+    if model is None and not by_bambi:
         message = "With no model, any fitted density in it could not be examined."
         findings.append(Finding("tails", "skipped", message, "Pass the model as well."))
     elif model is not None and (modes := better_mode(idata, model)):
         findings.insert(1, modes)
-    learned = {name for name in names if graph.is_learned(idata, model, name)}
-    for position, finding in enumerate(findings):
-        if finding.status == "warning" and finding.variable in learned:
-            findings[position] = replace(
-                finding, advice=_LEARNED_ADVICE.get(finding.name, finding.advice)
-            )
     return Report(tuple(findings), loos, idata)
+
+
+def _findings(
+    idata: DataTree,
+    model: pm.Model | None,
+    name: str,
+    loo: Any,
+    placed: list[LooPit],
+    predictors: dict[str, Array],
+    level: float,
+    rng: np.random.Generator,
+) -> Iterator[Finding]:
+    """Those of one observed variable."""
+    yield sampling.influence(loo)
+    fitted = None if model is None else graph.FittedLikelihood.of(model[name])
+    reach = evidence.within_reach(fitted, loo.pareto_k.size, rng)
+    for column in placed:
+        if _has_own_parameters(idata, name, loo):
+            yield Finding("calibration", "skipped", *_OWN_PARAMETERS, variable=column.label)
+        else:
+            tests = _tests(column, reach, predictors, level, rng)
+            yield from (replace(finding, variable=column.label) for finding in tests)
+    if not placed:
+        message = "The likelihood cannot draw, so the data were not compared with it."
+        advice = "Give pm.CustomDist a random or dist function."
+        yield Finding("calibration", "skipped", message, advice)
+    yield from template_conflict(idata, name, level)
+    if fitted and fitted.density.tally.total:
+        observed = groups.observations(idata, name)
+        if fitted.density.extent is not None and not placed[0].tied.all():
+            least, most = fitted.errors(idata, model, observed)[:, ~placed[0].tied]
+            yield evidence.tails(fitted.density, least, most, level)
+        yield evidence.sample_size(fitted, observed, loo.pareto_k.size)
 
 
 def _has_own_parameters(idata: DataTree, name: str, loo: Any) -> bool:
@@ -194,16 +209,3 @@ def _tests(
         calibration.trend(placed, predictors, level),
         means(pooled, given, level),
     ]
-
-
-def _density_findings(
-    idata: DataTree, model: pm.Model, name: str, loo: Any, placed: list[LooPit], level: float
-) -> Iterator[Finding]:
-    likelihood = graph.FittedLikelihood.of(model[name])
-    if likelihood is None or not likelihood.density.tally.total:
-        return
-    observed = groups.observations(idata, name)
-    if likelihood.density.extent is not None and not placed[0].tied.all():
-        least, most = likelihood.errors(idata, model, observed)[:, ~placed[0].tied]
-        yield evidence.tails(likelihood.density, least, most, level)
-    yield evidence.sample_size(likelihood, observed, loo.pareto_k.size)

@@ -1,7 +1,6 @@
 """`compare`: ``az.compare`` for models that have no log-likelihood yet."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import arviz as az
@@ -13,6 +12,7 @@ from xarray import DataTree
 from pmhist.diagnostics import groups
 from pmhist.diagnostics.report import Report
 from pmhist.diagnostics.sampling import pointwise_loo
+from pmhist.distributions.base import blamed_on
 from pmhist.numerics.arrays import Array
 
 
@@ -51,7 +51,7 @@ def compare(
         raise TypeError("compare takes a mapping such as {'normal': (idata, model), ...}.")
     entries = {}
     for label, fit in fits.items():
-        with _naming(label):
+        with blamed_on(f"For {label!r}"):
             idata, model = _draws_and_model(fit, (models or {}).get(label))
             entries[label] = idata, model, groups.only_name(idata, var_name)
     _check_same_observations(
@@ -59,20 +59,12 @@ def compare(
     )
     loos = {}
     for label, (idata, model, name) in entries.items():
-        with _naming(label):
+        with blamed_on(f"For {label!r}"):
             if isinstance(fits[label], Report) and name in fits[label].loo:
                 loos[label] = fits[label].loo[name]
             else:
                 loos[label] = pointwise_loo(groups.with_log_likelihood(idata, model, [name]), name)
     return az.compare(loos, **options)
-
-
-@contextmanager
-def _naming(label: str) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"For {label!r}: {error}") from None
 
 
 def _draws_and_model(fit: Any, model: pm.Model | None) -> tuple[DataTree, pm.Model | None]:

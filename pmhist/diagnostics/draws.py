@@ -13,23 +13,28 @@ from pytensor.graph.traversal import ancestors
 SAMPLE_DIMS = ("chain", "draw")
 
 
+def stored(idata: xr.DataTree, group: str) -> xr.Dataset:
+    """A group of a trace, which is empty if the trace lacks it."""
+    return idata[group].to_dataset() if group in idata.children else xr.Dataset()
+
+
 def per_draw(
     posterior: Any,
     model: pm.Model,
     outputs: Sequence[Variable],
     given: Mapping[Variable, Variable] | None = None,
-    stored: Iterable[Variable] = (),
+    extra: Iterable[Variable] = (),
     **compile_kwargs: Any,
 ) -> Iterator[list[np.ndarray]]:
     """The outputs, chain by chain, with other observed variables at their data and not redrawn.
 
-    ``stored`` are further inputs, which the posterior holds under their names.
+    ``extra`` are further inputs, which the posterior holds under their names.
     """
     needed = set(ancestors(outputs))
     blanks = {rv: rv.type() for rv in model.free_RVs if rv in needed}
     data = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs if rv not in outputs}
     outputs = clone_replace(list(outputs), blanks | data | dict(given or {}), rebuild_strict=False)
-    blanks |= {each: each for each in stored}
+    blanks |= {each: each for each in extra}
     evaluate = pm.compile(
         list(blanks.values()),
         outputs,

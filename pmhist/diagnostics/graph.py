@@ -1,12 +1,13 @@
 """What the checks read from a model's graph: its predictors, and any fitted density."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pymc as pm
+from pymc.data import MinibatchOp
 from pymc.distributions.censored import CensoredRV
 from pymc.distributions.distribution import PartialObservedRV
 from pymc.distributions.truncated import TruncatedRV
@@ -14,10 +15,12 @@ from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.compile import SharedVariable
 from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorType
+from pytensor.xtensor.type import XTensorType
 from xarray import DataTree
 
 from pmhist.density.base import Density
-from pmhist.diagnostics.draws import per_draw
+from pmhist.diagnostics.draws import per_draw, stored
 from pmhist.diagnostics.groups import observations, thinned
 from pmhist.distributions.family import LocationScale
 from pmhist.distributions.law_family import LawFamily
@@ -36,17 +39,15 @@ def predictors(
 ) -> dict[str, Array]:
     """The data with a value for each observation that a variable's parameters depend on."""
     if model is None:
-        stored = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
-        arrays = [(str(key), array.values) for key, array in stored.items()]
+        arrays = [(str(key), each.values) for key, each in stored(idata, "constant_data").items()]
     else:
-        tensors = (each for each in _data(model, name) if getattr(each.type, "ndim", 0))
-        arrays = [(each.name, training_values(each, model)) for each in tensors]
+        tensors = data_inputs(model, _uncensored(model[name]))
+        arrays = [(each.name, training_values(each, model)) for each in tensors if each.ndim]
     found: dict[str, Array] = {}
     # The outcome itself is in the graph when it lends the variable its shape.
     seen, unnamed = [observations(idata, name).ravel()], 0
     for label, array in arrays:
-        is_numeric = isinstance(array, np.ndarray) and array.dtype.kind in "biuf"
-        if not is_numeric or label in (f"{name}_low", f"{name}_high"):
+        if array.dtype.kind not in "biuf" or label in (f"{name}_low", f"{name}_high"):
             continue
         if array.shape[: len(shape)] != shape or array.ndim > len(shape) + 1:
             continue
@@ -143,9 +144,35 @@ def is_learned(idata: DataTree, model: pm.Model | None, name: str) -> bool:
         parents = ancestors(model[name].owner.inputs, blockers=model.basic_RVs)
         families = (getattr(each.owner.op, "family", None) for each in parents if each.owner)
         return any(isinstance(family, AnchoredPrior) for family in families)
-    stored = idata["constant_data"].data_vars if "constant_data" in idata.children else ()
+    data = stored(idata, "constant_data")
     prefix = name.removesuffix("_observed").removesuffix("_sample")
-    return f"{prefix}_settings" in stored or f"{prefix}_reference" in stored
+    return f"{prefix}_settings" in data or f"{prefix}_reference" in data
+
+
+def data_inputs(model: pm.Model, node: Apply) -> list[Variable]:
+    """What a node depends on that holds data: constants, ``pm.Data`` and observed variables."""
+    inputs = own = node.inputs
+    if _is_learned(node.op):
+        # Only its location and scale are the user's. The rest holds its own constants.
+        inputs = Parameters(*node.op.dist_params(node))
+        own = [inputs.loc, inputs.scale]
+    found, own = tensors_beneath(inputs, model), set(ancestors(own, blockers=model.basic_RVs))
+    observed = {each.name.removesuffix("_observed") for each in found if each in model.observed_RVs}
+    return [
+        each
+        for each in found
+        if isinstance(each, SharedVariable)
+        or (isinstance(each, Constant) and each in own)
+        or each.name in observed
+    ]
+
+
+def tensors_beneath(outputs: Sequence[Variable], model: pm.Model) -> list[Variable]:
+    """Down to the model's variables. A minibatch leads to its own data, and not to its fellows'."""
+    batches = [v for v in ancestors(outputs) if v.owner and isinstance(v.owner.op, MinibatchOp)]
+    found = list(ancestors(outputs, blockers=[*model.basic_RVs, *batches]))
+    found += ancestors([each.owner.inputs[each.index] for each in batches if each in found])
+    return [each for each in found if isinstance(each.type, TensorType | XTensorType)]
 
 
 def _is_learned(op: Any) -> bool:
@@ -160,22 +187,3 @@ def _uncensored(rv: Variable) -> Apply:
     wraps = isinstance(node.op, CensoredRV | PartialObservedRV | MinibatchRandomVariable)
     wraps = wraps or (len(node.inputs) == 1 and node.inputs[0].owner)
     return _uncensored(node.inputs[0]) if wraps else node
-
-
-def _data(model: pm.Model, name: str) -> list[Variable]:
-    """What a variable depends on that holds data: constants, ``pm.Data`` and observed variables."""
-    node = _uncensored(model[name])
-    found = list(ancestors(node.inputs, blockers=model.basic_RVs))
-    # Only the location and scale of `Learned` are the user's. The rest holds its own constants.
-    own = set(found)
-    if _is_learned(node.op):
-        params = Parameters(*node.op.dist_params(node))
-        own = set(ancestors([params.loc, params.scale], blockers=model.basic_RVs))
-    imputed = {each.name.removesuffix("_observed") for each in found if each in model.observed_RVs}
-    return [
-        each
-        for each in found
-        if isinstance(each, SharedVariable)
-        or (isinstance(each, Constant) and each in own)
-        or each.name in imputed
-    ]

@@ -12,7 +12,8 @@ from pytensor.graph.traversal import ancestors
 from xarray import DataTree
 
 from pmhist.diagnostics.censoring import censored_by_row, model_intervals, with_intervals
-from pmhist.diagnostics.draws import SAMPLE_DIMS, per_draw
+from pmhist.diagnostics.draws import SAMPLE_DIMS, per_draw, stored
+from pmhist.distributions.base import current
 from pmhist.numerics.arrays import Array, Seed
 
 
@@ -23,10 +24,10 @@ def current_model(model: pm.Model | None) -> pm.Model | None:
     return pm.Model.get_context(error_if_none=False) if model is None else model
 
 
-def needed_model(model: pm.Model | None) -> pm.Model:
+def needed_model(model: pm.Model | None, parts: str = "predictors") -> pm.Model:
     """As `current_model`, where there must be one."""
     if (model := current_model(model)) is None:
-        raise ValueError("The predictors are part of the model. Pass it as well as idata.")
+        raise ValueError(f"The {parts} are part of the model. Pass it as well as idata.")
     return model
 
 
@@ -53,8 +54,7 @@ def check_draws(idata: Any, model: pm.Model | None) -> None:
 def observed_names(idata: Any, var_name: str | None) -> list[str]:
     """The observed variables of ``idata``, or just the one asked for."""
     check_draws(idata, None)
-    found = idata["observed_data"].data_vars if "observed_data" in idata.children else ()
-    names = [str(name) for name in found]
+    names = [str(name) for name in stored(idata, "observed_data")]
     if not names:
         raise ValueError("idata has no observed data. Give the likelihood observed=.")
     if var_name is not None and var_name not in names:
@@ -95,7 +95,7 @@ def thinned(idata: DataTree, draws: int) -> DataTree:
 
 def with_log_likelihood(idata: DataTree, model: pm.Model | None, names: list[str]) -> DataTree:
     """``idata``, or a shallow copy of it, with the pointwise log-likelihood of ``names``."""
-    if _holds(idata, "log_likelihood", names):
+    if all(name in stored(idata, "log_likelihood") for name in names):
         return idata
     model = _needed(model, idata, "log-likelihood", "pm.compute_log_likelihood")
     return pm.compute_log_likelihood(idata.copy(), var_names=names, model=model, progressbar=False)
@@ -110,31 +110,26 @@ def with_predictive(
     redraw an observed predictor, or clip to limits that differ between rows, so draws that it made
     of such a variable are not used.
     """
-    own = {name: model[name] for name in names if model and _has_observed_parent(model, name)}
+    uncensored = {}
     for name in names:
         if model and (found := censored_by_row(model, name)):
-            own[name], idata = found[0], with_intervals(idata, name, found[1])
+            uncensored[name], idata = found[0], with_intervals(idata, name, found[1])
         elif model and (rows := model_intervals(model, name)):
             idata = with_intervals(idata, name, rows)
-    is_stored = _holds(idata, "posterior_predictive", names) and all(
-        idata["posterior_predictive"][name].shape[2:] == idata["observed_data"][name].shape
+    held, observed = stored(idata, "posterior_predictive"), idata["observed_data"]
+    if not uncensored and all(
+        name in held
+        and held[name].shape[2:] == observed[name].shape
+        and not (model and _has_observed_parent(model, name))
         for name in names
-    )
-    if is_stored and not own:
+    ):
         return idata
     model = _needed(model, idata, "predictive draws", "pm.sample_posterior_predictive")
-    posterior, draws = idata["posterior"], xr.Dataset()
-    if plain := [name for name in names if name not in own]:
-        with quiet("pymc.sampling.forward"):
-            draws = pm.sample_posterior_predictive(
-                idata, model, var_names=plain, random_seed=rng, progressbar=False
-            )["posterior_predictive"].to_dataset()
-    for name, variable in own.items():
-        seed = np.random.default_rng(rng).integers(2**30)
-        like = idata["observed_data"][name].expand_dims(
-            {d: posterior[d].values for d in SAMPLE_DIMS}
-        )
-        given = list(per_draw(posterior, model, [variable], random_seed=seed))
+    posterior, draws, rng = idata["posterior"], xr.Dataset(), np.random.default_rng(rng)
+    for name in names:
+        like = observed[name].expand_dims({dim: posterior[dim].values for dim in SAMPLE_DIMS})
+        variable = uncensored.get(name, model[name])
+        given = list(per_draw(posterior, model, [variable], random_seed=rng.integers(2**30)))
         draws[name] = like.copy(data=np.reshape(given, like.shape))
     idata = idata.copy()
     idata["posterior_predictive"] = draws
@@ -153,9 +148,9 @@ def check_same_data(idata: DataTree, model: pm.Model) -> None:
     now = {"observed_data": {rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs}}
     now["constant_data"] = {data.name: data for data in model.data_vars if data in used}
     for group, tensors in now.items():
-        stored = idata[group].data_vars if group in idata.children else {}
-        for name in tensors.keys() & stored.keys():
-            value, then = np.ravel(tensors[name].eval(mode="FAST_COMPILE")), stored[name].values
+        held = stored(idata, group)
+        for name in tensors.keys() & held.keys():
+            value, then = np.ravel(current(tensors[name])), held[name].values
             if value.size != then.size or not np.allclose(
                 value, then.ravel(), rtol=1e-6, atol=0, equal_nan=True
             ):
@@ -175,10 +170,6 @@ def quiet(logger: str) -> Iterator[None]:
         yield
     finally:
         log.setLevel(level)
-
-
-def _holds(idata: DataTree, group: str, names: list[str]) -> bool:
-    return group in idata.children and all(name in idata[group] for name in names)
 
 
 def _needed(model: pm.Model | None, idata: DataTree, what: str, function: str) -> pm.Model:

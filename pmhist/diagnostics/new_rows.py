@@ -9,13 +9,12 @@ import pymc as pm
 import pytensor
 from pymc.data import MinibatchOp
 from pytensor.compile import SharedVariable
-from pytensor.graph.basic import Apply, Constant, Variable
-from pytensor.graph.traversal import ancestors, toposort
-from pytensor.tensor import TensorType
+from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.traversal import toposort
 from pytensor.tensor.shape import Shape
 from pytensor.xtensor import as_xtensor
-from pytensor.xtensor.type import XTensorType
 
+from pmhist.diagnostics.graph import data_inputs, tensors_beneath
 from pmhist.distributions.learned.data import is_data, training_shape, training_values
 from pmhist.distributions.learned.family import Parameters
 from pmhist.distributions.learned.labels import encoded
@@ -31,16 +30,12 @@ class RowData:
         self.model, self.name, self.params = model, name, node.op.dist_params(node)
         p = Parameters(*self.params)
         self.shape = training_shape(p.loc + p.scale + p.spread + p.tilts[..., 0], model)
-        self.variables = _tensors_beneath(self.params, model)
-        # The other parameters hold constants that are not the user's.
-        own = set(ancestors([p.loc, p.scale], blockers=model.basic_RVs))
+        self.variables = tensors_beneath(self.params, model)
         copies: dict[bytes, list[Variable]] = {}
-        for each in self.variables:
-            is_plain = isinstance(each, Constant) and each in own
-            if is_plain or isinstance(each, SharedVariable) or each in model.observed_RVs:
-                values = training_values(each, model)
-                if self.shape and values.shape[:1] == self.shape[:1]:
-                    copies.setdefault(values.astype(float).tobytes(), []).append(each)
+        for each in data_inputs(model, node):
+            values = training_values(each, model)
+            if self.shape and values.shape[:1] == self.shape[:1]:
+                copies.setdefault(values.astype(float).tobytes(), []).append(each)
         self.predictors = [sorted(same, key=lambda v: v.name is None) for same in copies.values()]
 
     def find(self, key: Any) -> Variable:
@@ -137,11 +132,3 @@ def _holding(variable: Variable, values: np.ndarray) -> Variable:
     shape = tuple(1 if length == 1 else None for length in variable.type.shape)
     new = pytensor.shared(exact if np.array_equal(exact, values) else values.copy(), shape=shape)
     return as_xtensor(new, dims=variable.dims) if hasattr(variable, "dims") else new
-
-
-def _tensors_beneath(outputs: list[Variable], model: pm.Model) -> list[Variable]:
-    """Down to the model's variables. A minibatch leads to its own data, and not to its fellows'."""
-    batches = [v for v in ancestors(outputs) if v.owner and isinstance(v.owner.op, MinibatchOp)]
-    found = list(ancestors(outputs, blockers=[*model.basic_RVs, *batches]))
-    found += ancestors([each.owner.inputs[each.index] for each in batches if each in found])
-    return [each for each in found if isinstance(each.type, TensorType | XTensorType)]

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pymc as pm
 from matplotlib.axes import Axes
 from matplotlib.ticker import Formatter, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
@@ -14,7 +13,7 @@ from pmhist.adapters.adapt import as_law
 from pmhist.density.plot import as_text, bar_edges, curve_points, new_axes, view_limits
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.diagnostics import groups
-from pmhist.diagnostics.bambi_fits import unwrapped
+from pmhist.diagnostics.bambi_fits import AnyModel, unwrapped
 from pmhist.diagnostics.censoring import stored_intervals
 from pmhist.diagnostics.draws import SAMPLE_DIMS
 from pmhist.diagnostics.report import Report
@@ -29,7 +28,7 @@ _WIDEST_LINEAR = 12
 
 def plot_ppc(
     idata: DataTree | Report,
-    model: pm.Model | None = None,
+    model: AnyModel | None = None,
     *,
     var_name: str | None = None,
     bins: ArrayLike | None = None,
@@ -71,7 +70,7 @@ def plot_ppc(
     """
     idata = idata.idata if isinstance(idata, Report) else idata
     name = groups.only_name(idata, var_name)
-    idata, model, _ = unwrapped(idata, model, 400, rng)
+    idata, model = unwrapped(idata, model, 400, rng)
     observed = groups.observations(idata, name).ravel()
     if "posterior_predictive" not in idata.children:
         idata = groups.thinned(idata, 400)

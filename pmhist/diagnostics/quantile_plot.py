@@ -11,7 +11,9 @@ from xarray import DataTree
 
 from pmhist.density.plot import as_text, new_axes
 from pmhist.diagnostics import graph, groups
+from pmhist.diagnostics.band import plot_band
 from pmhist.diagnostics.conditionals import conditional
+from pmhist.diagnostics.draws import stored
 from pmhist.diagnostics.new_rows import RowData
 from pmhist.distributions.learned.data import training_values
 
@@ -81,12 +83,8 @@ def plot_quantiles(
     ax, order = new_axes(ax), np.argsort(positions, kind="stable")
     for level in curves["level"].values:
         curve = curves.sel(level=level).isel(row=order)
-        [line] = ax.plot(positions[order], curve["mean"], label=f"{100 * level:g}%")
-        color = line.get_color()
-        ax.fill_between(
-            positions[order], curve["lower"], curve["upper"], color=color, alpha=0.2, lw=0
-        )
-    observed = _stored(idata, "observed_data", name)
+        plot_band(ax, positions[order], curve, f"{100 * level:g}%")
+    observed = stored(idata, "observed_data").get(name)
     if own is not None and observed is not None and observed.shape == own.shape:
         ax.scatter(own, observed, s=4, color="0.5", alpha=0.4, lw=0, zorder=0)
     ax.legend(
@@ -98,8 +96,8 @@ def plot_quantiles(
 
 def _grid(idata: DataTree, model: pm.Model, data: Variable) -> tuple[np.ndarray, Any]:
     """Values that span a predictor, and its own as they were when the model was sampled."""
-    own = _stored(idata, "constant_data", data.name)
-    own = training_values(data, model) if own is None else own
+    held = stored(idata, "constant_data")
+    own = held[data.name].values if data.name in held else training_values(data, model)
     if labels := getattr(data.tag, "labels", None):
         return np.array(labels), np.array(labels)[own]
     grid = np.unique(own)
@@ -108,8 +106,3 @@ def _grid(idata: DataTree, model: pm.Model, data: Variable) -> tuple[np.ndarray,
 
 def _as_texts(labels: np.ndarray) -> np.ndarray:
     return np.array([as_text(str(label)) for label in labels])
-
-
-def _stored(idata: DataTree, group: str, name: str | None) -> Any:
-    variables = idata[group].data_vars if group in idata.children else {}
-    return variables[name].values if name in variables else None

@@ -7,9 +7,9 @@ import arviz as az
 import numpy as np
 import pymc as pm
 from scipy.special import softmax
-from xarray import DataArray, Dataset, DataTree
+from xarray import DataArray, DataTree
 
-from pmhist.diagnostics.draws import SAMPLE_DIMS
+from pmhist.diagnostics.draws import SAMPLE_DIMS, stored
 from pmhist.diagnostics.groups import quiet
 from pmhist.diagnostics.report import Finding
 
@@ -29,7 +29,7 @@ def convergence(idata: DataTree, model: pm.Model | None) -> Finding:
         ess, least = _extreme(az.ess(idata, var_names=names), np.nanargmin)
         rhat, worst = _extreme(az.rhat(idata, var_names=names), np.nanargmax)
     chains = idata["posterior"].sizes["chain"]
-    stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else Dataset()
+    stats = stored(idata, "sample_stats")
     divergences = int(np.sum(stats.get("diverging", 0)))
     remedies = []
     if divergences:

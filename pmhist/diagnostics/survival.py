@@ -12,6 +12,7 @@ from xarray import DataTree
 
 from pmhist.density.plot import as_text, new_axes
 from pmhist.diagnostics import groups
+from pmhist.diagnostics.band import plot_band
 from pmhist.diagnostics.conditionals import conditional
 from pmhist.numerics.arrays import Array, below
 from pmhist.sample.intervals import Intervals
@@ -64,17 +65,11 @@ def plot_survival(
         observed = groups.observations(idata, law.name)
         times = np.linspace(observed.min(), observed.max(), 100)
     curves = law.hazard(times) if hazard else law.survival(times)
-    ax, rows = (
-        new_axes(ax),
-        [curves.isel(row=i) for i in range(*law.shape)] if law.shape else [curves],
-    )
+    ax = new_axes(ax)
+    rows = [curves.isel(row=i) for i in range(*law.shape)] if law.shape else [curves]
     for number, curve in enumerate(rows):
         given = (f"{key} = {each.item()}" for key, each in curve.coords.items() if not each.ndim)
-        label = as_text(", ".join(given) or f"row {number}")
-        [line] = ax.plot(curve["time"], curve["mean"], label=label)
-        ax.fill_between(
-            curve["time"], curve["lower"], curve["upper"], color=line.get_color(), alpha=0.2, lw=0
-        )
+        plot_band(ax, curve["time"], curve, as_text(", ".join(given) or f"row {number}"))
     ax.legend(title=f"mean, with {100 * prob:g}% band", fontsize="small", title_fontsize="small")
     ax.set(xlabel=as_text(law.name), ylabel="hazard" if hazard else "survival", ylim=(0, None))
     return ax

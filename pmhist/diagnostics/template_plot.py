@@ -72,8 +72,7 @@ def plot_templates(
         expected = draws.values.reshape(-1, *draws.shape[2:])
         bins, counts = np.asarray(idata["constant_data"][f"{name}_edges"]), observed
     else:
-        if (model := groups.current_model(model)) is None:
-            raise ValueError("The templates are part of the model. Pass it as well as idata.")
+        model = groups.needed_model(model, "templates")
         groups.check_same_data(idata, model)
         bins = _bins_for(observed) if edges is None else as_edges(edges)
         labels, expected = _expected_rows(idata, model, name, bins, observed.size)

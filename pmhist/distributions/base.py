@@ -1,6 +1,8 @@
 """What pmhist's distributions share: a `FamilyRV`, and parameters with named dimensions."""
 
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -63,6 +65,16 @@ def _refuse_outer_broadcast(kwargs: dict[str, Any]) -> None:
                     f"observed is a column and {key} is a vector, so they would broadcast to a "
                     "square. Pass a vector, as in frame['y'] or y.ravel()."
                 )
+
+
+@contextmanager
+def blamed_on(subject: str) -> Iterator[None]:
+    """Say which of several arguments an error is about."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{subject}: {error}") from None
 
 
 def current(value: Any) -> Any:

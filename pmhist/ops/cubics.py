@@ -34,7 +34,7 @@ class LookupTable(NamedTuple):
     def __call__(self, x: Array) -> tuple[Array, Array]:
         """The values and slopes at a vector of points."""
         values, slopes = np.empty(x.size), np.empty(x.size)
-        evaluate(read_only(x), 1.0, values, slopes, tuple(self))
+        evaluate(read_only(x), 1.0, values, slopes, self[:])
         return values, slopes
 
     @np.errstate(all="ignore")

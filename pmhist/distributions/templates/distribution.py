@@ -14,10 +14,8 @@ from pytensor.tensor import TensorVariable as Tensor
 from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.templates import inputs
 from pmhist.distributions.templates.family import TemplatesFamily
-from pmhist.distributions.templates.sources import Source
 from pmhist.distributions.templates.template_set import TemplateSet
 from pmhist.fitting.bounds import as_bounds
-from pmhist.numerics.arrays import Array
 from pmhist.sample.histograms import as_edges, as_histogram
 
 type Amounts = TensorLike | Sequence[TensorLike] | Mapping[str, TensorLike]
@@ -101,45 +99,23 @@ class Templates(FamilyDistribution):
         inputs.check_categories(templates)
         if yields is None and edges is None:
             shares = inputs.as_fractions(fractions, list(sources))
-            return _for_rows(prefix, sources, shares, as_bounds(bounds), values, **kwargs)
+            shapes = TemplateSet.for_rows(sources, as_bounds(bounds), values)
+            shapes.check_rows(values)
+            masses = _add_masses(prefix, shapes)
+            return FamilyDistribution.dist([TemplatesFamily(shapes), shares, *masses], **kwargs)
         if bounds is not None or not (fractions is None or yields is None):
             raise TypeError("Counts in bins take yields and edges, but no fractions or bounds.")
         amounts = inputs.as_yields(fractions if yields is None else yields, list(sources))
         edges = inputs.common_edges(sources) if edges is None else as_edges(edges)
         counts = np.zeros(edges.size - 1) if like is None else values
-        return _for_counts(prefix, sources, amounts, edges, counts, **kwargs)
-
-
-def _for_rows(
-    prefix: str,
-    sources: Mapping[str, Source],
-    fractions: Tensor,
-    bounds: tuple[float, float],
-    rows: Array,
-    **kwargs: Any,
-) -> Tensor:
-    templates = TemplateSet.for_rows(sources, bounds, rows)
-    templates.check_rows(rows)
-    masses = _add_masses(prefix, templates)
-    return FamilyDistribution.dist([TemplatesFamily(templates), fractions, *masses], **kwargs)
-
-
-def _for_counts(
-    prefix: str,
-    sources: Mapping[str, Source],
-    yields: Tensor,
-    edges: Array,
-    counts: Array,
-    **kwargs: Any,
-) -> Tensor:
-    inputs.check_counts(counts, edges)
-    templates = TemplateSet.for_counts(sources, edges)
-    templates.check_counts(counts)
-    each = [yields[index] * own for index, own in enumerate(_add_masses(prefix, templates))]
-    pm.Data(f"{prefix}_edges", edges)
-    dims = _add_dims(prefix, template=list(sources), bin=range(counts.size))
-    pm.Deterministic(f"{prefix}_expected", pt.stack(each), dims=dims)
-    return pm.Poisson.dist(sum(each), **kwargs)
+        inputs.check_counts(counts, edges)
+        shapes = TemplateSet.for_counts(sources, edges)
+        shapes.check_counts(counts)
+        each = [amounts[index] * own for index, own in enumerate(_add_masses(prefix, shapes))]
+        pm.Data(f"{prefix}_edges", edges)
+        dims = _add_dims(prefix, template=list(sources), bin=range(counts.size))
+        pm.Deterministic(f"{prefix}_expected", pt.stack(each), dims=dims)
+        return pm.Poisson.dist(sum(each), **kwargs)
 
 
 def _add_masses(prefix: str, templates: TemplateSet) -> list[Tensor]:

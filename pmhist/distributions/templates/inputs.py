@@ -10,8 +10,8 @@ from pymc.pytensorf import rvs_in_graph
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.xtensor.type import XTensorVariable
 
-from pmhist.distributions.base import current
-from pmhist.distributions.templates.sources import Binned, Source, as_source, blamed_on
+from pmhist.distributions.base import blamed_on, current
+from pmhist.distributions.templates.sources import Binned, Source, as_source
 from pmhist.numerics.arrays import Array
 from pmhist.ops.lookup import as_float
 from pmhist.sample.coerce import as_real_array
@@ -28,7 +28,7 @@ def as_sources(templates: Any) -> dict[str, Source]:
     items = templates.items() if isinstance(templates, Mapping) else enumerate(templates)
     sources = {}
     for label, template in items:
-        with blamed_on(str(label)):
+        with blamed_on(f"Template {str(label)!r}"):
             sources[str(label)] = as_source(template)
     return sources
 

@@ -1,8 +1,6 @@
 """What is known of a template's shape: rows, a histogram, or a distribution."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -54,16 +52,6 @@ def as_source(template: Any) -> Source:
     if isinstance(template, tuple) and len(template) == 2 and np.ndim(template[0]):
         return Rows.of(*template)
     return Rows.of(template, None)
-
-
-@contextmanager
-def blamed_on(label: str) -> Iterator[None]:
-    """Say which template an error is about."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"Template {label!r}: {error}") from None
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmhist.density.univariate import UnivariateDensity
+from pmhist.distributions.base import blamed_on
 from pmhist.distributions.templates.cells import LEAST_MASS, cell_masses, overlaps, shared_edges
 from pmhist.distributions.templates.posterior import LogMasses, log_masses
-from pmhist.distributions.templates.sources import Limits, Rows, Source, blamed_on
+from pmhist.distributions.templates.sources import Limits, Rows, Source
 from pmhist.numerics.arrays import Array
 
 MOST_BINS = 1000
@@ -51,7 +52,7 @@ class TemplateSet:
             )
         binned = {}
         for label, source in sources.items():
-            with blamed_on(label):
+            with blamed_on(f"Template {label!r}"):
                 binned[label] = source.on_bins(edges)
         references = _references(binned, (edges[0], edges[-1]))
         return cls._of(binned, references, edges, edges.size, _PSEUDO_ROWS)
@@ -111,7 +112,7 @@ class TemplateSet:
 def _references(sources: Mapping[str, Source], bounds: Limits) -> dict[str, UnivariateDensity]:
     references = {}
     for label, source in sources.items():
-        with blamed_on(label):
+        with blamed_on(f"Template {label!r}"):
             references[label] = source.reference(bounds)
             if cell_masses(references[label], np.array(bounds)) < 1e-9:
                 raise ValueError("It has next to no mass over the range of the data. Leave it out.")
