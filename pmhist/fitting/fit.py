@@ -97,7 +97,7 @@ def fit(
     Warns
     -----
     UserWarning
-        If one value is a point mass, which no density describes.
+        If one value is a point mass, which no density describes, or rows pile up nearly as tightly.
 
     Examples
     --------

@@ -1,9 +1,16 @@
-"""Checks on the numbers that users pass as parameters."""
+"""Checks on the numbers that users pass as parameters, and warnings about what they pass."""
 
 import numbers
+import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+
+def warn_caller(message: str) -> None:
+    """Warn at the first line outside this package."""
+    warnings.warn(message, skip_file_prefixes=(str(Path(__file__).parents[1]),))
 
 
 def as_count(value: Any, name: str, most: int) -> int:

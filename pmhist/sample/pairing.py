@@ -1,7 +1,5 @@
 """Each row with its own weight, wherever the two are held."""
 
-import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -47,10 +45,10 @@ def refuse_reordered_index(data: Any, counts: Any) -> None:
 
 def _align_weights(values: Any, weights: Any, what: str) -> tuple[Any, Any]:
     if _disk_shuffles(values) != _disk_shuffles(weights):
-        warnings.warn(
-            f"The sample and the {what} come from separate runs of a Dask shuffle, which may order "
-            f"their rows differently. Pass columns of one frame, as in (frame.x, {what}=frame.w).",
-            skip_file_prefixes=(str(Path(__file__).parents[1]),),
+        raise ValueError(
+            f"The sample and the {what} do not come from one run of a Dask shuffle, and each run "
+            f"orders the rows differently. Pass columns of one frame, as in (frame.x, {what}="
+            "frame.w), or call frame.persist() before making arrays of them."
         )
     values, weights = with_known_length(values), with_known_length(weights)
     if weights.shape not in (values.shape[:1], (len(values), 1)):

@@ -65,7 +65,9 @@ class Objective:
         per_edge, growth, temperature = constants[-3:]
         half_deviance, parameters, edges = self.terms
         scores = half_deviance + (penalties + growth * self.log_sizes) * parameters
-        scores = (scores + per_edge * edges + entries) / temperature
+        scores = scores + per_edge * edges + entries
+        leading = np.take_along_axis(parameters, scores.argmin(axis=1, keepdims=True), axis=1)
+        scores = scores / np.maximum(temperature, average.WARMING * leading)
         weights = np.exp(scores.min(axis=1, keepdims=True) - scores) - self.cutoffs
         weights = np.maximum(weights, 0) / (1 - self.cutoffs)
         misses = self.shares @ (weights / weights.sum(axis=1, keepdims=True)).ravel() - self.truth

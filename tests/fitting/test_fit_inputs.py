@@ -48,17 +48,36 @@ def test_one_wild_value(rng, wild):
     assert density.law.breaks.size < 500
 
 
-@pytest.mark.parametrize(
-    ("truth", "n"), [(stats.cauchy(), 5000), (stats.lognorm(3), 2000), (stats.lognorm(10), 2000)]
-)
-def test_heavy_tails(rng, truth, n):
-    assert total_variation(pmhist.fit(truth.rvs(n, rng)), truth) < 0.05
+def test_heavy_tails(rng):
+    assert (
+        total_variation(pmhist.fit(stats.cauchy.rvs(size=5000, random_state=rng)), stats.cauchy)
+        < 0.05
+    )
 
 
-@pytest.mark.parametrize("narrow", [1e-3, 1e-9])
-def test_two_scales(rng, narrow):
-    density = pmhist.fit(np.r_[rng.normal(size=500) * narrow, rng.normal(size=500)])
-    assert mass_near(density, 0, 5 * narrow) == pytest.approx(0.5, abs=0.03)
+@pytest.mark.parametrize("truth", [stats.lognorm(3), stats.lognorm(10)])
+def test_rows_over_many_decades_are_fitted_and_warned_of(rng, truth):
+    sample = truth.rvs(2000, rng)
+    with pytest.warns(UserWarning, match="rows pile up.*logarithms") as caught:
+        density = pmhist.fit(sample)
+    assert caught[0].filename == __file__
+    assert total_variation(density, truth) < 0.05
+    # Both remedies leave nothing to warn of.
+    assert total_variation(pmhist.fit(sample, bounds=(0, None)), truth) < 0.05
+    pmhist.fit(np.log(sample))
+
+
+def test_two_scales(rng):
+    density = pmhist.fit(np.r_[rng.normal(size=500) * 1e-3, rng.normal(size=500)])
+    assert mass_near(density, 0, 5e-3) == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_cluster_as_tight_as_a_point_mass_is_kept_and_warned_of(rng):
+    sample = np.r_[rng.normal(size=500) * 1e-9, rng.normal(size=500)]
+    for estimate in pmhist.fit, pmhist.fit(sample[-5:]).update:
+        with pytest.warns(UserWarning, match=r"pile up at \S+e-(09|1\d),"):
+            density = estimate(sample)
+        assert mass_near(density, 0, 5e-9) == pytest.approx(0.5, abs=0.03)
 
 
 def test_a_faint_narrow_line_in_a_large_sample(rng):

@@ -104,10 +104,14 @@ def test_weights_keep_their_rows_through_a_shuffle(rearrange):
         assert_same(pmhist.histogram(lazy.x, 0.5, weights=weights), expected)
 
 
-def test_arrays_from_separate_runs_of_a_shuffle_are_warned_of():
-    lazy = dd.from_pandas(pd.DataFrame({"x": PAIRS[:50, 0], "w": 1.0}), npartitions=2).shuffle("x")
-    with pytest.warns(UserWarning, match="separate runs"):
-        pmhist.histogram(lazy.x.values, 1, weights=lazy.w.values)
+def test_arrays_from_separate_runs_of_a_shuffle_are_refused_with_a_remedy_that_works():
+    x = PAIRS[:600, 0]
+    lazy = dd.from_pandas(pd.DataFrame({"x": x, "w": np.exp(x)}), npartitions=6).shuffle("x")
+    for weights in lazy.w.values, np.exp(x):
+        with pytest.raises(ValueError, match=r"one run of a Dask shuffle.*persist"):
+            pmhist.histogram(lazy.x.values, 1, weights=weights)
+    kept, expected = lazy.persist(), pmhist.histogram(x, 1, weights=np.exp(x))
+    assert_same(pmhist.histogram(kept.x.values, 1, weights=kept.w.values), expected)
 
 
 def test_several_columns(monkeypatch):

@@ -114,6 +114,12 @@ def test_uneven_precisions_are_not_taken_for_copies(rng):
     assert pmhist.fit(heights).std() == pytest.approx(heights.std(), rel=0.03)
 
 
+def test_a_few_favourites_among_odd_values_are_not_taken_for_copies(rng):
+    odd = np.repeat(rng.uniform(1, 26, 70), rng.geometric(0.55, 70))
+    rows = np.r_[rng.integers(4, 9, 1000), odd]
+    assert read_ties(ValueCounts.of_rows(rows)).copies < 1.1
+
+
 @pytest.mark.parametrize("n", [2000, 100_000])
 def test_resampled_rows_are_smoothed_as_the_rows_they_copy(rng, n):
     rows = np.repeat(TRUTH.rvs(n // 4, rng), rng.geometric(0.25, n // 4))
@@ -129,6 +135,10 @@ def test_resampled_rows_are_smoothed_as_the_rows_they_copy(rng, n):
         lambda rng: recorded(rng, 2000, [10, 5, 1]),
         lambda rng: np.r_[np.zeros(1600), rng.gamma(3, 1, 400)],
         lambda rng: np.r_[np.zeros(200), rng.normal(size=1800)],
+        # Ratings that heap at zero, of which unrounded ones lie below it.
+        lambda rng: recorded(rng, 3000, [50, 10, 5, 1], truth=stats.beta(0.3, 0.5, 0, 100)),
+        # Dates written as numbers have more clusters than one grid resolves.
+        lambda rng: np.add.outer(100 * np.r_[1:13, 101:113, 201:213, 301:313], np.r_[1:31]).ravel(),
     ],
 )
 def test_changing_one_row_in_a_hundred_changes_little(rng, make):

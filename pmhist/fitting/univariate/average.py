@@ -42,6 +42,9 @@ PENALTIES = {
 }
 # The penalty of an edge, the growth of each penalty with log(n), and the weights' temperature.
 PER_EDGE, GROWTH, TEMPERATURE = 1.9, 0.05, 2.5
+# The scores of rich fits are noisy, so the temperature is at least this much for each of the
+# leader's parameters. It costs under 1% in accuracy, and keeps a few rows from changing the leader.
+WARMING = 0.3
 
 
 def _families(axes: Axes) -> Estimate:
@@ -86,7 +89,8 @@ def average(estimates: dict[str, Estimate], size: float) -> Estimate:
     half_deviance, parameters, edges = np.array([fit[2:] for fit in fits]).T
     per_parameter = per_parameter + GROWTH * math.log(size / 1000)
     scores = half_deviance + per_parameter * parameters + PER_EDGE * edges + entry
-    weights, shares = _weights(scores / TEMPERATURE, cutoffs), Counter[str]()
+    temperature = max(TEMPERATURE, WARMING * parameters[np.nanargmin(scores)])
+    weights, shares = _weights(scores / temperature, cutoffs), Counter[str]()
     for fit, weight in zip(fits, weights, strict=True):
         shares[fit.label] += weight
     named = (f"{share:.0%} {name}" for name, share in shares.most_common(3) if share > 0.05)

@@ -13,6 +13,7 @@ from pmhist.estimators.modified import ModifiedTally
 from pmhist.fitting.bounds import check_inside, check_intervals_inside
 from pmhist.fitting.univariate.censored import censored_alike, censored_reference
 from pmhist.fitting.univariate.limits import with_intervals
+from pmhist.fitting.univariate.pile_up import warn_of_pile_up
 from pmhist.fitting.univariate.shortlist import choose
 from pmhist.fitting.univariate.sketch import Sketch
 from pmhist.laws.base import Law
@@ -95,7 +96,12 @@ class FitTally(ModifiedTally):
             dispersion = max(ties.copies, sketch.dispersion)
             ties = replace(ties, curve=replace(ties.curve, dispersion=dispersion))
             ties.warn_of_point_masses()
-        return _estimate(ties, with_intervals(sketch, rows, ties), options, self._references)
+        tally, board = _estimate(
+            ties, with_intervals(sketch, rows, ties), options, self._references
+        )
+        if ties is not None and not tally.sketch.intervals.counts.size:
+            warn_of_pile_up(tally.law, ties)
+        return tally, board
 
     def recounted(self, sample: Sample) -> "FitTally":
         rows, intervals = summarise(sample), self.sketch.intervals
@@ -125,6 +131,7 @@ def fit(sample: Sample, options: Options, references: Any, rng: Seed) -> Univari
     ties.warn_of_point_masses()
     sketch = Sketch().plus_rows(rows, options.bounds)
     tally, board = _estimate(ties, sketch, options, *_covering(references, sample, rows), rng)
+    warn_of_pile_up(tally.law, ties)
     return UnivariateDensity.of(tally, sample, board)
 
 

@@ -16,8 +16,8 @@ from pmhist.numerics.arrays import Array
 from pmhist.sample.ties.curve import EmpiricalCDF
 
 _MOST_CELLS = 700
-# Where the first cut may go. An uneven one keeps later ones off the values of a symmetric lattice.
-CUTS = 0.4871, 0.2913, 0.3931, 0.4423
+# Where the first cut goes. An uneven one keeps later ones off the values of a symmetric lattice.
+_CUT = 0.4871
 # Each cell is looked at in eight parts.
 _PROBES, _TREND = np.linspace(0, 1, 9), (np.arange(8) - 3.5) / np.sqrt(42)
 # Edges and counts are rounded. A sample in other units then gives the very same grid, and no
@@ -78,8 +78,13 @@ class Grid:
         )
 
 
-def lay_grid(curve: EmpiricalCDF, bounds: tuple[float, float], cut: float = CUTS[0]) -> Grid:
-    """Bisect the sample's range until each cell is small and even, then add empty cells outside."""
+def lay_grid(
+    curve: EmpiricalCDF, bounds: tuple[float, float], shift: float = 0.0, fineness: float = 1.0
+) -> Grid:
+    """Bisect the sample's range until each cell is small and even, then add empty cells outside.
+
+    A ``shift`` from 0 to 1 moves all the edges, and ``fineness`` divides the rows in a full cell.
+    """
     curve = EmpiricalCDF(curve.origin, curve.x, curve.below / curve.dispersion)
     centre, scale = _densest(curve)
     walls = np.array([bounds[0], 0.0, bounds[1]]) - curve.origin
@@ -91,8 +96,8 @@ def lay_grid(curve: EmpiricalCDF, bounds: tuple[float, float], cut: float = CUTS
     inner = _bisect(
         u,
         curve.below,
-        np.array([first, first + cut * (last - first), last]),
-        curve.size / min(10 * curve.size**0.3, 150),
+        np.array([first, first + _CUT / 2**shift * (last - first), last]),
+        curve.size / fineness / min(10 * curve.size**0.3, 150),
     )
     bulk = np.ceil(
         np.arcsinh(np.ptp(curve.at_rank([0.02 * curve.size, 0.98 * curve.size])) / scale)

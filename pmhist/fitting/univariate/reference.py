@@ -6,27 +6,32 @@ import numpy as np
 from scipy.special import ndtr
 
 from pmhist.fitting.univariate.average import average, candidates
-from pmhist.fitting.univariate.grid import CUTS, Grid, lay_grid
+from pmhist.fitting.univariate.grid import Grid, lay_grid
 from pmhist.laws.base import Law
 from pmhist.laws.logspline import LogSpline
-from pmhist.numerics.arrays import Array, subdivide
+from pmhist.numerics.arrays import Array
 from pmhist.sample.ties.reading import Ties
 
 # Where a spike needs knots, in units of its width.
 _SPIKE_KNOTS = np.arange(-9.0, 10.0)
+# A fit with more parameters has dozens of peaks, and depends on where the cells fall. Averaged over
+# so many finer grids, the worst real columns move by under 0.1 in L1 when 1% of their rows change.
+_RUGGED, _PARAMETERS_A_GRID, _MOST_GRIDS, _FINENESS = 75, 20, 16, 3
 
 
 def builtin_reference(sample: Ties) -> LogSpline:
     """The average of the built-in candidates, with a narrow bump for each point mass."""
-    laws = []
-    for cut in CUTS:
-        grid = lay_grid(sample.curve, sample.bounds, cut)
+
+    def on_grid(grid: Grid) -> tuple[LogSpline, float]:
         mean = average(candidates(grid), grid.size)
-        laws.append(interpolate(grid, mean.masses, mean.label, sample.bounds))
-        # A noisy fit with dozens of peaks depends on where the cells fall, so average over shifts.
-        if mean.parameters < max(75, grid.size / 1000):
-            break
-    return with_spikes(laws[0] if len(laws) == 1 else _mean_density(laws), sample)
+        return interpolate(grid, mean.masses, mean.label, sample.bounds), mean.parameters
+
+    law, parameters = on_grid(grid := lay_grid(sample.curve, sample.bounds))
+    if parameters > max(_RUGGED, grid.size / 1000):
+        size = min(round(parameters / _PARAMETERS_A_GRID), _MOST_GRIDS)
+        grids = (lay_grid(sample.curve, sample.bounds, k / size, _FINENESS) for k in range(1, size))
+        law = _mean_density([law, *(on_grid(grid)[0] for grid in grids)])
+    return with_spikes(law, sample)
 
 
 @np.errstate(all="ignore")
@@ -55,9 +60,9 @@ def conform(law: Law, sample: Ties) -> Law:
 
 
 def _mean_density(laws: list[LogSpline]) -> LogSpline:
-    """On the knots of the first, with two more between each pair."""
-    first = laws[0]
-    knots = np.append(subdivide(first.knots[:-1], first.knots[1:], 3)[0], first.knots[-1])
+    """On about three laws' worth of all their knots."""
+    first, knots = laws[0], np.unique(np.concatenate([law.knots for law in laws]))
+    knots = np.append(knots[: -1 : len(laws) // 3], knots[-1])
     x = np.clip(first.centre + first.scale * np.sinh(knots), *first.support)
     logpdf = np.logaddexp.reduce([law.logpdf(x) for law in laws]) + math.log(first.scale)
     return LogSpline.through(first.centre, first.scale, knots, logpdf, first.support, first.name)

@@ -13,7 +13,7 @@ def regularity_and_copies(bars: Bars, rows: Array) -> tuple[float, float]:
     """The share of equal adjacent gaps, and how many copies there are of a typical row.
 
     Gaps are periodic on lattices, and adjacent ones are alike on a transformed one. Resampling
-    shows neither, and repeats a good share of many values.
+    shows neither, and repeats a good share of many values, none of which dwarfs the rest.
     """
     solid = np.flatnonzero((bars.lows == bars.highs) & (bars.heights > bars.stray_height))
     if solid.size < 20 or not bars.is_tie[solid].any():
@@ -33,5 +33,6 @@ def regularity_and_copies(bars: Bars, rows: Array) -> tuple[float, float]:
         ramp(max(*shares, share_alike(1, 0.1013)), 0.4, 0.2)
         * ramp(np.mean(typical > 1), 0.2, 0.35)
         * ramp(typical.sum() / copies, 20, 50)
+        * ramp(typical.sum() / rows[solid].sum(), 0.2, 0.5)
     )
     return shares[0], float(copies**evidence)

@@ -1,19 +1,21 @@
 """From a column's bars and their layers to continuous rows, point masses and a rounding step."""
 
-import warnings
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from pmhist.numerics.arrays import Array
+from pmhist.sample.arguments import warn_caller
 from pmhist.sample.ties.bars import Bars, ramp
 from pmhist.sample.ties.copies import regularity_and_copies
 from pmhist.sample.ties.curve import EmpiricalCDF, Spans, spread_out
 from pmhist.sample.ties.layers import SAME_STEP, Layers
 from pmhist.sample.value_counts import ValueCounts
+
+# Between these shares, rows go from being strays to being part of the sample.
+_BEYOND_STRAYS = 0.015, 0.05
 
 
 class PointMasses(NamedTuple):
@@ -68,11 +70,10 @@ class Ties:
         """Name the point masses, if there are any."""
         masses = zip(self.point_masses.shares, self.point_masses.values, strict=True)
         if listed := ", ".join(f"{share:.0%} at {value:.10g}" for share, value in masses):
-            warnings.warn(
+            warn_caller(
                 f"{subject} has a point mass: {listed}. No density describes that, and the peak "
                 "that it gets makes a poor likelihood. Consider a hurdle model, such as "
-                "pm.HurdleGamma, or fit the other rows.",
-                skip_file_prefixes=(str(Path(__file__).parents[2]),),
+                "pm.HurdleGamma, or fit the other rows."
             )
 
 
@@ -102,7 +103,10 @@ def read_ties(summary: ValueCounts, bounds: tuple[float, float] = (-np.inf, np.i
     # One even step tiles the line. Uneven or mixed ones leave ripples, several ties long.
     uneven = np.minimum((4 - 3 * bars.are_few) * (kept - even), kept) * bars.is_tie
     # On one lattice they are slight: too slight to see in ties of a few dozen rows.
-    blur = 8 * (uneven @ np.maximum(uneven - 1 - 40 * regularity, 0)) / bars.rows.sum()
+    pairs = uneven * np.maximum(uneven - 1 - 40 * regularity, 0)
+    # One small tie on its own may be an imputed value, which says nothing about the others.
+    imputed = min(pairs.max(), (0.01 * bars.rows.sum()) ** 2)
+    blur = 8 * (pairs.sum() - imputed) / bars.rows.sum()
     # Only its own step moves a row further than a quarter of the interquartile range, which adds
     # 2% to a normal's variance. Averaged quartiles do not jump from one tie to the next.
     quantiles = bars.values[np.searchsorted(np.cumsum(kept), kept.sum() * _levels(500))]
@@ -151,17 +155,20 @@ def _spans(bars: Bars, layers: Layers, kept: Array, reach: float, walls: Array) 
     radii = is_fine * np.minimum(ends[1] - ends[0], reach) / 2
     lows[tops] = np.minimum(lows[tops], np.maximum(values[lone] - radii, values[0]))
     highs[tops] = np.maximum(highs[tops], np.minimum(values[lone] + radii, values[-1]))
-    floor = max(walls[0], _floor(bars))
+    lows = np.maximum(_kept_positive(bars, lows, values[owners]), walls[0])
     counts = layers.rows * (bars.counts / bars.rows)[owners]
-    return Spans(np.maximum(lows, floor), np.minimum(highs, walls[1]), counts).take(counts > 0)
+    return Spans(lows, np.minimum(highs, walls[1]), counts).take(counts > 0)
 
 
-def _floor(bars: Bars) -> float:
-    """Zero for a positive column. Zeros, as in a count, reach half a step below it."""
-    if bars.lows[0] != -bars.origin:
-        return -bars.origin if bars.lows[0] > -bars.origin else -np.inf
-    common = bars.values[1:][bars.rows[1:] > 0.02 * bars.rows.sum()]
-    return float(bars.lows[0] - (common.min(initial=np.inf) - bars.lows[0]) / 2)
+def _kept_positive(bars: Bars, lows: Array, values: Array) -> Array:
+    """Low ends, raised to zero if only strays lie below. Zeros, as in a count, keep half a step."""
+    zero, shares = -bars.origin, np.cumsum(bars.rows) / bars.rows.sum()
+    below, up_to = (shares[side].max(initial=0) for side in (bars.lows < zero, bars.lows <= zero))
+    # That step is the mean of the first rows that are neither zeros nor strays.
+    first = np.searchsorted(shares[:-1], up_to + np.linspace(*_BEYOND_STRAYS))
+    floors = zero - (values == zero) * np.mean(np.abs(bars.values[first] - zero)) / 2
+    raised = np.where(values < zero, lows, np.maximum(lows, floors))
+    return raised + (lows - raised) * ramp(below, *_BEYOND_STRAYS)
 
 
 def _spike_width(bars: Bars, at: int) -> float:
