@@ -12,7 +12,7 @@ from xarray import DataTree
 from pmhist.diagnostics import calibration, evidence, graph, groups, sampling
 from pmhist.diagnostics.bambi_fits import AnyModel, formula_terms, is_bambi, unwrapped
 from pmhist.diagnostics.means import means
-from pmhist.diagnostics.modes import better_mode
+from pmhist.diagnostics.modes import better_mode, unvisited_peaks
 from pmhist.diagnostics.placement import LooPit, placements
 from pmhist.diagnostics.report import Finding, Report
 from pmhist.diagnostics.template_conflict import template_conflict
@@ -135,8 +135,8 @@ def check(
     if model is None and not by_bambi:
         message = "With no model, any fitted density in it could not be examined."
         findings.append(Finding("tails", "skipped", message, "Pass the model as well."))
-    elif model is not None and (modes := better_mode(idata, model)):
-        findings.insert(1, modes)
+    elif model is not None:
+        findings[1:1] = filter(None, [better_mode(idata, model), unvisited_peaks(idata, model)])
     return Report(tuple(findings), loos, idata)
 
 

@@ -1,4 +1,4 @@
-"""Whether the posterior has a far better mode than the one that the chains found."""
+"""Whether the posterior has a mode that the chains missed."""
 
 from collections.abc import Iterator
 
@@ -8,21 +8,26 @@ import pytensor
 from scipy import stats
 from xarray import DataTree
 
+from pmhist.diagnostics.draws import SAMPLE_DIMS
 from pmhist.diagnostics.report import Finding
 from pmhist.distributions.start.ascent import Ascent, Formula, Point
+from pmhist.distributions.start.peak_search import PeakSearch
+from pmhist.distributions.start.peaked_prior import peaked_priors
 from pmhist.distributions.start.search import ModeSearch, peaked_likelihoods
 
 # A gain must exceed what all but this share of the draws fall short of their own mode.
 _FALSE_ALARMS = 1e-6
+# The masses are rough. So a chain misses a peak only if that has this much of the posterior, and
+# gets less than this share of the draws that it is due.
+_LEAST_MASS, _LEAST_VISITS = 0.1, 0.25
 
 
 def better_mode(idata: DataTree, model: pm.Model) -> Finding | None:
     """Compare the mode of each chain with the one that a search clear of false modes finds.
 
-    None if the model has no likelihood with separate peaks, or the draws lack its variables.
+    None if the model has no likelihood with separate peaks.
     """
-    posterior = idata["posterior"]
-    if not peaked_likelihoods(model) or any(rv.name not in posterior for rv in model.free_RVs):
+    if not peaked_likelihoods(model):
         return None
     search = ModeSearch(model)
     points = list(_last_draws(idata, model))
@@ -45,6 +50,36 @@ def better_mode(idata: DataTree, model: pm.Model) -> Finding | None:
     )
     advice = "Sample again, with no initial values of your own or with these as initvals."
     return Finding("modes", "warning", message, advice, gain)
+
+
+def unvisited_peaks(idata: DataTree, model: pm.Model) -> Finding | None:
+    """Compare each chain's time in a prior's peaks with the posterior mass that a search finds.
+
+    None if the model has no prior with separate peaks.
+    """
+    if not peaked_priors(model):
+        return None
+    posterior, misses = idata["posterior"], []
+    for prior, point, masses in PeakSearch(model).masses(next(_last_draws(idata, model))):
+        peaks = prior.peaks_of(point, posterior[prior.rv.name].transpose(*SAMPLE_DIMS, ...).values)
+        shares = np.stack([(peaks == k).mean(axis=1) for k in range(masses.shape[1])], axis=-1)
+        stuck = np.sum(shares < _LEAST_VISITS * masses, axis=0) * (masses > _LEAST_MASS)
+        element, peak = np.unravel_index(np.argmax(stuck * masses), masses.shape)
+        if count := stuck[element, peak]:
+            among = f"{stuck.any(axis=1).sum():,} of the {len(masses):,} elements of "
+            message = (
+                f"Chains do not cross between the peaks of {among * (len(masses) > 1)}"
+                f"{prior.rv.name}. One with about {masses[element, peak]:.0%} of the posterior has "
+                f"{shares[:, element, peak].mean():.0%} of the draws, and {count} of "
+                f"{len(shares)} chains miss it."
+            )
+            misses.append((masses[element, peak], message))
+    mass, message = max(misses, default=(0, "Every chain visits the priors' peaks that have mass."))
+    advice = (
+        "The draws weigh the peaks only as the chains were started. Use pm.sample_smc, or pool "
+        "many short chains, with no initial values of your own."
+    )
+    return Finding.of("peaks", misses, message, advice, float(mass))
 
 
 def _last_draws(idata: DataTree, model: pm.Model) -> Iterator[Point]:

@@ -13,6 +13,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from pmhist import ops
 from pmhist.density.base import Density
 from pmhist.distributions.family import Bounds, Family, open_unit
+from pmhist.distributions.peak_positions import Peaks
 from pmhist.distributions.peaks import StandIn, outline
 from pmhist.distributions.transforms import transform_for
 from pmhist.laws.base import Law
@@ -35,6 +36,12 @@ class LawFamily(Family):
     density: Density | None = None
     #: Whether the model takes that density as exact.
     known: bool = True
+    #: Those of the quantity that the variable stands for, if it is not its own.
+    mapped_peaks: Peaks | None = None
+
+    @cached_property
+    def peaks(self) -> Peaks:
+        return self.mapped_peaks or Peaks(self.law)
 
     def transform(self, size: Tensor | None) -> Transform | None:
         return transform_for(self.law, size)

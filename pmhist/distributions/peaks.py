@@ -18,7 +18,7 @@ from pmhist.numerics.arrays import Array
 _LEVELS = np.arange(0.5, 100) / 100
 _EM_STEPS = 50
 # A valley traps chains only if the lower of its two peaks is higher than this many times its floor.
-_LEAST_DEPTH = 1.5
+LEAST_DEPTH = 1.5
 # The walls stand this many spreads inside the bounds, and are stiff enough that no row is left
 # further beyond them than that.
 _MARGIN, _STIFFNESS = 0.02, 10
@@ -42,16 +42,16 @@ class Outline:
     @np.errstate(all="ignore")
     def has_separate_peaks(self) -> bool:
         """Whether the density dips halfway between some two points."""
-        heights = self._logpdf(self.points)
+        heights = self.logpdf(self.points)
         # Bumps further out hold too few rows to matter.
         inner = (
             np.abs(self.points.argsort().argsort() / (heights.size - 1) - 0.5).max(axis=0) < 0.48
         )
         points, heights = self.points[:, inner], heights[inner]
         first, second = np.triu_indices(heights.size, 1)
-        floors = self._logpdf(points[:, first] / 2 + points[:, second] / 2)
+        floors = self.logpdf(points[:, first] / 2 + points[:, second] / 2)
         banks = np.minimum(heights[first], heights[second])
-        return bool(np.any(banks - floors > np.log(_LEAST_DEPTH)))
+        return bool(np.any(banks - floors > np.log(LEAST_DEPTH)))
 
     def student(self, freedom: float) -> tuple[Array, Array]:
         """The centre and the root of the scatter of the t that best explains the points, by EM."""
@@ -68,7 +68,8 @@ class Outline:
         """The mean deviation, since a square may overflow."""
         return np.abs(self.points - self.points.mean(axis=1, keepdims=True)).mean(axis=1)
 
-    def _logpdf(self, points: Array) -> Array:
+    def logpdf(self, points: Array) -> Array:
+        """At points that are columns, whatever the law's dimension."""
         return self.law.logpdf(points if isinstance(self.law, JointLaw) else points[0])
 
 

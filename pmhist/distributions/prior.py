@@ -16,6 +16,7 @@ from scipy import linalg
 from pmhist.distributions.family import LocationScale
 from pmhist.distributions.hooks import FamilyRV
 from pmhist.distributions.law_family import JointFamily
+from pmhist.distributions.peak_positions import WhitenedPeaks
 from pmhist.distributions.prior_draws import MOST_ROWS, effective_weights, posterior_draws, stacked
 from pmhist.distributions.prior_support import (
     Support,
@@ -67,7 +68,7 @@ def prior_from(
     name : str, optional
         The name of the free vector; by default the first variable's, plus ``"_joint"``.
     rng : int or Generator
-        Has no effect: the fit is deterministic.
+        Accepted so that calls written for 0.1.0 still run. The fit is deterministic.
 
     Returns
     -------
@@ -142,7 +143,8 @@ def _sampled(name: str, reference: FlowMixture) -> Tensor:
     if len(across := _across_valleys(parts)):
         whiten = np.vstack([across, linalg.null_space(across @ cov @ whiten.T).T @ whiten])
     standard = EllipticalMixture(parts.weights, offsets @ whiten.T, whiten @ parts.roots, parts.df)
-    family = LocationScale(JointFamily(FlowMixture((), standard)))
+    peaks = WhitenedPeaks(reference, center, whiten)
+    family = LocationScale(JointFamily(FlowMixture((), standard), mapped_peaks=peaks))
     z = FamilyRV.rv_op(family, np.zeros(center.size), np.ones(center.size))
     z = pm.modelcontext(None).register_rv(z, name, default_transform=UNSET if len(across) else None)
     root = np.linalg.inv(whiten)

@@ -1,1 +1,1 @@
-"""Where chains start when a likelihood has false modes."""
+"""Where chains start when a likelihood or a prior has separate peaks."""

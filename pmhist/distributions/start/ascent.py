@@ -96,6 +96,20 @@ class Ascent:
         return loss.point_at(x)
 
     @np.errstate(all="ignore")
+    def log_mass(self, top: Point, moving: Sequence[str]) -> float:
+        """Laplace's estimate for a mode, up to a constant, from its first coordinates' widths."""
+        if not (moving and self.names) or self.height(top) == -np.inf:
+            return self.height(top)
+        loss = _Loss(self, top, moving)
+        x, count = loss.first.data, min(loss.first.data.size, _MOST_UNITS)
+        units = loss.units(x, np.ones(x.size))
+        # Secants a standard deviation long pass over the ripples of a fitted density.
+        steps = np.eye(count, x.size) * units
+        bends = np.array([(loss(x + step)[1] - loss(x - step)[1]) * units / 2 for step in steps])
+        width = np.log(units[:count]).sum() - np.linalg.slogdet(bends[:, :count])[1] / 2
+        return self.height(top) + np.nan_to_num(width, posinf=0)
+
+    @np.errstate(all="ignore")
     def scatter(self, top: Point, moving: Sequence[str], count: int) -> list[Point]:
         """Points about a maximum, spread as its curvature says that the density is."""
         if not (count and moving and self.names):
@@ -138,3 +152,14 @@ class _Loss:
                     if 0.1 < bend < 10:
                         break
         return units
+
+
+def log_terms(model: pm.Model) -> dict[Variable, Variable]:
+    """The total log-density of each variable and potential."""
+    keys = [*model.basic_RVs, *model.potentials]
+    # A frozen model's own method would cache the graph, with whatever stands in at the time.
+    logps = pm.Model.logp(model, keys, sum=False)
+    return {
+        key: pt.as_tensor(logp, allow_xtensor_conversion=True).sum()
+        for key, logp in zip(keys, logps, strict=True)
+    }

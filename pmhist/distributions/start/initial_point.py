@@ -1,9 +1,10 @@
-"""Starts each chain clear of the false modes of a likelihood with separate peaks.
+"""Starts each chain clear of a likelihood's false modes, and shares chains among a prior's peaks.
 
 Every sampler asks ``pymc.initial_point.make_initial_point_fn`` for its starts, and hands it the
-very model that it is about to sample. PyMC offers no other place where a likelihood can see that
-model, so the function is wrapped. Nothing is stored in a model, which leaves nothing for a copy to
-lose or for new data to outdate. An ``initval`` would be both, and ``pm.do`` refuses one.
+very model that it is about to sample. So that function is wrapped, and only its documented
+arguments and results are used. PyMC's own extension points do not serve: a support point and a
+rewrite of the initial graph see neither the data nor the likelihood, and an ``initval`` goes stale
+with new data, is jittered, and makes ``pm.do`` refuse the model.
 """
 
 import copy
@@ -14,63 +15,102 @@ import sys
 from collections.abc import Callable, Collection
 from typing import Any
 
+import numpy as np
 import pymc as pm
-from pymc.initial_point import convert_str_to_rv_dict
+from pytensor.compile import SharedVariable
 from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.distributions.start.ascent import Formula, Point
+from pmhist.distributions.start.peak_search import PeakSearch, apportioned
+from pmhist.distributions.start.peaked_prior import peaked_priors
 from pmhist.distributions.start.search import ModeSearch, peaked_likelihoods
+
+type Start = Callable[[Any], Point]
 
 _pymcs_own = pm.initial_point.make_initial_point_fn
 
 
 @functools.wraps(_pymcs_own)
-def _make_initial_point_fn(*, model: pm.Model, **options: Any) -> Callable[..., Point]:
+def _make_initial_point_fn(*, model: pm.Model, **options: Any) -> Start:
     from_prior = options.get("default_strategy", "support_point") != "support_point"
-    if from_prior or not peaked_likelihoods(model):
+    if from_prior or not (peaked_likelihoods(model) or peaked_priors(model)):
         return _pymcs_own(model=model, **options)
     return _starter(model, *model.basic_RVs, *model.potentials).function(**options)
 
 
 class _Starter:
-    """Takes PyMC's own start, jitter included, and moves it to the basin of the true mode."""
+    """Takes PyMC's own start, jitter included, and moves it. Nothing is stored in the model."""
 
     def __init__(self, model: pm.Model) -> None:
-        self.model, self.search = model, ModeSearch(model)
+        self.model = model
+        self.modes = ModeSearch(model) if peaked_likelihoods(model) else None
+        self.peaks = PeakSearch(model) if peaked_priors(model) else None
         self.constrained = Formula(model, model.replace_rvs_by_values(model.free_RVs))
-        self.last: dict[bytes, Point] = {}
+        terms = ancestors([*model.basic_RVs, *model.potentials, *model.rvs_to_values.values()])
+        self.data = [v for v in terms if isinstance(v, SharedVariable) and hasattr(v, "dtype")]
+        self.last: dict[Any, tuple[bytes, Any]] = {}
 
-    def function(self, *, return_transformed: bool = True, **options: Any) -> Callable[..., Point]:
-        model, upstream = self.model, self.search.upstream
-        first = _pymcs_own(model=model, **options)
-        given = convert_str_to_rv_dict(model, options.pop("overrides", None) or {})
-        held = {rv for rv, own in (model.rvs_to_initial_values | given).items() if own is not None}
+    def function(self, *, return_transformed: bool = True, **options: Any) -> Start:
+        model, start = self.model, _pymcs_own(model=self.model, **options)
+        given = {getattr(k, "name", k): v for k, v in (options.get("overrides") or {}).items()}
+        held = [
+            rv
+            for rv in model.free_RVs
+            if given.get(rv.name, model.rvs_to_initial_values[rv]) is not None
+            or model.rvs_to_values[rv].name in given
+        ]
+        if self.modes:
+            start = self._in_true_mode(self.modes, start, held, options)
+        if self.peaks:
+            start = self._among_peaks(self.peaks, start, held)
+        return start if return_transformed else lambda seed: self._constrained(start(seed))
+
+    def _in_true_mode(
+        self, search: ModeSearch, first: Start, held: Collection[Variable], options: dict[str, Any]
+    ) -> Start:
+        model, upstream = self.model, search.upstream
         settled = {model.rvs_to_values[rv].name for rv in upstream}
         # PyMC cannot take a value for a `pymc.dims` variable that has a transform.
         known = [rv for rv in upstream if isinstance(rv, Tensor) or not model.rvs_to_transforms[rv]]
-        options["jitter_rvs"] = set(options.get("jitter_rvs") or ()) - set(upstream)
+        options = options | {"jitter_rvs": set(options.get("jitter_rvs") or ()) - set(upstream)}
+        given = options.pop("overrides", None) or {}
 
-        def initial_point(seed: Any) -> Point:
-            point = self._improved(first(seed), held)
-            if len(settled) < len(point):
-                # The other variables, such as imputed rows, start from what was found.
-                values = self._constrained(point)
-                overrides = given | {rv: values[rv.name] for rv in known}
-                others = _pymcs_own(model=model, overrides=overrides, **options)(seed)
-                point = others | {name: point[name] for name in settled}
-            return point if return_transformed else self._constrained(point)
+        def start(seed: Any) -> Point:
+            point = self._remembered(search.improved, first(seed), held)
+            if len(settled) == len(point):
+                return point
+            # The other variables, such as imputed rows, start from what was found.
+            values = self._constrained(point)
+            overrides = given | {rv: values[rv.name] for rv in known}
+            others = _pymcs_own(model=model, overrides=overrides, **options)(seed)
+            return others | {name: point[name] for name in settled}
 
-        return initial_point
+        return start
 
-    def _improved(self, point: Point, held: Collection[Variable]) -> Point:
-        moving, true = self.search.moving(point, held), self.search.true
-        data = [shared.get_value(borrow=True) for shared in true.formula.function.get_shared()]
-        # Samplers ask for the start without jitter many times, mostly to learn its shapes.
-        key = hashlib.sha256(pickle.dumps((point, moving, data))).digest()
-        if key not in self.last:
-            self.last = {key: max(point, *self.search.candidates(point, moving), key=true.height)}
-        return copy.deepcopy(self.last[key])
+    def _among_peaks(self, search: PeakSearch, first: Start, held: Collection[Variable]) -> Start:
+        chains: dict[str, int] = {}
+
+        def start(seed: Any) -> Point:
+            point = first(seed)
+            # A sampler does not say which chain is asking, so they are numbered as they come.
+            chain = chains.setdefault(repr(seed), len(chains))
+            if modes := self._remembered(search.modes, first(0), held):
+                point |= apportioned(modes, chain).point
+            return search.with_effects_drawn(point, held, np.random.default_rng(seed))
+
+        return start
+
+    def _remembered[T](
+        self, search: Callable[..., T], point: Point, held: Collection[Variable]
+    ) -> T:
+        """Samplers ask for the same start many times, mostly to learn its shapes."""
+        data = [shared.get_value(borrow=True) for shared in self.data]
+        key = hashlib.sha256(pickle.dumps((point, [rv.name for rv in held], data))).digest()
+        if search not in self.last or self.last[search][0] != key:
+            self.last[search] = key, search(point, held)
+        return copy.deepcopy(self.last[search][1])
 
     def _constrained(self, point: Point) -> Point:
         names = [rv.name for rv in self.model.free_RVs]

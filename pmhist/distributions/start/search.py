@@ -15,7 +15,7 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
 from pmhist.distributions.hooks import FamilyRV, stand_ins
-from pmhist.distributions.start.ascent import Ascent, Formula, Point
+from pmhist.distributions.start.ascent import Ascent, Formula, Point, log_terms
 
 # Many degrees of freedom heed outliers; few are fickle when a peak holds a third of the rows.
 _FREEDOMS = (30, 2)
@@ -65,7 +65,7 @@ class ModeSearch:
         smoothed = []
         for freedom in _FREEDOMS:
             with stand_ins(freedom):
-                terms = _terms(model)
+                terms = log_terms(model)
             smoothed.append(sum(terms[rv] for rv in peaked))
         # A stand-in has no use for the variables that give a likelihood its shape.
         used = set(ancestors(smoothed))
@@ -81,13 +81,17 @@ class ModeSearch:
             and (rv in parents or not model.rvs_to_transforms[rv])
         }
 
-        terms = _terms(model)
+        terms = log_terms(model)
         prior = sum(terms[rv] for rv in (*self.upstream, *model.potentials) if rv not in unused)
         self._ascents = [Ascent(model, prior + logp, [*self.movable.values()]) for logp in smoothed]
         possible = pt.isfinite(sum(terms[rv] for rv in model.observed_RVs))
         own = prior + sum(terms[rv] for rv in (*peaked, *unused))
         self.true = Ascent(model, pt.switch(possible, own, -np.inf))
         self._rows = Formula(model, [sum(model.rvs_to_values[rv].size for rv in peaked)])
+
+    def improved(self, point: Point, held: Collection[Variable]) -> Point:
+        """The best of the point and the candidates from it. ``held`` variables do not move."""
+        return max(point, *self.candidates(point, self.moving(point, held)), key=self.true.height)
 
     def moving(self, point: Point, held: Collection[Variable] = ()) -> list[str]:
         """The names to search over: the smallest variables, with two rows for each element.
@@ -105,14 +109,3 @@ class ModeSearch:
         for ascent in self._ascents:
             point = ascent.climb(point, moving)
             yield max([point, *ascent.scatter(point, moving, count)], key=self.true.height)
-
-
-def _terms(model: pm.Model) -> dict[Variable, Variable]:
-    """The total log-density of each variable and potential."""
-    keys = [*model.basic_RVs, *model.potentials]
-    # A frozen model's own method would cache the graph, with whatever stands in at the time.
-    logps = pm.Model.logp(model, keys, sum=False)
-    return {
-        key: pt.as_tensor(logp, allow_xtensor_conversion=True).sum()
-        for key, logp in zip(keys, logps, strict=True)
-    }
