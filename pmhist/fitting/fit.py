@@ -61,7 +61,7 @@ def fit(
     Parameters
     ----------
     sample : array-like
-        Observations in rows, with up to 20 columns. For several, the reference is the best of
+        Observations in rows, with up to 20 columns. For several, the reference averages
         multinormals, Students, their mixtures and copulas, with curves and funnels straightened.
         Brackets and censored rows of one variable go in as `Intervals`, SciPy's ``CensoredData``,
         a histogram of the boost-histogram or hist packages, or NumPy's ``(counts, edges)``.

@@ -15,7 +15,7 @@ from unittest.mock import patch
 import numpy as np
 
 import pmhist
-from pmhist.fitting.joint import autoregressive, em, flows, regression, search, stacking
+from pmhist.fitting.joint import autoregressive, em, flows, forest, regression, search, stacking
 from tests.benchmarks.frame_sweep import split
 from tests.benchmarks.frames import frames
 from tests.benchmarks.multivariate_targets import targets
@@ -42,20 +42,24 @@ PARTS = {
     "autoregression: pruning": patch.object(
         regression.Regression, "pruned", lambda self: self.coefficients
     ),
-    "copula before the autoregression": without("copula, autoregression"),
     "rotation": without("rotation, autoregression"),
-    "mixtures": patch.object(stacking, "SIZES", (1,)),
+    "plain mixtures": patch.object(search, "SIZES", ()),
+    "forests": patch.object(search, "trees", lambda *_: iter(())),
     # From so few degrees of freedom, no Student is found worth trying.
     "Students": patch.object(em, "MOST_DF", 1e-9),
     "shrinkage": patch.object(em, "_shrink", lambda scatter, _, sizes: (scatter, 0 * sizes)),
-    "momentum": patch.object(em, "_extrapolate", lambda before, now, momentum: now),
-    "stacking": patch.object(search, "stack", lambda y, w, f: stacking.best_of(f).components),
+    "stacking": patch.object(
+        search, "stack", lambda logs, size, w: np.eye(len(size))[np.argmax(logs @ w - 1.5 * size)]
+    ),
 }
 # The modules that hold each constant, and a lower and a higher value.
 CONSTANTS = {
-    "PENALTY": ((em, flows), 1.2, 1.9),
+    "PENALTY": ((em, flows, search), 1.2, 1.9),
     "STACKING_PENALTY": ((stacking,), 1.5, 2.2),
-    "PATIENCE": ((stacking,), 2, 4),
+    "LARGE": ((search,), 8.0, 15.0),
+    "PRIOR_ROWS": ((forest,), 5.0, 20.0),
+    "MORE_STEPS": ((forest,), 4, 18),
+    "DF": ((forest,), 6.0, 25.0),
     "TOLERANCE": ((em,), 0.15, 0.6),
 }
 

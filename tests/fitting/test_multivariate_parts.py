@@ -6,12 +6,13 @@ from scipy import integrate, optimize, special, stats
 
 from pmhist.fitting.joint.autoregressive import fit_autoregression, fit_rotation
 from pmhist.fitting.joint.defensive import fit_floor
-from pmhist.fitting.joint.em import MixtureFit, fit_mixture
+from pmhist.fitting.joint.em import fit_mixture
 from pmhist.fitting.joint.flows import starting_flows
+from pmhist.fitting.joint.forest import mean_of, stray_weights, tree_partition, trees, window
 from pmhist.fitting.joint.margins import fit_margins, spline_knots
 from pmhist.fitting.joint.regression import DF, ONE, Regression
 from pmhist.fitting.joint.search import fit_posterior
-from pmhist.fitting.joint.stacking import grow_mixtures, stack, tree_partition
+from pmhist.fitting.joint.stacking import stack
 from pmhist.fitting.joint.tails import with_light_tails
 from pmhist.laws.joint.flow_mixture import EllipticalMixture, FlowMixture
 from pmhist.laws.joint.maps import (
@@ -52,7 +53,7 @@ def test_one_component_has_the_weighted_moments(rng):
     np.testing.assert_allclose(mean, np.average(y, 1, weights))
     np.testing.assert_allclose(cov, np.cov(y, aweights=weights, bias=True), rtol=1e-3)
     normal = stats.multivariate_normal(mean, cov)
-    assert fit.log_likelihood == pytest.approx(weights @ normal.logpdf(y.T))
+    assert fit.log_density == pytest.approx(normal.logpdf(y.T))
 
 
 def test_em_reaches_the_maximum_of_a_students_likelihood(rng):
@@ -64,15 +65,17 @@ def test_em_reaches_the_maximum_of_a_students_likelihood(rng):
 
     best = optimize.minimize(loss, [1, 0, 1, 0.6, 1.3, 3])
     fit = fit_mixture(y, WEIGHTS, WEIGHTS[None])
-    assert fit.log_likelihood == pytest.approx(-best.fun, abs=0.5)
+    assert fit.log_density.sum() == pytest.approx(-best.fun, abs=0.5)
     assert fit.components.df == pytest.approx(best.x[5], rel=0.05)
 
 
-def test_growing_finds_clusters_and_no_more(rng):
+def test_the_search_finds_clusters_and_no_more(rng):
     y, labels = clusters(rng)
-    parts = stack(y, WEIGHTS, grow_mixtures(y, WEIGHTS, -np.inf))
-    order = parts.means[:, 0].argsort()
-    np.testing.assert_allclose(parts.means[order], CENTRES, atol=0.15)
+    law = fit_posterior(y, WEIGHTS, *LINE)
+    parts, order = law.components, law.components.means[:, 0].argsort()
+    np.testing.assert_allclose(
+        back_through(law.maps, parts.means.T, np).T[order], CENTRES, atol=0.15
+    )
     np.testing.assert_allclose(parts.weights[order], np.bincount(labels) / N, atol=0.002)
 
 
@@ -84,17 +87,50 @@ def test_a_trees_leaves_are_equal_and_hardly_move_with_a_few_rows(rng):
     assert np.mean(leaves.argmax(axis=0)[30:] == fewer.argmax(axis=0)) > 0.97
 
 
-def test_stacking_recovers_the_shares_of_its_parts(rng):
+def test_stacking_finds_the_most_likely_shares_and_drops_a_needless_law(rng):
     y, labels = clusters(rng)
-    owns = [1.0 * (labels == k) for k in range(3)]
-    # Eight components to a cluster, since one or a few would pass for the whole answer.
-    laws = [fit_mixture(y, own, tree_partition(y, own, 8)).components for own in owns]
-    parts = stack(y, WEIGHTS, [MixtureFit(law, law.log_density(y).sum(), 5) for law in laws])
-    nearest = np.linalg.norm(parts.means[:, None] - CENTRES, axis=2).argmin(axis=1)
-    shares = np.bincount(labels) / N - 0.05
-    np.testing.assert_allclose(
-        np.bincount(nearest, parts.weights), shares / shares.sum(), atol=0.005
-    )
+    laws = [stats.multivariate_normal(centre) for centre in [*CENTRES, CENTRES[0] - 3]]
+    logs = np.array([law.logpdf(y.T) for law in laws])
+    # The laws lie apart, so leaving one out would move the average by twice its share.
+    shares = np.bincount(labels, minlength=4) / N - [0.01, 0.01, 0.01, 0]
+    np.testing.assert_allclose(stack(logs, np.zeros(4), WEIGHTS), shares / 0.97, atol=0.002)
+    twins = stack(logs[[0, 0, 1, 2]], np.array([9.0, 0, 0, 0]), WEIGHTS)
+    np.testing.assert_allclose(twins, np.r_[0, shares[:3]] / 0.97, atol=0.002)
+
+
+def test_a_forest_is_a_density_and_knows_its_values(rng):
+    y = clusters(rng)[0] / 5
+    forest = mean_of(list(trees(y, WEIGHTS, 6, 0.0)))
+    parts = zip(forest.components.means, forest.components.roots, strict=True)
+    densities = [stats.multivariate_normal(mean, root @ root.T).pdf(y.T) for mean, root in parts]
+    assert forest.components.weights.sum() == pytest.approx(1)
+    np.testing.assert_allclose(np.exp(forest.log_density), forest.components.weights @ densities)
+
+
+@pytest.mark.parametrize("dim", [2, 6, 20])
+def test_a_forests_trees_fade_in_and_out(dim):
+    shares = np.zeros((500, 100))
+    for row, rows in zip(shares, 1000 * 1.01 ** np.arange(500), strict=True):
+        own = window(rows, dim, 11)
+        row[list(own)] = list(own.values())
+    np.testing.assert_allclose(shares.sum(axis=1), 1)
+    assert np.abs(np.diff(shares, axis=0)).sum(axis=1).max() < 0.05
+
+
+def test_rows_off_a_thin_ridge_are_strays(rng):
+    a, noise = rng.normal(size=(2, N))
+    y = np.stack([a, a + 1e-3 * noise])
+    y[1, :30] = 0
+    strays = stray_weights(y, WEIGHTS)
+    assert np.median(strays[:30]) > 0.99
+    assert strays[30:].sum() < 1
+
+
+def test_dequantised_rows_keep_their_places_among_other_rows_and_in_other_units(rng):
+    x = np.stack([rng.integers(12, size=N), rng.normal(size=N)])
+    spread = dequantised(x, *LINE)
+    assert np.abs(dequantised(x[:, 30:], *LINE) - spread[:, 30:]).max() < 0.05
+    np.testing.assert_allclose(dequantised(1000 * x, *LINE), 1000 * spread, atol=1e-6)
 
 
 def test_dequantised_rows_fill_their_cells_in_any_order(rng):
@@ -176,7 +212,7 @@ def test_bounded_columns_start_on_a_log_scale_and_on_their_own(rng):
     logs, own = starting_flows(x, WEIGHTS, np.zeros(2), LINE[1])
     assert np.corrcoef(logs.y[0], np.log(x[0]))[0, 1] > 1 - 1e-6
     assert np.corrcoef(own.y[1], x[1])[0, 1] > 1 - 1e-6
-    assert own.log_jacobian == pytest.approx(through(own.maps, x, np)[1].sum())
+    assert own.log_jacobian == pytest.approx(through(own.maps, x, np)[1])
 
 
 def test_the_search_finds_the_simplest_true_form(rng):

@@ -125,3 +125,42 @@ def test_dropping_a_few_rounded_rows_hardly_moves_a_mixture(name):
     x = targets(2)[name].sample(2000, np.random.default_rng(0)).round(1)
     density = pmhist.fit(x)
     assert Target(density.rvs, density.logpdf).l1(pmhist.fit(x[20:]).logpdf) < 0.1
+
+
+def grouped(rng):
+    """Pupils, with a score of their own and two traits of their schools."""
+    traits = rng.normal(size=(40, 2))[rng.integers(40, size=2000)]
+    return np.c_[traits + 0.1 * rng.normal(size=(2000, 2)), traits[:, 0] + rng.normal(size=2000)]
+
+
+def walk(rng):
+    return rng.normal(size=(2000, 2)).cumsum(axis=0)[rng.permutation(2000)]
+
+
+def zeros_together(rng):
+    return rng.gamma(2, size=(2000, 3)) * (rng.random((2000, 1)) < [0.4, 0.5, 1])
+
+
+@pytest.mark.filterwarnings("ignore:.* has a point mass")
+@pytest.mark.parametrize("sample", [grouped, walk, zeros_together])
+def test_changing_a_few_rows_hardly_moves_a_rugged_fit(sample):
+    x = sample(np.random.default_rng(0))
+    density, imputed = pmhist.fit(x), x.copy()
+    imputed[:20, 1] = x[:, 1].mean()
+    for changed in x[20:], imputed:
+        assert Target(density.rvs, density.logpdf).l1(pmhist.fit(changed).logpdf) < 0.1
+
+
+@pytest.mark.parametrize("bounds", [None, (-4, None)])
+def test_an_average_of_flows_is_one_distribution(bounds, tmp_path):
+    density = pmhist.fit(
+        targets(2)["Clayton"].sample(1000, np.random.default_rng(2)), bounds=bounds
+    )
+    assert " and " in density.law.label
+    density.save(tmp_path / "average.pmhist")
+    axis = np.arange(-12, 30, 0.04) + 0.02
+    grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
+    masses = pmhist.load(tmp_path / "average.pmhist").pdf(grid) * 0.04**2
+    assert masses.sum() == pytest.approx(1, abs=0.002)
+    np.testing.assert_allclose(density.mean(), masses @ grid, atol=0.01)
+    np.testing.assert_allclose(density.rvs(200_000, 0).mean(axis=0), masses @ grid, atol=0.02)

@@ -1,6 +1,6 @@
 """The plain, wide law under every built-in reference, for rows unlike any that were seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,14 +17,27 @@ from pmhist.numerics.arrays import Array
 DF = 5.0
 
 
-def with_floor(recorded: Points) -> tuple[Points, Callable[[FlowMixture], DefensiveMixture]]:
-    """The points without ties or wild rows, and what puts the floor under a law fitted to them."""
+def with_floor(recorded: Points) -> tuple[Points, Callable[..., FlowMixture]]:
+    """The points without ties or wild rows, and what puts the floor under laws fitted to them."""
     x, weights, low, high = points = recorded._replace(
         x=without_ties(recorded.x, recorded.low, recorded.high)
     )
     wild = wild_rows(x, low, high)
-    floor = *fit_floor(x, weights, wild, low, high), _stand_ins(recorded.x, x, low, high)
-    return points.where(~wild), lambda law: DefensiveMixture(law.maps, law.components, *floor)
+    floor, stand_ins = fit_floor(x, weights, wild, low, high), _stand_ins(recorded.x, x, low, high)
+
+    def defend(laws: Sequence[FlowMixture], shares: Sequence[float] = (1.0,)) -> FlowMixture:
+        """The laws' average over the floor, as a chain in which each is the floor of the last."""
+        below, mass, inside = floor
+        rest = 1 - mass * inside
+        for law, share in zip(laws[::-1], shares[::-1], strict=True):
+            total = mass * inside + share * rest
+            below = DefensiveMixture(
+                law.maps, law.components, below, mass / total, inside, stand_ins
+            )
+            mass, inside = total, 1.0
+        return below
+
+    return points.where(~wild), defend
 
 
 def fit_floor(

@@ -3,7 +3,8 @@
 Points are columns, and their weights add up to the effective sample size.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import digamma, zeta
@@ -15,43 +16,66 @@ from pmhist.numerics.arrays import Array
 # Nats that a parameter must earn. One would be unbiased; the rest allows for the search.
 PENALTY = 1.5
 MOST_STEPS = 30
+# Each component has so many more rows with the pooled covariance, so that it cannot be a needle.
+PRIOR_ROWS = 2.0
 # EM stops at a step that gains fewer nats than this, and as many more for each 4,000 rows.
 TOLERANCE = 0.3
 # A Student with more degrees of freedom than the most is taken for a normal.
 LEAST_DF, MOST_DF = 0.6, 60.0
 
 
-@dataclass(frozen=True)
-class MixtureFit:
-    """A mixture, and what it has earned and cost."""
+class MixtureFit(NamedTuple):
+    """A mixture, its log-density at the fitted points, and its effective number of parameters."""
 
     components: EllipticalMixture
-    log_likelihood: float
+    log_density: Array
     parameters: float
-
-    @property
-    def score(self) -> float:
-        return self.log_likelihood - PENALTY * self.parameters
 
 
 def fit_mixture(
-    y: Array, weights: Array, responsibilities: Array, df: float | None = None
+    y: Array,
+    weights: Array,
+    responsibilities: Array,
+    df: float | None = None,
+    least_variance: float = 0.0,
 ) -> MixtureFit:
     """Run EM from the given responsibilities and degrees of freedom until it gains almost nothing.
 
     Normal components go on as Students if heavier tails would pay.
     """
-    fit, responsibilities = _iterate(y, weights, responsibilities, df)
+    fit, responsibilities = _iterate(y, weights, responsibilities, df, least_variance)
     if df is None:
         heavier = replace(fit.components, df=MOST_DF / 2)
-        if weights @ heavier.log_density(y) > fit.log_likelihood:
-            student, _ = _iterate(y, weights, responsibilities, MOST_DF / 4)
-            return max(fit, student, key=lambda each: each.score)
+        if weights @ (heavier.log_density(y) - fit.log_density) > 0:
+            student, _ = _iterate(y, weights, responsibilities, MOST_DF / 4, least_variance)
+            return max(fit, student, key=lambda f: weights @ f.log_density - PENALTY * f.parameters)
     return fit
 
 
+def moments(y: Array, weights: Array) -> tuple[Array, Array]:
+    """The points' mean and covariance under each row of weights."""
+    d, totals = len(y), weights.sum(axis=1)[:, None] + 1e-300
+    means, scatter = weights @ y.T / totals, np.zeros((len(weights), d, d))
+    add_scatter(y, weights, means, scatter)
+    return means, scatter / totals[:, :, None] + 1e-12 * np.eye(d)
+
+
+def towards_pooled(cov: Array, sizes: Array, rows: float) -> Array:
+    """The covariances of components of these sizes, if each had more rows with the pooled one."""
+    own = sizes[:, None, None]
+    return (own * cov + rows * (own * cov).sum(axis=0) / own.sum()) / (own + rows)
+
+
+def with_least_variance(cov: Array, least: float) -> Array:
+    """Covariances, widened in each direction in which they are under ``least``."""
+    if not least:
+        return cov
+    values, vectors = np.linalg.eigh(cov)
+    return (vectors * np.maximum(values, least)[:, None]) @ vectors.transpose(0, 2, 1)
+
+
 def _iterate(
-    y: Array, weights: Array, responsibilities: Array, df: float | None
+    y: Array, weights: Array, responsibilities: Array, df: float | None, least_variance: float
 ) -> tuple[MixtureFit, Array]:
     d, scale_weights, size = len(y), responsibilities, weights.sum()
     # Nesterov's momentum builds up over a streak of steps that gain.
@@ -62,23 +86,23 @@ def _iterate(
         if not (alive := sizes >= min(d + 4, sizes.max())).all():
             sizes, scale_weights = sizes[alive], scale_weights[alive]
             previous, before = -np.inf, None
-        step, parameters = _maximise(y, sizes, scale_weights, df)
+        step, parameters = _maximise(y, sizes, scale_weights, df, least_variance)
         components = step
         if before is not None and streak > 1 and len(sizes) > 1:
-            components = _extrapolate(before, step, streak / (streak + 3))
+            components = extrapolate(before, step, streak / (streak + 3))
         log_density, responsibilities, scale_weights, tails = components.e_step(y, weights)
-        fit = MixtureFit(components, float(weights @ log_density), parameters + 2 * bool(df))
-        gain = fit.log_likelihood - previous
+        fit = MixtureFit(components, log_density, parameters + 2 * bool(df))
+        gain = (likelihood := float(weights @ log_density)) - previous
         if abs(gain) < TOLERANCE * (1 + size / 4000) or (df is None and alive.size == 1):
             break
-        previous, before, streak = fit.log_likelihood, step, (streak + 1) * (gain > 0)
+        previous, before, streak = likelihood, step, (streak + 1) * (gain > 0)
         if df is not None:
             df = _better_df(df, d, (tails + scale_weights.sum()) / size)
             scale_weights = responsibilities if df is None else scale_weights
     return fit, responsibilities
 
 
-def _extrapolate(
+def extrapolate(
     before: EllipticalMixture, now: EllipticalMixture, momentum: float
 ) -> EllipticalMixture:
     """The mixture that continues the step from one to another, by this share of its length."""
@@ -100,13 +124,11 @@ def _better_df(df: float, d: int, distance: float) -> float | None:
 
 
 def _maximise(
-    y: Array, sizes: Array, scale_weights: Array, df: float | None
+    y: Array, sizes: Array, scale_weights: Array, df: float | None, least_variance: float
 ) -> tuple[EllipticalMixture, float]:
     """The M step, and the effective number of parameters."""
-    d, totals = len(y), scale_weights.sum(axis=1)[:, None]
-    means, scatter = scale_weights @ y.T / totals, np.zeros((len(sizes), d, d))
-    add_scatter(y, scale_weights, means, scatter)
-    scatter = scatter / totals[:, :, None] + 1e-12 * np.eye(d)
+    d, (means, scatter) = len(y), moments(y, scale_weights)
+    scatter = towards_pooled(scatter, sizes, PRIOR_ROWS)
     shape = d * (d + 1) / 2 - 1
     if len(sizes) == 1:
         variances = np.diag(scatter[0])
@@ -120,7 +142,8 @@ def _maximise(
         cov, shrinkage = _shrink(scatter, (sizes / levels @ flat).reshape(d, d), sizes)
         common = shape * shrinkage.max()
     parameters = len(sizes) * (d + 2) + shape * (1 - shrinkage).sum() + common
-    return EllipticalMixture(sizes / sizes.sum(), means, np.linalg.cholesky(cov), df), parameters
+    roots = np.linalg.cholesky(with_least_variance(cov, least_variance))
+    return EllipticalMixture(sizes / sizes.sum(), means, roots, df), parameters
 
 
 def _shrink(scatter: Array, target: Array, sizes: Array) -> tuple[Array, Array]:

@@ -20,7 +20,7 @@ def fit(
     points = pilot_points(sample, *column_bounds(bounds, sample))
     warn_of_point_masses(points.x, sample.names)
     if references is None:
-        tally, board = JointFitTally.fitted(points, sample.effective_size, criterion, smooth, rng)
+        tally, board = JointFitTally.fitted(points, sample.effective_size, criterion, smooth)
         return MultivariateDensity.of(tally, sample, board)
     reference, board = choose_given(references, sample, points, criterion, smooth, rng)
     partition = Partition(reference, board.cells[board.winner], smooth)

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from pmhist.fitting.joint.autoregressive import fit_autoregression, fit_rotation
+from pmhist.fitting.joint.cleaning import golden_sequence
 from pmhist.fitting.joint.em import PENALTY
+from pmhist.fitting.joint.forest import stray_weights
 from pmhist.fitting.joint.margins import fit_margins, undoing
 from pmhist.laws.joint.maps import Map, Standardise, ToUnconstrained
 from pmhist.numerics.arrays import Array
@@ -14,48 +17,62 @@ from pmhist.numerics.arrays import Array
 LEAST_ROWS = {"margins": (10, 1), "autoregression": (35, 3), "rotation": (70, 3)}
 # What a coordinate's own fit is charged.
 MARGIN_PARAMETERS = 3
+# The squared error of a normal score is about this over the rows, on rugged real columns. Allowing
+# for more than the most would blur a small sample's strong dependence.
+SCORE_ERROR, MOST_SCORE_ERROR = 20.0, 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Flow:
     """A chain of maps, the image ``y`` of a sample, and what the chain has earned and cost.
 
-    The weights add up to the effective sample size. A step with too few rows changes nothing.
+    ``log_jacobian`` has a value for each point. The weights add up to the effective sample size.
+    A step with too few rows changes nothing.
     """
 
     maps: tuple[Map, ...]
     y: Array
     weights: Array
-    log_jacobian: float = 0.0
+    log_jacobian: Array | float = 0.0
     parameters: float = 0.0
 
     @property
-    def score(self) -> float:
-        """What the maps add to the penalised log-likelihood of a law for ``y``."""
-        return self.log_jacobian - PENALTY * self.parameters
+    def score_error(self) -> float:
+        """The squared error of a fitted normal score or residual, as far as it is allowed for."""
+        return min(SCORE_ERROR / self.weights.sum(), MOST_SCORE_ERROR)
+
+    @property
+    def least_variance(self) -> float:
+        """Of a component, in any direction. A thinner ridge would follow the scores' errors."""
+        return self.score_error if self.maps[-1].label == "margins" else 0.0
 
     def then(self, step: Map, parameters: float = 0.0) -> "Flow":
         y, log_jacobian = step.forward(self.y, np)
-        total = self.log_jacobian + np.sum(self.weights * log_jacobian)
         maps, y = (*self.maps, step), np.ascontiguousarray(y)
-        return Flow(maps, y, self.weights, total, self.parameters + parameters)
+        return Flow(
+            maps, y, self.weights, self.log_jacobian + log_jacobian, self.parameters + parameters
+        )
 
     def standardised(self) -> "Flow":
         center = np.quantile(self.y, 0.5, axis=1, weights=self.weights, method="inverted_cdf")
         scale = 1.25 * np.abs(self.y - center[:, None]) @ (self.weights / self.weights.sum())
         return self.then(Standardise(center, scale))
 
-    def gaussianised(self) -> "Flow":
-        """With normal margins; a multinormal after that is the Gaussian copula."""
+    def gaussianised(self, noise: Array | float = 0.0) -> "Flow":
+        """With normal margins for ``y + noise``; a multinormal after that is a Gaussian copula."""
         price = PENALTY * MARGIN_PARAMETERS
-        step = self._supports("margins") and fit_margins(self.y, self.weights, price)
+        step = self._supports("margins") and fit_margins(self.y + noise, self.weights, price)
         return self.then(step, MARGIN_PARAMETERS * len(step.rows)) if step else self
 
     def straightened(self, funnel: bool = False) -> "Flow":
         """With curves and funnels taken out, and then the skews that they leave."""
         if not self._supports("autoregression"):
             return self
-        return self.then(*fit_autoregression(self.y, self.weights, funnel)).gaussianised()
+        bulk = self.weights - stray_weights(self.y, self.weights)
+        flow = self.then(*fit_autoregression(self.y, bulk, funnel))
+        # A needle among the residuals would move with every coefficient, so they are blurred.
+        noise = ndtri(golden_sequence(len(bulk), 1)) * np.sqrt(self.score_error)
+        return flow.gaussianised(noise[flow.y.argsort().argsort()])
 
     def rotated(self) -> "Flow":
         if not self._supports("rotation"):

@@ -32,14 +32,14 @@ def fit_margins(y: Array, weights: Array, price: float) -> RationalQuadraticSpli
             weights @ law.logpdf(y[row]) + size * np.log(np.sqrt(2 * np.pi * np.e) * sd[row])
             > price
         ):
-            knots[row] = spline_knots(partial(_at_scores, law), scores)
+            knots[row] = spline_knots(partial(_normal_scores, law), law.ppf(ndtr(scores)))
     if not knots:
         return None
     return RationalQuadraticSpline(len(y), np.array(list(knots)), tuple(knots.values()), "margins")
 
 
-def _at_scores(law: Law, scores: Array) -> Array:
-    x = law.ppf(ndtr(scores))
+def _normal_scores(law: Law, x: Array) -> Array:
+    scores = ndtri(law.cdf(x))
     return np.stack([x, scores, np.exp(law.logpdf(x) + 0.5 * scores**2) * np.sqrt(2 * np.pi)])
 
 

@@ -12,6 +12,8 @@ type Term = tuple[int, ...]
 ONE: Term = (0, 0, 0)
 # Student errors keep a few far rows from choosing the terms, and lose little on normal ones.
 DF = 8.0
+# A coordinate gets a term for each parent and two more, up to so many. Further ones would follow
+# the ruggedness of real data, and change with a few rows.
 MOST_TERMS = 12
 SHORTLIST = 24
 
@@ -90,7 +92,7 @@ class Regression:
         """Add monomials while each earns ``penalty``, and return the log-likelihood gained."""
         start, parents = self.fit, [parent + 1 for parent in self.parents]
         lines: list[Term] = [(0, 0, a) for a in parents]
-        for _ in range(MOST_TERMS if parents else 0):
+        for _ in range(min(len(parents) + 2, MOST_TERMS) if parents else 0):
             trust = (DF + 1) / (DF + self.residual**2)
             stems = lines + [(0, a, a) for a in parents]
             stems += [term for term in self.mean_terms if term[0] == 0 < term[1] < term[2]]

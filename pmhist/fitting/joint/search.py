@@ -1,15 +1,16 @@
-"""The search for a reference: a few flows, a mixture after each, and penalised likelihood."""
+"""The search for a reference: a few flows, mixtures after each, and their stacked average."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from pmhist.fitting.joint.cleaning import Points
-from pmhist.fitting.joint.em import MixtureFit, fit_mixture
+from pmhist.fitting.joint.em import PENALTY, MixtureFit, fit_mixture
 from pmhist.fitting.joint.flows import Flow, starting_flows
-from pmhist.fitting.joint.stacking import best_of, grow_mixtures, stack
+from pmhist.fitting.joint.forest import mean_of, tree_partition, trees
+from pmhist.fitting.joint.stacking import stack
 from pmhist.fitting.joint.tails import with_light_tails
 from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.numerics.arrays import Array
@@ -21,67 +22,65 @@ RECIPES: dict[str, Recipe] = {
     "plain": lambda flow: flow,
     "copula": Flow.gaussianised,
     "autoregression": Flow.straightened,
-    "copula, autoregression": lambda flow: flow.gaussianised().straightened(),
     "rotation, autoregression": lambda flow: flow.rotated().straightened(),
 }
+# The components of plain mixtures, which suit distinct clusters.
+SIZES = (2, 3, 4, 6)
+# The leaves of a tree at 1,000 rows, in a small forest and in a large one.
+SMALL, LARGE = 3.6, 11.0
+# A forest's first tree is tried at this share of its penalty, since the mean will do better.
+LENIENCE = 0.7
 # In more dimensions, which only posteriors have, the search for curves is too slow.
 MOST_SEARCHED = 20
-# A sample of more than twice so many effective rows chooses its flow on a part.
+# A sample of more than twice so many effective rows first tries its flows on a part.
 SCREENING_ROWS = 3000
 
 _score = attrgetter("score")
 
 
 class FlowFit(NamedTuple):
-    """A flow, how it was made from which of the starting flows, and mixtures for its image."""
+    """A flow, the recipe that made it, and a mixture for its image."""
 
-    flow: Flow
     recipe: Recipe
-    start: int
-    mixtures: list[MixtureFit]
+    flow: Flow
+    mixture: MixtureFit
+
+    @property
+    def log_density(self) -> Array:
+        return self.flow.log_jacobian + self.mixture.log_density
+
+    @property
+    def parameters(self) -> float:
+        return self.flow.parameters + self.mixture.parameters
 
     @property
     def score(self) -> float:
-        """The penalised log-likelihood with the best of the mixtures."""
-        return self.flow.score + best_of(self.mixtures).score
+        """The penalised log-likelihood."""
+        return float(self.flow.weights @ self.log_density - PENALTY * self.parameters)
 
     @property
     def label(self) -> str:
-        return FlowMixture(self.flow.maps, best_of(self.mixtures).components).label
+        return FlowMixture(self.flow.maps, self.mixture.components).label
 
     def law(self, points: Points) -> FlowMixture:
-        """The flow onto the average of its mixtures, with tails that the points support.
-
-        If the search saw only a part of the points, both are first fitted again to all.
-        """
-        flow, mixtures = self.flow, self.mixtures
-        if len(flow.weights) < len(points.weights):
-            flow = self.recipe(starting_flows(*points)[self.start])
-            least = len(best_of(mixtures).components.weights)
-            mixtures = grow_mixtures(flow.y, flow.weights, -np.inf, least)
-        law = FlowMixture(flow.maps, stack(flow.y, flow.weights, mixtures))
+        """The flow onto the mixture, with tails that the points support."""
+        law = FlowMixture(self.flow.maps, self.mixture.components)
         return with_light_tails(law, points.x, points.weights)
 
 
-def search(points: Points, recipes: Iterable[Recipe]) -> list[FlowFit]:
-    """Fits along the recipes, the best first.
+def shares_of(fits: Sequence[FlowFit]) -> Array:
+    """Each fit's weight in their stacked average; most get none."""
+    logs, parameters = [fit.log_density for fit in fits], [fit.parameters for fit in fits]
+    return stack(np.array(logs), np.array(parameters), fits[0].flow.weights)
 
-    Mixtures grow on the first two recipes, and on the one that does best with a single component.
-    Leaving all three to that test would let a few rows swap one flow for another.
-    """
-    starts = starting_flows(*points.thinned(1 / max(points.weights.sum() // SCREENING_ROWS, 1)))
 
-    def single(recipe: Recipe, start: int) -> FlowFit:
-        flow = recipe(starts[start])
-        return FlowFit(flow, recipe, start, [fit_mixture(flow.y, flow.weights, flow.weights[None])])
-
-    singles = [max((single(r, k) for k in range(len(starts))), key=_score) for r in recipes]
-    fits: dict[Flow, FlowFit] = {}
-    for fit in sorted([*singles[:2], max(singles, key=_score)], key=_score, reverse=True):
-        if (flow := fit.flow) not in fits:
-            rival = max(map(_score, fits.values()), default=-np.inf) - flow.score
-            fits[flow] = fit._replace(mixtures=grow_mixtures(flow.y, flow.weights, rival))
-    return sorted(fits.values(), key=_score, reverse=True)
+def search(points: Points, recipes: Sequence[Recipe]) -> list[FlowFit]:
+    """Fits along the recipes, by falling penalised likelihood."""
+    if (parts := points.weights.sum() // SCREENING_ROWS) > 1:
+        fits = _fit_all(points.thinned(1 / parts), recipes)
+        used = {fit.recipe for fit, share in zip(fits, shares_of(fits), strict=True) if share}
+        recipes = [recipe for recipe in recipes if recipe in used]
+    return sorted(_fit_all(points, recipes), key=_score, reverse=True)
 
 
 def fit_posterior(x: Array, weights: Array, low: Array, high: Array) -> FlowMixture:
@@ -90,3 +89,46 @@ def fit_posterior(x: Array, weights: Array, low: Array, high: Array) -> FlowMixt
     recipes.append(lambda flow: flow.straightened(funnel=True))
     points = Points(x, weights, low, high)
     return search(points, recipes)[0].law(points)
+
+
+def _fit_all(points: Points, recipes: Sequence[Recipe]) -> list[FlowFit]:
+    """One component after each flow; more after the plain one, the copula and the best so far."""
+    starts, weights = starting_flows(*points), points.weights
+
+    def single(recipe: Recipe, start: Flow) -> FlowFit:
+        flow = recipe(start)
+        mixture = fit_mixture(flow.y, weights, weights[None], None, flow.least_variance)
+        return FlowFit(recipe, flow, mixture)
+
+    singles = [max((single(recipe, start) for start in starts), key=_score) for recipe in recipes]
+    # A recipe that found nothing to do gives the plain flow again.
+    fits = list({fit.flow: fit for fit in singles[::-1]}.values())
+    best, usual = max(fits, key=_score), (RECIPES["plain"], RECIPES["copula"])
+    grown = [fit for fit in fits if fit is best or fit.recipe in usual]
+    for fit in grown:
+        fits += _clusters(fit) if fit.recipe is usual[0] else []
+    for fit in sorted(grown, key=_score, reverse=True):
+        for leaves in (LARGE,) if fit.recipe is usual[0] else (SMALL, LARGE):
+            fits += _forest(fit, leaves, fits)
+    return fits
+
+
+def _clusters(fit: FlowFit) -> Iterator[FlowFit]:
+    """Mixtures of a few components after this fit's flow, each by EM until it converges."""
+    y, weights, mixture = fit.flow.y, fit.flow.weights, fit.mixture
+    for size in SIZES:
+        if size * (3 * len(y) + 8) <= weights.sum():
+            start = tree_partition(y, weights, size)
+            mixture = fit_mixture(y, weights, start, mixture.components.df)
+            yield fit._replace(mixture=mixture)
+
+
+def _forest(fit: FlowFit, leaves: float, rivals: list[FlowFit]) -> list[FlowFit]:
+    """A forest after this fit's flow, unless its first tree would add nothing to the rivals."""
+    forest = trees(fit.flow.y, fit.flow.weights, leaves, fit.flow.least_variance)
+    for share, first in forest:
+        favoured = first._replace(parameters=LENIENCE * first.parameters)
+        if not shares_of([fit._replace(mixture=favoured), *rivals])[0]:
+            break
+        return [fit._replace(mixture=mean_of([(share, first), *forest]))]
+    return []

@@ -1,17 +1,14 @@
-"""Choosing a reference: penalised likelihood ranks them, and the criterion settles a near tie."""
+"""Choosing among a user's references by penalised likelihood; the criterion settles a near tie."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from pmhist.density.scoreboard import Scoreboard
 from pmhist.fitting.joint.cells import best_cells
 from pmhist.fitting.joint.cleaning import Points, without_ties
-from pmhist.fitting.joint.defensive import with_floor
-from pmhist.fitting.joint.search import RECIPES, search
 from pmhist.laws.joint.flow_mixture import FlowMixture
-from pmhist.numerics.arrays import Seed
+from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.rows import Sample
 from pmhist.sample.value_counts import ValueCounts
 from pmhist.selection.arguments import covering_references, distinct_names
@@ -24,76 +21,45 @@ MARGIN = 3.0
 SPLITS = 2
 
 
-class Entry(NamedTuple):
-    """A reference with its cells, and its penalised log-likelihood on so many rows."""
-
-    name: str
-    #: None for one that is too far behind to be worth finishing.
-    law: FlowMixture | None
-    cells: tuple[int, ...]
-    merit: float
-    rows: float
-
-
-def choose_builtin(
-    recorded: Points, criterion: str, rng: Seed
-) -> tuple[FlowMixture, Scoreboard, Points]:
-    """The best flow mixture, the record of its choice, and the clean points behind it.
-
-    It is as flexible as cells would be, so it gets only one.
-    """
-    points, defend = with_floor(recorded)
-    fits, entries = search(points, RECIPES.values()), []
-    for fit in fits:
-        law = defend(fit.law(points)) if fit.score >= fits[0].score - MARGIN else None
-        name, rows = (law or fit).label, fit.flow.weights.sum()
-        entries.append(Entry(name, law, (1,) * len(points.x), fit.score, rows))
-    return *_decide(entries, points, criterion, True, rng), points
-
-
 def choose_given(
-    references: Any, sample: Sample, recorded: Points, criterion: str, smooth: bool, rng: Seed
+    references: object, sample: Sample, recorded: Points, criterion: str, smooth: bool, rng: Seed
 ) -> tuple[FlowMixture, Scoreboard]:
-    """The best of a user's references, each with the cells that it needs."""
+    """The best of a user's references, each with the cells that it needs, and what decided."""
     x, weights, low, high = recorded
-    points, entries = recorded._replace(x=without_ties(x, low, high)), []
-    rows = ValueCounts(points.x.T, weights, rows=np.ones(len(weights)))
-    kept, outside = covering_references(references, sample, rows)
-    for name, law, source in kept:
-        if (law.support[0] < low).any() or (law.support[1] > high).any():
-            raise ValueError("A reference has mass beyond the bounds. Pass one or the other.")
-        cells, likelihood = best_cells(law, smooth, rows)
-        # A family's mean and covariance were fitted to these rows.
-        penalty = callable(source) * law.dim * (law.dim + 3) / 2
-        entries.append(Entry(name, law, cells, likelihood - penalty, rows.total))
-    return _decide(entries, points, criterion, smooth, rng, outside)
-
-
-def _decide(
-    entries: list[Entry],
-    points: Points,
-    criterion: str,
-    smooth: bool,
-    rng: Seed,
-    set_aside: Sequence[tuple[str, str]] = (),
-) -> tuple[FlowMixture, Scoreboard]:
-    """The winner, and a scoreboard that names what decided."""
-    names, laws, cells, merits, sizes = zip(*entries, strict=True)
-    names, deficits = tuple(distinct_names(names)), max(merits) - np.array(merits)
-    near = np.flatnonzero(deficits <= MARGIN).tolist()
+    rows = ValueCounts(without_ties(x, low, high).T, weights, rows=np.ones(len(weights)))
+    kept, set_aside = covering_references(references, sample, rows)
+    names, laws, sources = zip(*kept, strict=True)
+    if any((law.support[0] < low).any() or (law.support[1] > high).any() for law in laws):
+        raise ValueError("A reference has mass beyond the bounds. Pass one or the other.")
+    cells, likelihoods = zip(*(best_cells(law, smooth, rows) for law in laws), strict=True)
+    # A family's mean and covariance were fitted to these rows.
+    merits = likelihoods - len(x) * (len(x) + 3) / 2 * np.array([*map(callable, sources)])
+    board = ranking(names, cells, merits, rows.total, set_aside)
+    candidates, deficits = [*map(Candidate, board.names, laws, cells)], merits.max() - merits
+    near = np.flatnonzero(deficits <= MARGIN)
     if len(near) == 1:
-        (winner,), scores = near, -np.divide(merits, sizes)
-        ranking = "penalised likelihood", names, cells, winner, float(scores[winner]), scores
-        return laws[winner], Scoreboard(*ranking, float(sizes[0]), 0.0, 0, tuple(set_aside))
-    behind = [
+        return laws[board.winner], board
+    set_aside += [
         (name, f"its penalised log-likelihood is {deficit:,.0f} below the best")
-        for name, deficit in zip(names, deficits, strict=True)
+        for name, deficit in zip(board.names, deficits, strict=True)
         if deficit > MARGIN
     ]
     generator = np.random.default_rng(rng)
-    rows = ValueCounts(points.x.T, points.weights, rows=np.ones(len(points.weights)))
     held_out = random_splits(rows, round(rows.total / 3), SPLITS, generator)
-    candidates = [Candidate(names[k], laws[k], cells[k]) for k in near]
+    candidates = [candidates[k] for k in near]
     problem = SelectionProblem(candidates, smooth, rows, held_out, rough=True, rng=generator)
-    board = judge(problem, criterion, [*set_aside, *behind])
+    board = judge(problem, criterion, set_aside)
     return laws[near[board.winner]], board
+
+
+def ranking(
+    names: Iterable[str],
+    cells: Sequence[tuple[int, ...]],
+    merits: Array,
+    rows: float,
+    set_aside: Sequence[tuple[str, str]] = (),
+) -> Scoreboard:
+    """The record of a choice by these penalised log-likelihoods of so many rows."""
+    scores, winner = -merits / rows, int(merits.argmax())
+    ranked = tuple(distinct_names(names)), tuple(cells), winner, float(scores[winner]), scores
+    return Scoreboard("penalised likelihood", *ranked, float(rows), 0.0, 0, tuple(set_aside))

@@ -14,13 +14,13 @@ from pmhist.fitting.joint.cleaning import (
     pilot_points,
     warn_of_point_masses,
 )
-from pmhist.fitting.joint.shortlist import choose_builtin
+from pmhist.fitting.joint.references import builtin_reference
 from pmhist.laws.joint import kernels
 from pmhist.laws.joint.flow_mixture import FlowMixture
 from pmhist.laws.joint.law import blocks
 from pmhist.laws.joint.maps import through
 from pmhist.laws.joint.reweighted import Partition
-from pmhist.numerics.arrays import Array, Seed
+from pmhist.numerics.arrays import Array
 from pmhist.sample.rows import Sample
 
 # Equally likely bins on each whitened axis; part of the file format. Bins in the fit's own
@@ -42,10 +42,10 @@ class JointFitTally(JointModifiedTally):
 
     @classmethod
     def fitted(
-        cls, points: Points, total: float, criterion: str, smooth: bool, rng: Seed = 0
+        cls, points: Points, total: float, criterion: str, smooth: bool
     ) -> tuple["JointFitTally", Scoreboard]:
         """The fit of points that stand for ``total`` rows, and the record of its choice."""
-        law, board, (x, weights, *_) = choose_builtin(points, criterion, rng)
+        law, board, (x, weights, *_) = builtin_reference(points)
         partition = Partition(law, (1,) * law.dim, smooth)
         spans = blocks(len(weights), len(law.components.weights))
         bins = np.hstack([_binned(law, x[:, span]) for span in spans])

@@ -195,7 +195,8 @@ class DefensiveMixture(FlowMixture):
 
     The part ``inside`` of the floor lies within the support. However wrong the maps and components
     are at a point there, its log-density is at most ``-log(share)`` below the floor's. Cells
-    reweight the components and leave the floor alone.
+    reweight the components and leave the floor alone. An average of several laws is a chain, in
+    which the floor is a defensive mixture too.
 
     On a bound itself the maps give zero or infinity. There the density is that at the bound's
     ``stand_ins``, which has a row for each side; or the floor's alone, if that is the bound again.
@@ -206,6 +207,11 @@ class DefensiveMixture(FlowMixture):
     share: float
     inside: float
     stand_ins: Array
+
+    @property
+    def label(self) -> str:
+        is_average = isinstance(self.floor, DefensiveMixture)
+        return super().label + f" and {self.floor.label}" * is_average
 
     def over_floor(self, log_body: Callable[..., Any], x: Any, xp: ModuleType) -> Any:
         for bound, stand_in in zip(self.support, self.stand_ins, strict=True):
@@ -224,8 +230,9 @@ class DefensiveMixture(FlowMixture):
         rare = noise.uniform(1)[0] < self.share
         if xp is not np:
             return xp.where(rare, self._or_else(self.floor.draw(noise, xp), points, xp), points)
-        draws = self.floor.draw(RandomNoise(int(rare.sum()), noise.rng), np)
-        points[:, rare] = self._or_else(draws, points[:, rare], np)
+        if (rare := np.flatnonzero(rare)).size:
+            draws = self.floor.draw(RandomNoise(rare.size, noise.rng), np)
+            points[:, rare] = self._or_else(draws, points[:, rare], np)
         return points
 
     @cached_property
