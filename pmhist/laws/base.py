@@ -129,10 +129,11 @@ class Law(ABC):
         return points
 
     def _solve_tail(self, logs: Array, nodes: Array, sign: int) -> Array:
-        log_tail = self.logcdf if sign > 0 else self.logsf
-        return sign * find_roots(
-            lambda x: log_tail(sign * x),
-            lambda x, values: np.exp(self.logpdf(sign * x) - values),
-            logs,
-            sign * nodes[::sign],
-        )
+        log_tail, nodes = self.logcdf if sign > 0 else self.logsf, sign * nodes[::sign]
+
+        def with_slopes(x: Array, _: None) -> tuple[Array, Array]:
+            values = np.array(log_tail(sign * x), np.float64)
+            return values, np.exp(self.logpdf(sign * x) - values)
+
+        levels = np.fmax.accumulate(np.nan_to_num(log_tail(sign * nodes), nan=-np.inf))
+        return sign * find_roots(with_slopes, None, logs, nodes, levels)

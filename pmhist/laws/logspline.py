@@ -7,8 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from pmhist.laws.base import LEVELS, Law
-from pmhist.numerics.arrays import TINY, Array, kernel
+from pmhist.laws.base import Law
+from pmhist.numerics.arrays import Array, kernel
+from pmhist.numerics.roots import find_roots_in_kernel
+
+# A row for each knot: its place, height and slope, and the mass below it.
+type Spline = Array
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 # The slope in u beyond the outer knots. The density falls as |x|**-5, so it has a variance.
@@ -54,7 +58,9 @@ class LogSpline(Law):
         heights = logpdf + _log_cosh(knots)
         heights = heights - heights.max()
         raw = cls(centre, scale, knots, heights, slopes, *bounds, name)
-        return replace(raw, heights=heights - math.log(raw._below[-1] + raw._mirror._below[0]))
+        return replace(
+            raw, heights=heights - math.log(raw._spline[-1, 3] + raw._mirror._spline[0, 3])
+        )
 
     @property
     def label(self) -> str:
@@ -71,11 +77,11 @@ class LogSpline(Law):
 
     def logpdf(self, x: Array) -> Array:
         u = self._to_axis(x)
-        inside = _log_density(self.knots, self.heights, self.slopes, u) - _log_cosh(u)
+        inside = _log_density(u, self._spline) - _log_cosh(u)
         return np.where((x < self.low) | (x > self.high), -np.inf, inside - math.log(self.scale))
 
     def logcdf(self, x: Array) -> Array:
-        result, upper = np.empty(x.size), x > self._middle
+        result, upper = np.empty(x.size), x > self._median
         result[~upper] = self._log_lower_tail(x[~upper])
         result[upper] = np.log1p(-np.exp(self._mirror._log_lower_tail(-x[upper])))
         return result
@@ -83,44 +89,34 @@ class LogSpline(Law):
     def logsf(self, x: Array) -> Array:
         return self._mirror.logcdf(-x)
 
-    @cached_property
-    def hints(self) -> Array:
-        beyond = np.arange(1.0, 9.0)
-        return self._from_axis(
-            np.r_[self.knots[0] - beyond[::-1], self.knots, self.knots[-1] + beyond]
-        )
+    def ppf(self, q: Array) -> Array:
+        return self._from_axis(_quantiles(self._spline, self._mirror._spline, q))
 
-    @cached_property
-    def landmarks(self) -> Array:
-        """Near the usual quantiles. Solving for those would take a sixth of the time of `fit`."""
-        return np.union1d(
-            self._rough_quantiles(LEVELS), -self._mirror._rough_quantiles(LEVELS[:-1])
-        )
+    def isf(self, q: Array) -> Array:
+        return -self._mirror.ppf(q)
 
     @cached_property
     def _mirror(self) -> "LogSpline":
         """The law of ``-x``, whose lower tail is this one's upper tail."""
-        spline = -self.knots[::-1], self.heights[::-1].copy(), -self.slopes[::-1]
+        spline = -self.knots[::-1], self.heights[::-1], -self.slopes[::-1]
         return LogSpline(-self.centre, self.scale, *spline, -self.high, -self.low, self.name)
 
     @cached_property
-    def _below(self) -> Array:
-        """The mass below each knot."""
+    def _spline(self) -> Spline:
         tail = math.exp(self.heights[0]) / _TAIL if np.isinf(self.low) else 0.0
-        return _accumulate(self.knots, self.heights, self.slopes, tail)
-
-    @cached_property
-    def _middle(self) -> float:
-        """Near the median. Each side of it is integrated from its own tail."""
-        return float(self._rough_quantiles(np.array([0.5]))[0])
-
-    def _rough_quantiles(self, levels: Array) -> Array:
-        beyond = np.log(np.minimum(levels / (self._below[0] or TINY), 1)) / _TAIL
-        return self._from_axis(np.interp(levels, self._below, self.knots) + beyond)
+        spline = np.column_stack(
+            [self.knots, self.heights, self.slopes, np.full(self.knots.size, tail)]
+        )
+        _add_masses(spline)
+        return spline
 
     def _log_lower_tail(self, x: Array) -> Array:
-        logs = _log_below(self.knots, self.heights, self.slopes, self._below, self._to_axis(x))
-        return np.where(x <= self.low, -np.inf, logs)
+        return np.where(x <= self.low, -np.inf, _log_below(self._to_axis(x), self._spline))
+
+    @cached_property
+    def _median(self) -> float:
+        """Each side of it is integrated from its own tail."""
+        return float(self.ppf(np.array([0.5]))[0])
 
     def _to_axis(self, x: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -139,53 +135,75 @@ def _log_cosh(u: Array) -> Array:
 
 
 @kernel
-def _cubic(knots: Array, heights: Array, slopes: Array, k: int, u: float) -> float:
-    width, rise = knots[k + 1] - knots[k], heights[k + 1] - heights[k]
-    t = (u - knots[k]) / width
-    bow = (slopes[k] * width - rise) * (1 - t) - (slopes[k + 1] * width - rise) * t
-    return heights[k] + t * (rise + (1 - t) * bow)
+def _cubic(spline: Spline, k: int, u: float) -> float:
+    width, rise = spline[k + 1, 0] - spline[k, 0], spline[k + 1, 1] - spline[k, 1]
+    t = (u - spline[k, 0]) / width
+    bow = (spline[k, 2] * width - rise) * (1 - t) - (spline[k + 1, 2] * width - rise) * t
+    return spline[k, 1] + t * (rise + (1 - t) * bow)
 
 
 @kernel
-def _integral(knots: Array, heights: Array, slopes: Array, k: int, stop: float) -> float:
-    """From the start of piece ``k``, in panels short enough for Gauss's rule to be exact."""
-    width = knots[k + 1] - knots[k]
-    variation = abs(heights[k + 1] - heights[k]) + width * (abs(slopes[k]) + abs(slopes[k + 1]))
+def _mass_below(spline: Spline, k: int, stop: float) -> float:
+    """For a point in piece ``k``, in panels short enough for Gauss's rule to be exact."""
+    width, rise = spline[k + 1, 0] - spline[k, 0], spline[k + 1, 1] - spline[k, 1]
+    variation = abs(rise) + width * (abs(spline[k, 2]) + abs(spline[k + 1, 2]))
     panels = int(min(variation, 2000.0)) + 1
-    half, total = (stop - knots[k]) / (2 * panels), 0.0
+    half, total = (stop - spline[k, 0]) / (2 * panels), 0.0
     for panel in range(panels):
         for j in range(_NODES.size):
-            u = knots[k] + half * (2 * panel + 1 + _NODES[j])
-            total += _WEIGHTS[j] * math.exp(_cubic(knots, heights, slopes, k, u))
-    return total * half
+            u = spline[k, 0] + half * (2 * panel + 1 + _NODES[j])
+            total += _WEIGHTS[j] * math.exp(_cubic(spline, k, u))
+    return spline[k, 3] + total * half
 
 
 @kernel
-def _accumulate(knots: Array, heights: Array, slopes: Array, tail: float) -> Array:
-    below = np.empty(knots.size)
-    below[0] = tail
-    for k in range(knots.size - 1):
-        below[k + 1] = below[k] + _integral(knots, heights, slopes, k, knots[k + 1])
-    return below
+def _add_masses(spline: Spline) -> None:
+    for k in range(len(spline) - 1):
+        spline[k + 1, 3] = _mass_below(spline, k, spline[k + 1, 0])
 
 
 @kernel
-def _log_density(knots: Array, heights: Array, slopes: Array, points: Array) -> Array:
-    result = np.empty(points.size)
+def _log_density(points: Array, spline: Spline) -> Array:
+    result, first, last = np.empty(points.size), spline[0, 0], spline[-1, 0]
     for i, u in enumerate(points):
-        nearest = knots[0] if u < knots[0] else knots[-1] if u > knots[-1] else u
-        spline = _cubic(knots, heights, slopes, np.searchsorted(knots[1:-1], nearest), nearest)
-        result[i] = spline - _TAIL * abs(u - nearest)
+        nearest = first if u < first else last if u > last else u
+        cubic = _cubic(spline, np.searchsorted(spline[1:-1, 0], nearest), nearest)
+        result[i] = cubic - _TAIL * abs(u - nearest)
     return result
 
 
 @kernel
-def _log_below(knots: Array, heights: Array, slopes: Array, below: Array, points: Array) -> Array:
+def _log_below(points: Array, spline: Spline) -> Array:
     result = np.empty(points.size)
     for i, u in enumerate(points):
-        if u > knots[0]:
-            k = np.searchsorted(knots[1:-1], u)
-            result[i] = math.log(below[k] + _integral(knots, heights, slopes, k, u))
+        if u > spline[0, 0]:
+            result[i] = math.log(_mass_below(spline, np.searchsorted(spline[1:-1, 0], u), u))
         else:
-            result[i] = math.log(below[0]) + _TAIL * (u - knots[0])
+            result[i] = math.log(spline[0, 3]) + _TAIL * (u - spline[0, 0])
     return result
+
+
+@kernel
+def _mass_and_density(points: Array, spline: Spline) -> tuple[Array, Array]:
+    masses, densities = np.empty(points.size), np.empty(points.size)
+    for i, u in enumerate(points):
+        k = np.searchsorted(spline[1:-1, 0], u)
+        masses[i], densities[i] = _mass_below(spline, k, u), math.exp(_cubic(spline, k, u))
+    return masses, densities
+
+
+@kernel
+def _quantiles(lower: Spline, upper: Spline, levels: Array) -> Array:
+    """In ``u``, each from its nearer tail. ``upper`` is the mirror image of ``lower``."""
+    u = np.empty(levels.size)
+    for spline, sign in (lower, 1), (upper, -1):
+        own = np.flatnonzero((levels <= 0.5) == (sign > 0))
+        masses = np.minimum(levels[own], 1 - levels[own])
+        knots, below = spline[:, 0], spline[:, 3]
+        roots = find_roots_in_kernel(_mass_and_density, spline, masses, knots, below)
+        for i, mass in enumerate(masses):
+            is_beyond = mass <= below[0]
+            u[own[i]] = sign * (
+                knots[0] + math.log(mass / below[0]) / _TAIL if is_beyond else roots[i]
+            )
+    return u

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from pmhist.laws.base import Law
-from pmhist.numerics.arrays import Array, below
-from pmhist.numerics.locator import Locator
-from pmhist.numerics.piecewise import Piecewise
-from pmhist.numerics.roots import find_roots
+from pmhist.numerics.arrays import Array, below, kernel
+from pmhist.numerics.locator import Guide, Locator
+from pmhist.numerics.piecewise import Piecewise, evaluate
+from pmhist.numerics.roots import find_roots_in_kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class PolynomialLaw(Law):
     def ppf(self, q: Array) -> Array:
         if self.has_steps:
             return self._step_ppf(q)
-        return find_roots(self.cdf, lambda x, _: self.pdf(x), q, self.edges)
+        return _quantiles(self._locator.guide, self._cdf.rows, self._pdf.rows, self.edges, q)
 
     def isf(self, q: Array) -> Array:
         return -self._mirror.ppf(q)
@@ -111,3 +111,13 @@ class PolynomialLaw(Law):
     def _on_edges(self, coefficients: Array, outside: tuple[float, float]) -> Piecewise:
         widths = np.diff(self.edges)
         return Piecewise.build(self._locator, self.edges[:-1], widths, coefficients, outside)
+
+
+@kernel
+def _cdf_and_pdf(x: Array, tables: tuple[Guide, Array, Array]) -> tuple[Array, Array]:
+    return evaluate(tables[0], tables[1], x), evaluate(tables[0], tables[2], x)
+
+
+@kernel
+def _quantiles(guide: Guide, cdf: Array, pdf: Array, edges: Array, q: Array) -> Array:
+    return find_roots_in_kernel(_cdf_and_pdf, (guide, cdf, pdf), q, edges, cdf[1:, 2])

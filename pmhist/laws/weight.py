@@ -36,6 +36,12 @@ class Weight:
         """The weight of ``1 - u``."""
         return replace(self, heights=self.heights[:, ::-1])
 
+    @property
+    def coefficients(self) -> Any:
+        """A row for each cell, with its polynomial in the fraction of the cell."""
+        around = self._around(self.xp.arange(self.cells))
+        return self.xp.stack(spline.power_form(*around) if self.smooth else around[:1], axis=1)
+
     def pdf(self, u: Any) -> Any:
         cell, t = self._position(u)
         if not self.smooth:

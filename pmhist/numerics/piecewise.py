@@ -37,14 +37,13 @@ class Piecewise:
         return cls(locator, rows)
 
     def __call__(self, x: Array) -> Array:
-        values = np.empty(x.size)
-        _evaluate(self.locator.guide, self.rows, read_only(x), values)
-        return values
+        return evaluate(self.locator.guide, self.rows, read_only(x))
 
 
 @kernel
-def _evaluate(guide: Guide, rows: Array, x: Array, values: Array) -> None:
-    last = rows.shape[1] - 1
+def evaluate(guide: Guide, rows: Array, x: Array) -> Array:
+    """Call a `Piecewise`, for use inside kernels."""
+    values, last = np.empty(x.size), rows.shape[1] - 1
     for i in range(x.size):
         piece = locate(guide, x[i])
         t = 0.0 if abs(x[i]) == np.inf else (x[i] - rows[piece, 0]) * rows[piece, 1]
@@ -52,3 +51,4 @@ def _evaluate(guide: Guide, rows: Array, x: Array, values: Array) -> None:
         for column in range(last, 1, -1):
             value = value * t + rows[piece, np.uint64(column)]
         values[i] = value
+    return values

@@ -1,53 +1,83 @@
-"""The one root finder: Newton's method in a bracket, for many targets at once.
+"""The one root finder on arrays: Newton's method in a bracket, for many targets at once.
 
-SciPy's ``elementwise.find_root`` takes no slope, and makes a density's ``ppf`` three times as slow.
+SciPy's ``elementwise.find_root`` takes no slope, and makes a density's ``ppf`` far slower.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from pmhist.numerics.arrays import Array
+from pmhist.numerics.arrays import Array, inline, kernel
+
+# In shares of a target: the miss that is good enough, and one that a last step makes good enough.
+_SOLVED, _ALMOST = 1e-13, 1e-9
 
 
-@np.errstate(all="ignore")
 def find_roots(
-    function: Callable[[Array], Array],
-    slope: Callable[[Array, Array], Array],
+    function: Callable[[Array, Any], tuple[Array, Array]],
+    arguments: Any,
     targets: Array,
     nodes: Array,
+    levels: Array,
 ) -> Array:
-    """Where a rising ``function(x)`` reaches each target, to 1e-13 of the target's size.
+    """Where a rising function reaches each target.
 
-    ``slope(x, function(x))`` is its derivative. The sorted ``nodes`` span the roots, and the closer
-    they lie the fewer steps it takes. Wherever a step stalls or is NaN, bisection takes over.
+    ``function(x, arguments)`` gives its values and slopes. The sorted ``nodes``, at which it has
+    these ``levels``, span the roots. Wherever a step stalls or is NaN, bisection takes over.
     """
-    levels = np.fmax.accumulate(np.nan_to_num(function(nodes), nan=-np.inf))
-    upper = np.clip(np.searchsorted(levels, targets), 1, nodes.size - 1)
-    low, high = nodes[upper - 1], nodes[upper]
-    x = low + (high - low) * ((targets - levels[upper - 1]) / (levels[upper] - levels[upper - 1]))
-    roots, pending, previous = high.copy(), np.arange(targets.size), np.inf
-    while pending.size:
-        if not (inside := (x > low) & (x < high)).all():
-            x = np.where(inside, x, _halfway(low, high))
-        values = function(x)
-        excess = values - targets
-        error, proposal = np.abs(excess), x - excess / slope(x, values)
-        # Where floats are too coarse to come nearer, a step of no length ends the search too.
-        size = np.abs(targets)
-        solved = error <= np.where(proposal == x, 1e-2 * np.minimum(size, 1), 1e-13 * size)
-        closed = (x <= low) | (x >= high)
-        roots[pending] = np.where(closed, high, x)
-        low, high = np.where(excess >= 0, low, x), np.where(excess >= 0, x, high)
-        x = np.where(error < 0.5 * previous, proposal, np.nan)
-        going = ~(solved | closed)
-        pending, targets, previous = pending[going], targets[going], error[going]
-        x, low, high = x[going], low[going], high[going]
+    roots, searches = np.empty(targets.size), _start(targets, nodes, levels)
+    while len(searches):
+        values, slopes = function(searches[:, 0].copy(), arguments)
+        searches = searches[: _step(searches, values, slopes, roots)]
     return roots
 
 
-def _halfway(low: Array, high: Array) -> Array:
-    """The middle one of the floats between, so that any bracket closes in 64 halvings."""
-    ranks = [np.abs(end).view(np.int64) * np.sign(end).astype(np.int64) for end in (low, high)]
-    middle = (ranks[0] >> 1) + (ranks[1] >> 1) + (ranks[0] & ranks[1] & 1)
-    return np.abs(middle).view(np.float64) * np.sign(middle)
+#: The same inside a kernel, for a ``function`` that is one too.
+find_roots_in_kernel = inline(find_roots)
+
+
+@kernel
+def _start(targets: Array, nodes: Array, levels: Array) -> Array:
+    """A row for each target: the point to try, its bracket, its last miss, and which it is."""
+    searches = np.empty((targets.size, 6))
+    for i, target in enumerate(targets):
+        k = np.searchsorted(levels[1:-1], target)
+        low, high = nodes[k], nodes[k + 1]
+        x = low + (high - low) * ((target - levels[k]) / (levels[k + 1] - levels[k]))
+        searches[i] = _inside(x, low, high), low, high, np.inf, target, float(i)
+    return searches
+
+
+@kernel
+def _step(searches: Array, values: Array, slopes: Array, roots: Array) -> int:
+    """Fill in the roots that are found. Move the other searches on, to the top; count them."""
+    going = 0
+    for i in range(len(searches)):
+        x, low, high, previous, target, which = searches[i]
+        excess, size = values[i] - target, abs(target)
+        miss, proposal = abs(excess), x - excess / slopes[i]
+        if not low < x < high:
+            roots[int(which)] = high
+        elif miss <= _ALMOST * size and low < proposal < high:
+            roots[int(which)] = proposal
+        # Where floats are too coarse to come nearer, a step of no length ends the search too.
+        elif miss <= (1e-2 * min(size, 1) if proposal == x else _SOLVED * size):
+            roots[int(which)] = x
+        else:
+            low, high = (low, x) if excess >= 0 else (x, high)
+            x = _inside(proposal if miss < previous / 2 else np.nan, low, high)
+            searches[going] = x, low, high, miss, target, which
+            going += 1
+    return going
+
+
+@kernel
+def _inside(x: float, low: float, high: float) -> float:
+    """``x``, or else the middle one of the floats between: any bracket closes in 64 halvings."""
+    if low < x < high:
+        return x
+    first = np.float64(abs(low)).view(np.int64) * int(np.sign(low))
+    last = np.float64(abs(high)).view(np.int64) * int(np.sign(high))
+    middle = (first >> 1) + (last >> 1) + (first & last & 1)
+    return np.int64(abs(middle)).view(np.float64) * np.sign(middle)

@@ -39,7 +39,12 @@ def test_roots_of_a_function_with_a_flat_stretch_a_jump_and_no_usable_slope():
     def function(x):
         return np.cbrt(np.minimum(x, 1)) + (x >= 2) * x
 
+    def with_slopes(x, has_slope):
+        slopes = np.where(x < 1, np.cbrt(x) ** -2 / 3, x >= 2)
+        return function(x), slopes if has_slope else np.full(x.size, np.nan)
+
     targets, nodes = np.array([-1e50, -1e-40, 0.5, 2, 7]), np.array([-1e300, 1e300])
-    for slope in (lambda x, _: np.where(x < 1, np.cbrt(x) ** -2 / 3, x >= 2), lambda *_: np.nan):
-        roots = find_roots(function, slope, targets, nodes)
+    for has_slope in True, False:
+        with np.errstate(divide="ignore"):
+            roots = find_roots(with_slopes, has_slope, targets, nodes, function(nodes))
         assert_allclose(roots, [-1e150, -1e-120, 0.125, 2, 6], rtol=1e-12)
