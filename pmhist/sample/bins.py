@@ -41,15 +41,15 @@ class Binning:
         """The same bins, also divided at these right-closed edges."""
         return replace(self, cuts=Locator(np.union1d(self.cuts.edges, edges)))
 
-    def count(self, rows: Sample | Array) -> Array:
+    def count(self, sample: Sample) -> Array:
         """Of each occupied bin: its least and greatest value, its rows, and their weight."""
-        table = rows.fold(self._table, _merge) if isinstance(rows, Sample) else self._table(rows)
+        table = sample.fold(self._table, _merge)
         columns = np.ascontiguousarray(table[table[:, 2] > 0].T)
-        if isinstance(rows, Sample) and rows.stats.has_counts:
+        if sample.stats.has_counts:
             return columns[[0, 1, 3, 3]]
-        return columns if columns[3].any() else columns[[0, 1, 2, 2]]
+        return columns if sample.is_weighted else columns[[0, 1, 2, 2]]
 
-    def _table(self, values: Array, weights: Array | None = None) -> Array:
+    def _table(self, values: Array, weights: Array | None) -> Array:
         values, cuts = read_only(values), self.cuts.edges.size
         numbers = _number(values, self.axis, self.first, self.last)
         if cuts:

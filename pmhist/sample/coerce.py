@@ -49,6 +49,11 @@ def as_real_array(data: Any, what: str = "sample") -> tuple[Any, tuple[str, ...]
     return array, names
 
 
+def as_floats(values: Any, what: str) -> np.ndarray:
+    """A float array in memory, with NaN for whatever is missing or masked."""
+    return np.ma.asarray(as_real_array(values, what)[0], dtype=float).filled(np.nan)
+
+
 def column_labels(data: Any) -> list[Any] | None:
     """The labels of a table's columns, or None if this is no table."""
     if hasattr(type(data), "column_names"):  # Arrow's ``columns`` are the values themselves.

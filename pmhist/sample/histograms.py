@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pmhist.numerics.arrays import Array
-from pmhist.sample.coerce import as_real_array, is_uhi
+from pmhist.sample.coerce import as_floats, is_uhi
 
 
 class Histogram(NamedTuple):
@@ -28,7 +28,7 @@ def as_histogram(data: Any) -> Histogram | None:
     ):
         return None
     counts, edges, *rest = data
-    sums = [_floats(part, "counts") for part in (counts, *rest) if part is not None]
+    sums = [as_floats(part, "counts") for part in (counts, *rest) if part is not None]
     if not np.isfinite(np.concatenate(sums, axis=None)).all():
         raise ValueError("The histogram holds NaN or infinite counts. Give every bin a number.")
     if sums[-1].shape != sums[0].shape or np.any(np.less(sums[1:], 0)):
@@ -47,14 +47,10 @@ def categories(data: Any) -> list[Any] | None:
 
 def as_edges(edges: Any) -> Array:
     """Increasing bin edges, of which the outer two may be infinite."""
-    edges = _floats(edges, "edges")
+    edges = as_floats(edges, "edges")
     if edges.ndim != 1 or edges.size < 2 or not (edges[1:] > edges[:-1]).all():
         raise ValueError("Give at least two edges, in strictly increasing order.")
     return edges
-
-
-def _floats(values: Any, name: str) -> Array:
-    return np.ma.asarray(as_real_array(values, name)[0], dtype=float).filled(np.nan)
 
 
 def _from_uhi(data: Any) -> tuple[Any, Any, Any]:

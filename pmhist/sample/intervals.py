@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pmhist.numerics.arrays import Array
-from pmhist.sample.coerce import as_real_array
+from pmhist.sample.coerce import as_floats
+from pmhist.sample.histograms import as_edges
 
 type Closed = Literal["both", "left", "right"]
 
@@ -64,9 +65,7 @@ class Intervals:
         >>> Intervals.from_edges([0, 10, 25, np.inf])
         Intervals(3 rows: 1 right-censored, 2 bracketed)
         """
-        edges = _column(edges, "edges")
-        if edges.size < 2 or not (edges[1:] > edges[:-1]).all():
-            raise ValueError("Give at least two edges, in strictly increasing order.")
+        edges = as_edges(_column(edges, "edges"))
         return cls(edges[:-1], edges[1:], "left")
 
     @classmethod
@@ -140,7 +139,7 @@ def _column(values: Any, name: str) -> Array:
             f"{name} is a tensor, and Intervals takes arrays. Learned stores them as pm.Data named "
             "<name>_low and <name>_high, which pm.set_data can change."
         )
-    column = np.ma.asarray(as_real_array(values, name)[0], dtype=float).filled(np.nan)
+    column = as_floats(values, name)
     if column.shape[1:] not in ((), (1,)):
         raise ValueError(f"{name} must be one column, not of shape {column.shape}.")
     if count := np.count_nonzero(np.isnan(column)):

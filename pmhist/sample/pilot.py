@@ -8,7 +8,7 @@ from pmhist.sample.rows import Sample
 
 _PILOT_ROWS = 10_000
 # Past this share of the rows a bin is divided, unless it holds a single value.
-_CROWDED = 0.0035
+_CROWDED = 0.00525
 _PILOT_ROWS_A_CUT = 6
 _MOST_PEAKS = 200
 _CUTS_A_PEAK = 16
@@ -22,7 +22,6 @@ def count_finely(sample: Sample, bits: int | None = None) -> tuple[Binning, Arra
     pilot = np.sort(sample.rows(about=_PILOT_ROWS)[0])
     bits = bits or (9 if sample.size < 5e6 else 10)
     binning = Binning.over(sample.low, sample.high, *_densest(pilot, sample), bits)
-    binning = binning.cut(_crowd_cuts(pilot, *_crowded_in_pilot(binning.count(pilot))))
     bins = binning.count(sample)
     lows, highs = _blurred(bins)
     if not lows.size:
@@ -45,14 +44,6 @@ def _densest(pilot: Array, sample: Sample) -> tuple[float, float]:
     return distinct[best] + 0.4871 * widths[best], max(2.0137 * widths[best], 1e-300)
 
 
-def _crowded_in_pilot(bins: Array) -> tuple[Array, Array]:
-    """The ends of the bins that hold too much, unless the whole pilot looks rounded."""
-    lows, highs, rows, _ = bins
-    is_rounded = rows[(lows < highs) | (rows == 1)].sum() < 0.01 * rows.sum()
-    crowded = (rows > _CROWDED * rows.sum()) & ((lows < highs) | ~is_rounded)
-    return lows[crowded], highs[crowded]
-
-
 def _crowd_cuts(pilot: Array, lows: Array, highs: Array) -> Array:
     """Cuts at the pilot's quantiles in these intervals, and on both sides of its ties there."""
     marks, before = pilot[1::_PILOT_ROWS_A_CUT], pilot[:-1:_PILOT_ROWS_A_CUT]
@@ -73,7 +64,7 @@ def _blurred(bins: Array) -> tuple[Array, Array]:
     heights = np.pad(rows / widths, 2)
     expected = np.maximum(heights[:-4], heights[4:]) * widths
     surprise = np.where(rows > 1.1 * expected, 2 * (np.sqrt(rows) - np.sqrt(expected + 5)), 0)
-    surprise[counts > 1.5 * _CROWDED * counts.sum()] = np.inf
+    surprise[counts > _CROWDED * counts.sum()] = np.inf
     peaks = np.flatnonzero((surprise > 6) & (spans > 0))
     peaks = peaks[np.argsort(-surprise[peaks], kind="stable")[:_MOST_PEAKS]]
     near = np.unique(np.clip(peaks[:, None] + [-1, 0, 1], 0, spans.size - 1))

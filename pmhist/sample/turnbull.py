@@ -1,30 +1,38 @@
-"""Turnbull's (1976) estimate from censored rows, which assumes no shape. Plots compare with it."""
+"""Turnbull's (1976) estimate from censored rows, which assumes no shape."""
 
 import numpy as np
 
-from pmhist.numerics.arrays import Array
+from pmhist.numerics.arrays import Array, Indices
 from pmhist.sample.intervals import Intervals, included_ends
 
 # The iteration stops when no mass moves by more than this, which no plot can show.
-_TOLERANCE, _MOST_ITERATIONS = 1e-6, 2000
+_TOLERANCE = 1e-6
+
+
+def most_likely_masses(
+    first: Indices, last: Indices, counts: Array, masses: Array, rounds: int = 2000
+) -> Array:
+    """Of cells, from rows that lie in ``first`` up to ``last``. EM starts at these ``masses``."""
+    weights = counts / counts.sum()
+    for _ in range(rounds):
+        totals = np.r_[0, np.cumsum(masses)]
+        shares = weights / np.maximum(totals[last] - totals[first], 1e-300)
+        changes = np.bincount(first, shares, totals.size) - np.bincount(last, shares, totals.size)
+        masses, before = masses * np.maximum(np.cumsum(changes[:-1]), 0), masses
+        if np.abs(masses - before).max() < _TOLERANCE:
+            break
+    return masses
 
 
 def turnbull(rows: Intervals, counts: Array | None = None) -> tuple[Array, Array]:
     """The finite upper ends, and the most likely chance of passing each."""
-    weights = np.full(len(rows), 1 / len(rows)) if counts is None else counts / counts.sum()
     points = np.unique(np.r_[rows.low, rows.high])
     included = included_ends(np.array([rows.low, rows.high]), rows.closed, rows.low[rows.is_exact])
     has_low, has_high = included | rows.is_exact
     # Piece 2k is point k, and piece 2k + 1 the stretch after it.
     first = 2 * np.searchsorted(points, rows.low) + ~has_low
     last = 2 * np.searchsorted(points, rows.high) + has_high
-    masses = np.full(2 * points.size, 0.5 / points.size)
-    for _ in range(_MOST_ITERATIONS):
-        totals = np.r_[0, np.cumsum(masses)]
-        shares = weights / np.maximum(totals[last] - totals[first], 1e-300)
-        changes = np.bincount(first, shares, masses.size) - np.bincount(last, shares, masses.size)
-        masses, before = masses * np.cumsum(changes), masses
-        if np.abs(masses - before).max() < _TOLERANCE:
-            break
+    counts = np.ones(len(rows)) if counts is None else counts
+    masses = most_likely_masses(first, last, counts, np.ones(2 * points.size))
     ends = np.unique(last[np.isfinite(rows.high)])
     return points[ends // 2], 1 - np.r_[0, np.cumsum(masses)][ends]

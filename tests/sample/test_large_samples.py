@@ -12,7 +12,7 @@ import pmhist
 from pmhist.estimators.lattice import Lattice
 from pmhist.sample import blocks, progress
 from pmhist.sample.bins import Binning
-from pmhist.sample.intake import as_sample
+from pmhist.sample.intake import as_rows, as_sample
 from pmhist.sample.value_counts import summarise
 from pmhist.selection import binned
 
@@ -73,7 +73,7 @@ def test_weights_and_rows_are_both_counted():
 def test_bins_keep_order_and_part_at_each_cut(points, spread):
     x = np.sort(points)
     binning = Binning.over(x[0], x[-1], points[0], spread, 9).cut(x[::3])
-    lows, highs, rows, _ = binning.count(x)
+    lows, highs, rows, _ = binning.count(as_rows(x))
     stops = np.cumsum(rows).astype(int)
     np.testing.assert_array_equal([lows, highs], [x[np.append(0, stops[:-1])], x[stops - 1]])
     assert np.isin(x[::3], highs).all()

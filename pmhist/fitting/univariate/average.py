@@ -64,7 +64,7 @@ def _most_normal(axes: Axes, *names: str) -> Axis:
     return axes[min(fits, key=lambda name: fits[name].half_deviance + 2 * fits[name].edges)]
 
 
-_CURVED = "asinh", "peak", "edge", "shifted log", "log", "logit"
+_CURVED = "asinh", "peak", "edge", "log", "logit"
 KINDS: dict[str, Callable[[Axes], Estimate]] = {
     "families": _families,
     "mixtures": _mixtures,

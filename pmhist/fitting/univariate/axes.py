@@ -104,7 +104,6 @@ def make_axes(grid: Grid) -> dict[str, Axis]:
         "asinh": asinh(median, 2.5 * spread, 0),
         "peak": asinh(0.0, 1.0, 1),
         "edge": log(edge, edge not in grid.bounds),
-        "shifted log": log(edge - 0.5 * (median - edge), 1),
         "logit": logit(whole, floor, ceiling, 0)
         if ceiling - floor < np.inf
         else logit(grid.inner, low, high, unknown),

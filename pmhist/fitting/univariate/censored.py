@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from pmhist.fitting.univariate.average import average, candidates
+from pmhist.fitting.univariate.censored_counts import CensoredCounts
 from pmhist.fitting.univariate.grid import lay_grid
 from pmhist.fitting.univariate.reference import interpolate, with_spikes
 from pmhist.fitting.univariate.sketch import Sketch
-from pmhist.fitting.univariate.turnbull import CensoredCounts
 from pmhist.laws.base import Law
 from pmhist.laws.logspline import LogSpline
 from pmhist.numerics.arrays import HUGE, Array
 from pmhist.sample.ties.curve import EmpiricalCDF, Spans
 from pmhist.sample.ties.reading import PointMasses, Ties
+from pmhist.sample.turnbull import most_likely_masses
 from pmhist.sample.value_counts import ValueCounts
 
 # The edges of a guessed tail's cells, in units of its scale.
@@ -40,7 +41,7 @@ def censored_reference(
     for without in ("rough spline", "steps"), ():
         grid = lay_grid(curve, bounds)
         edges = grid.centre - curve.origin + grid.scale * np.sinh(grid.edges)
-        censored = _counted(exact.curve, intervals, edges)
+        censored = CensoredCounts.of(exact.curve, intervals, edges)
         mean = average(candidates(replace(grid, censored=censored), without), grid.size)
         curve = _completed(exact.curve, edges, censored.imputed(mean.masses))
     completed = replace(exact, curve=curve)
@@ -80,10 +81,13 @@ def _first_guess(exact: EmpiricalCDF, intervals: Spans, walls: Array) -> Empiric
     span = np.ptp(inner) or max(abs(inner[0]), 1)
     # One more cell on each side holds what lies beyond.
     edges = np.r_[inner[0] - span, inner, inner[-1] + span]
-    censored, masses = _counted(exact, intervals, edges), np.ones(edges.size - 1)
+    starts, stops = (np.interp(ends, edges, np.arange(edges.size)) for ends in intervals[:2])
+    cells, masses = np.arange(edges.size - 1), np.ones(edges.size - 1)
+    first = np.append(cells, starts.clip(max=cells[-1]).astype(np.intp))
+    last = np.maximum(np.append(cells, np.ceil(stops).astype(np.intp)), first + 1)
+    counts = np.append(np.diff(exact.up_to(edges)), intervals.counts) / exact.dispersion
     masses[[0, -1]] = 1e4  # EM would take long to move rows there from the cells just before.
-    for _ in range(200):
-        masses = censored.imputed(masses)
+    masses = counts.sum() * most_likely_masses(first, last, counts, masses, rounds=200)
     below = np.append(0, np.cumsum(masses))
     # Each tail starts at the mean density of the nearer half of the range.
     halves = np.diff(np.interp(inner[0] + span * np.array([0, 0.5, 1]), edges, below))
@@ -93,12 +97,6 @@ def _first_guess(exact: EmpiricalCDF, intervals: Spans, walls: Array) -> Empiric
     edges = np.r_[inner[0] - reaches[0] * _TAIL[:0:-1], inner, inner[-1] + reaches[1] * _TAIL[1:]]
     masses = np.r_[masses[0] * shares[::-1], masses[1:-1], masses[-1] * shares]
     return _completed(exact, edges, masses)
-
-
-def _counted(exact: EmpiricalCDF, intervals: Spans, edges: Array) -> CensoredCounts:
-    starts, stops = (np.interp(ends, edges, np.arange(edges.size)) for ends in intervals[:2])
-    counts = np.diff(exact.up_to(edges)) / exact.dispersion
-    return CensoredCounts.of(counts, starts, stops, intervals.counts / exact.dispersion)
 
 
 def _completed(exact: EmpiricalCDF, edges: Array, rows: Array) -> EmpiricalCDF:

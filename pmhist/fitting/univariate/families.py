@@ -34,7 +34,7 @@ NORMAL = Parametric("normal", scoring.NORMAL, _LINE)
 FAMILIES = (
     NORMAL,
     Parametric("truncated normal", scoring.NORMAL, ("truncated",)),
-    Parametric("lognormal", scoring.NORMAL, (*_ORIGINS, "shifted log")),
+    Parametric("lognormal", scoring.NORMAL, _ORIGINS),
     Parametric("logistic", scoring.LOG_F, _LINE),
     Parametric("Laplace", scoring.LAPLACE, _LINE),
     Parametric("Cauchy", scoring.STUDENT, _LINE),

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from pmhist.fitting.univariate.turnbull import CensoredCounts
+from pmhist.fitting.univariate.censored_counts import CensoredCounts
 from pmhist.numerics.arrays import Array
 from pmhist.sample.ties.curve import EmpiricalCDF
 

@@ -47,8 +47,6 @@ class Bars:
             around = windows[np.stack([near, near + _NEARBY + 1])].max(axis=2).min(axis=0)
             is_noise[near] |= gaps[near] < np.where(is_tied[near], 2.013e-3, 2.013e-5) * around
         origin = middle if abs(middle) > 1e6 * (upper - lower) else 0.0
-        if summary.lows is None and not is_noise.any():
-            return cls(origin, values - origin, values - origin, counts, rows)
         firsts = np.flatnonzero(np.append(True, ~is_noise))
         is_bin = np.logical_or.reduceat(highs - lows > 8 * noise, firsts)
         fullest = values[np.lexsort((-rows, np.append(0, np.cumsum(~is_noise))))[firsts]]

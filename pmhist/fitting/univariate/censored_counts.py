@@ -12,6 +12,7 @@ import numpy as np
 
 from pmhist.fitting.univariate.scoring import FLOOR
 from pmhist.numerics.arrays import Array
+from pmhist.sample.ties.curve import EmpiricalCDF, Spans
 
 _MOST_RUNS, _MOST_ROUNDS = 700, 100
 # Counts are scaled to so many rows at first, and grow each round (deterministic annealing). At full
@@ -28,8 +29,12 @@ class CensoredCounts:
     counts: Array
 
     @classmethod
-    def of(cls, exact: Array, starts: Array, stops: Array, counts: Array) -> "CensoredCounts":
-        """From the ends of intervals, measured in cells. One under a cell long is exact enough."""
+    def of(cls, rows: EmpiricalCDF, intervals: Spans, edges: Array) -> "CensoredCounts":
+        """Count between these edges. An interval under a cell long is exact enough."""
+        starts, stops = (np.interp(ends, edges, np.arange(edges.size)) for ends in intervals[:2])
+        exact, counts = (
+            n / rows.dispersion for n in (np.diff(rows.up_to(edges)), intervals.counts)
+        )
         is_short = stops - starts < 1
         first = np.minimum(starts[is_short], exact.size - 1).astype(np.intp)
         own = np.fmin((first + 1 - starts[is_short]) / (stops - starts)[is_short], 1)
