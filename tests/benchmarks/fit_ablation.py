@@ -16,6 +16,7 @@ from .timing import print_table
 GROUPS = (
     ("normal", "truncated normal", "lognormal"),
     ("logistic", "Pareto", "uniform", "beta"),
+    ("skew normal",),
     ("Laplace",),
     ("Cauchy", "Student"),
     ("Gumbel", "Frechet"),

@@ -23,6 +23,7 @@ LINE = (-np.inf, np.inf)
 MEMBERS = {
     "normal": stats.norm(3, 2),
     "truncated normal": stats.truncnorm(-1, 2),
+    "skew normal": stats.skewnorm(-5),
     "lognormal": stats.lognorm(0.7),
     "logistic": stats.logistic(3, 2),
     "Laplace": stats.laplace(),

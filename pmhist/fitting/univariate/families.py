@@ -34,6 +34,7 @@ NORMAL = Parametric("normal", scoring.NORMAL, _LINE)
 FAMILIES = (
     NORMAL,
     Parametric("truncated normal", scoring.NORMAL, ("truncated",)),
+    Parametric("skew normal", scoring.SKEW_NORMAL, _LINE, (_CENTRE, _SCALE, _A), a=1.8),
     Parametric("lognormal", scoring.NORMAL, _ORIGINS),
     Parametric("logistic", scoring.LOG_F, _LINE),
     Parametric("Laplace", scoring.LAPLACE, _LINE),
@@ -58,6 +59,8 @@ def fit_parametric(family: Parametric, axis: Axis) -> Estimate:
     if family.name == "gamma":  # Its shape alone sets its spread, so start from the moments.
         a = 1 / spread**2 + 0.5 / spread
         centre += 0.3 / a - math.log(a)
+    if family.name == "skew normal":  # Its centre lies near its short tail.
+        centre, scale = middle - 0.9 * spread, 1.3 * spread
     params, free = np.array([centre, math.log(scale), math.log(a), 0]), np.array(family.free, int)
     fit = axis.fit(partial(scoring.maximise, family.shape, axis.t, axis.log_widths, params, free))
     return Estimate(family.name, *fit, free.size, axis.edges)

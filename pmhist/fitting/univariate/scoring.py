@@ -10,7 +10,7 @@ import numpy as np
 
 from pmhist.numerics.arrays import Array, Indices, inline, kernel
 
-NORMALS, NORMAL, LAPLACE, STUDENT, GUMBEL, LOG_GAMMA, LOG_F = range(7)
+NORMALS, NORMAL, SKEW_NORMAL, LAPLACE, STUDENT, GUMBEL, LOG_GAMMA, LOG_F = range(8)
 
 # Rows that any cell is taken to expect, so that one wild row cannot decide a fit.
 FLOOR = 2e-3
@@ -21,6 +21,8 @@ def _log_shape(shape: int, z: float, a: float, b: float) -> float:
     """Up to a constant, at a standardised point. ``a`` and ``b`` are positive."""
     if shape == NORMAL:
         return -z * z / 2
+    if shape == SKEW_NORMAL:
+        return math.log(math.erfc((1 / a - a) * z) + 1e-300) - z * z / 2
     if shape == LAPLACE:
         return -abs(z)
     if shape == GUMBEL:
