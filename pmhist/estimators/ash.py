@@ -1,14 +1,17 @@
 """The average shifted histogram of Scott (1985)."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pmhist.estimators.averaging import most_shifts, shifted_density
 from pmhist.estimators.joint.arguments import per_axis
 from pmhist.estimators.joint.shifted import grids_that_fit
+from pmhist.estimators.signatures import EitherDensity, estimator
 from pmhist.estimators.width import given_or_selected_cells
 from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import as_count
@@ -18,17 +21,18 @@ from pmhist.sample.rows import Sample
 _DEFAULT_SHIFTS, _DEFAULT_GRIDS = 16, 256
 
 
+@estimator
 def ash(
-    sample: Any,
-    width: Any = None,
-    shifts: Any = None,
-    origin: Any = None,
+    sample: ArrayLike,
+    width: ArrayLike | None = None,
+    shifts: int | Sequence[int] | None = None,
+    origin: ArrayLike | None = None,
     *,
     smooth: bool = False,
-    weights: Any = None,
-    counts: Any = None,
+    weights: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
-) -> Any:
+) -> EitherDensity:
     """The mean of histograms whose origins are ``width / shifts`` apart.
 
     Parameters

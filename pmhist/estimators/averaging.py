@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.density.base import Density
 from pmhist.density.multivariate import MultivariateDensity
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.joint.arguments import per_axis
 from pmhist.estimators.joint.shifted import MOST_GRIDS, count_on_grids
 from pmhist.estimators.lattice import MOST_SHIFTS, Lattice
 from pmhist.estimators.shifted import SMOOTH_SHIFTS, ShiftedTally
+from pmhist.estimators.signatures import EitherDensity
 from pmhist.estimators.spiked import SpikedTally
 from pmhist.estimators.width import Cells
 from pmhist.numerics.arrays import Array
@@ -25,7 +25,7 @@ def most_shifts(sample: Sample) -> int:
 
 def shifted_density(
     kind: str, sample: Sample, cells: Cells, origin: Any, offsets: Array | None
-) -> Density:
+) -> EitherDensity:
     """The mean of histograms, each moved from ``origin`` by a row of ``offsets``, in widths.
 
     With no offsets it is the smooth limit over all of them.

@@ -1,24 +1,25 @@
 """The ordinary histogram."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pmhist.estimators.averaging import shifted_density
+from pmhist.estimators.signatures import EitherDensity, estimator
 from pmhist.estimators.width import Cells, given_or_selected_cells, scott_cells
 from pmhist.sample.intake import NanPolicy, as_sample
 
 
+@estimator
 def histogram(
-    sample: Any,
-    width: Any = None,
-    origin: Any = None,
+    sample: ArrayLike,
+    width: ArrayLike | None = None,
+    origin: ArrayLike | None = None,
     *,
     smooth: bool = False,
-    weights: Any = None,
-    counts: Any = None,
+    weights: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
-) -> Any:
+) -> EitherDensity:
     """The share of the rows in each cell ``[origin + k * width, origin + (k + 1) * width)``.
 
     Only occupied cells take memory, so a wild value costs nothing.

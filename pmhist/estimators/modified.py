@@ -1,10 +1,12 @@
 """The modified histogram of Barron, as studied by Berlinet, Biau and Rouviere (2005)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pmhist.adapters.adapt import as_law
 from pmhist.adapters.joint import as_reference
@@ -14,6 +16,7 @@ from pmhist.density.scoreboard import Scoreboard
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.joint.arguments import dimension
 from pmhist.estimators.joint.modified import JointModifiedTally, as_partition
+from pmhist.estimators.signatures import EitherDensity, estimator
 from pmhist.laws.base import Law
 from pmhist.laws.reweighted import ReweightedLaw, cell_edges, cell_heights, share_rows
 from pmhist.numerics.arrays import Array
@@ -30,16 +33,17 @@ _REFERENCE_CELLS = 8, 32
 _CHOICE_CELLS = 2.5
 
 
+@estimator
 def modified_histogram(
-    sample: Any,
+    sample: ArrayLike,
     reference: Any,
-    cells: Any,
+    cells: int | Sequence[int],
     *,
     smooth: bool = False,
-    weights: Any = None,
-    counts: Any = None,
+    weights: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
-) -> Any:
+) -> EitherDensity:
     """Reweight a reference density by the counts in cells of equal reference probability.
 
         f(x) = g(x) * (count in the cell of x + 1) / (n / cells + 1)

@@ -4,10 +4,12 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pmhist.adapters.adapt import as_law
 from pmhist.estimators.averaging import most_shifts, shifted_density
 from pmhist.estimators.joint.shifted import grids_that_fit
+from pmhist.estimators.signatures import EitherDensity, estimator
 from pmhist.estimators.width import given_or_selected_cells
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.arguments import as_count
@@ -16,18 +18,19 @@ from pmhist.sample.intake import NanPolicy, as_sample
 DEFAULT_SHIFTS = 100
 
 
+@estimator
 def rash(
-    sample: Any,
-    width: Any = None,
+    sample: ArrayLike,
+    width: ArrayLike | None = None,
     shifts: int | None = None,
     *,
     shift: Any = None,
     smooth: bool = False,
-    weights: Any = None,
-    counts: Any = None,
+    weights: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
     rng: Seed = 0,
-) -> Any:
+) -> EitherDensity:
     """The mean of histograms whose grids are each moved by a random offset.
 
     Parameters

@@ -1,6 +1,6 @@
 """The ``bounds`` of `fit`, checked against the sample."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,9 @@ from pmhist.estimators.joint.arguments import dimension
 from pmhist.numerics.arrays import Array
 from pmhist.sample.censoring import CensoredRows
 from pmhist.sample.rows import Sample
+
+# A low and a high limit, of which either may be None.
+type Bounds = Sequence[float | None] | Array | None
 
 
 def column_bounds(bounds: Any, sample: Sample) -> tuple[Array, Array]:

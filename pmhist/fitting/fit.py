@@ -1,55 +1,36 @@
 """The automatic estimate: a reference made for the sample, and the cells that it still needs."""
 
-from typing import Any, TypedDict, Unpack, overload
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from pmhist.density.multivariate import MultivariateDensity
-from pmhist.density.univariate import UnivariateDensity
-from pmhist.fitting.bounds import as_bounds
+from numpy.typing import ArrayLike
+
+from pmhist.estimators.signatures import EitherDensity, estimator
+from pmhist.fitting.bounds import Bounds, as_bounds
 from pmhist.fitting.joint import fit as multivariate
 from pmhist.fitting.univariate import fit as univariate
 from pmhist.numerics.arrays import Seed
 from pmhist.sample.arguments import as_number
 from pmhist.sample.censoring import as_censored_rows
-from pmhist.sample.intake import AnyShape, Column, Columns, NanPolicy, as_sample
+from pmhist.sample.intake import NanPolicy, as_sample
 from pmhist.sample.intervals import Intervals
 from pmhist.selection.criteria import Criterion, check_criterion
 
-type _Either = UnivariateDensity | MultivariateDensity
 
-
-class _Options(TypedDict, total=False):
-    weights: Any
-    counts: Any
-    bounds: Any
-    resolution: float | None
-    references: Any
-    criterion: Criterion
-    smooth: bool
-    nan_policy: NanPolicy
-    rng: Seed
-
-
-@overload
-def fit(sample: AnyShape, **options: Unpack[_Options]) -> _Either: ...  # type: ignore[overload-overlap]
-@overload
-def fit(sample: Column | Intervals, **options: Unpack[_Options]) -> UnivariateDensity: ...
-@overload
-def fit(sample: Columns, **options: Unpack[_Options]) -> MultivariateDensity: ...
-@overload
-def fit(sample: object, **options: Unpack[_Options]) -> _Either: ...
+@estimator
 def fit(
-    sample: Any,
+    sample: ArrayLike | Intervals,
     *,
-    weights: Any = None,
-    counts: Any = None,
-    bounds: Any = None,
+    weights: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    bounds: Bounds | Sequence[Bounds] | Mapping[Any, Bounds] = None,
     resolution: float | None = None,
     references: Any = None,
     criterion: Criterion = "yatracos",
     smooth: bool = True,
     nan_policy: NanPolicy = "raise",
     rng: Seed = 0,
-) -> UnivariateDensity | MultivariateDensity:
+) -> EitherDensity:
     """Estimate a density, with nothing to tune.
 
     The result is a modified histogram, ``f(x) = g(x) * w(G(x))``. Its reference ``g`` averages

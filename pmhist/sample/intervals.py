@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pmhist.numerics.arrays import Array
 from pmhist.sample.coerce import as_floats
@@ -87,7 +87,7 @@ class Intervals:
         return cls(time, np.where(flags, time, np.inf), "right")
 
     @property
-    def is_exact(self) -> Any:
+    def is_exact(self) -> NDArray[np.bool_]:
         """Whether each row's value is known."""
         return self.low == self.high
 
