@@ -1,5 +1,7 @@
 """Significance tests of whether the observations look like draws from the model."""
 
+from itertools import product
+
 import numpy as np
 from arviz_stats.base import array_stats
 from numpy.typing import NDArray
@@ -62,44 +64,27 @@ def spread(placed: LooPit, predictors: dict[str, Array], level: float) -> Findin
     """Whether the size of the errors follows a predictor in a way that the model ignores."""
     # The logarithm of the two-sided tail area stresses large errors, as a variance does.
     sizes = -np.log(2 * np.minimum(placed.pit, 1 - placed.pit) + 0.02)
-    name, p, share = _strongest(sizes, predictors)
-    message = (
-        f"The size of the errors changes with {name}"
-        if p < level
-        else "The size of the errors follows no predictor"
-    )
     advice = "Model the scale, as in scale=pm.math.exp(c + d * x), or take logs of the outcome."
-    return Finding.of_test("spread", p, level, message, advice, share)
+    scores = {"The size of the errors changes": sizes}
+    return _pattern("spread", "size", scores, predictors, level, advice)
 
 
 def shape(placed: LooPit, predictors: dict[str, Array], level: float) -> Finding:
     """Whether the skew or the tails of the errors follow a predictor: Neyman's smooth test."""
     # These Legendre polynomials are orthogonal to those that a location and a scale move most.
-    results = {
-        aspect: _strongest(special.eval_legendre(degree, 2 * placed.pit - 1), predictors)
+    scores = {
+        f"The {aspect} of the errors changes": special.eval_legendre(degree, 2 * placed.pit - 1)
         for aspect, degree in (("skew", 3), ("tail weight", 4))
     }
-    aspect, (name, p, share) = min(results.items(), key=lambda item: item[1][1])
-    p = min(p * len(results), 1.0)
-    message = (
-        f"The {aspect} of the errors changes with {name}"
-        if p < level
-        else "The shape of the errors follows no predictor"
-    )
     advice = "If spread and trend pass, let the shape follow that predictor: use pmhist.Learned."
-    return Finding.of_test("shape", p, level, message, advice, share)
+    return _pattern("shape", "shape", scores, predictors, level, advice)
 
 
 def trend(placed: LooPit, predictors: dict[str, Array], level: float) -> Finding:
     """Whether the errors are high for some values of a predictor and low for others."""
-    name, p, share = _strongest(placed.pit, predictors)
-    message = (
-        f"The errors rise or fall with {name}"
-        if p < level
-        else "The sign of the errors follows no predictor"
-    )
     advice = "The location misses something: add that predictor, or a curve in it."
-    return Finding.of_test("trend", p, level, message, advice, share)
+    scores = {"The errors rise or fall": placed.pit}
+    return _pattern("trend", "sign", scores, predictors, level, advice)
 
 
 def _worst_miss(pit: Array) -> str:
@@ -135,18 +120,27 @@ def _l1_from_uniform(positions: Array, cells: int) -> float:
     return float(np.abs(counts * cells - positions.size).sum() / (cells * positions.size))
 
 
-def _strongest(scores: Array, predictors: dict[str, Array]) -> tuple[str, float, float]:
-    """The predictor that best explains the scores, its Bonferroni p-value and its R-squared."""
-    centred = scores - scores.mean()
+def _pattern(
+    test: str,
+    aspect: str,
+    scores: dict[str, Array],
+    predictors: dict[str, Array],
+    level: float,
+    advice: str,
+) -> Finding:
+    """The predictor that best explains any scores, its Bonferroni p-value and its R-squared."""
     results = [(1.0, 0.0, "")]
-    for name, values in predictors.items():
-        basis = _basis(values)
+    for (change, own), (name, values) in product(scores.items(), predictors.items()):
+        basis, centred = _basis(values), own - own.mean()
         coefficients, _, terms, _ = np.linalg.lstsq(basis, centred)
         if terms > 1:
             share = float(np.sum((basis @ coefficients) ** 2) / np.sum(centred**2))
-            results.append((stats.chi2.sf((scores.size - 1) * share, terms - 1), share, name))
-    p, share, name = min(results, key=lambda result: (result[0], -result[1]))
-    return name, min(p * len(predictors), 1.0), share
+            p = stats.chi2.sf((own.size - 1) * share, terms - 1)
+            results.append((p, share, f"{change} with {name}"))
+    p, share, message = min(results, key=lambda result: (result[0], -result[1]))
+    p = min(p * len(predictors) * len(scores), 1.0)
+    message = message if p < level else f"The {aspect} of the errors follows no predictor"
+    return Finding.of_test(test, p, level, message, advice, share)
 
 
 def _basis(values: Array) -> Array:

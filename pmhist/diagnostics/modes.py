@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 import pymc as pm
-import pytensor
 from scipy import stats
 from xarray import DataTree
 
-from pmhist.diagnostics.draws import SAMPLE_DIMS
+from pmhist.diagnostics.draws import SAMPLE_DIMS, per_draw
 from pmhist.diagnostics.report import Finding
 from pmhist.distributions.start.ascent import Ascent, Formula, Point
 from pmhist.distributions.start.peak_search import PeakSearch
@@ -90,17 +89,8 @@ def _last_draws(idata: DataTree, model: pm.Model) -> Iterator[Point]:
         else rv
         for rv in model.free_RVs
     }
-    transformed = pytensor.function(
-        model.free_RVs,
-        list(values.values()),
-        givens={rv: model.rvs_to_values[rv] for rv in model.observed_RVs},
-        mode="FAST_COMPILE",
-        on_unused_input="ignore",
-        allow_input_downcast=True,
-    )
-    for chain in range(idata["posterior"].sizes["chain"]):
-        draw = idata["posterior"].isel(chain=chain, draw=-1)
-        own = transformed(*(draw[rv.name].values for rv in model.free_RVs))
+    last = idata["posterior"].isel(draw=[-1])
+    for own in per_draw(last, model, list(values.values()), mode="FAST_COMPILE"):
         yield dict(zip(values, own, strict=True))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
 from pytensor.gradient import DisconnectedType
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
@@ -31,6 +32,11 @@ def as_float(x: TensorLike) -> Tensor:
         return pt.constant(x, dtype=pytensor.config.floatX)
     x = pt.as_tensor(x)
     return x if x.dtype in ("float32", "float64") else x.astype(pytensor.config.floatX)
+
+
+def as_constant(values: ArrayLike) -> Tensor:
+    """A constant of PyTensor's ``floatX``."""
+    return pt.constant(np.asarray(values, pytensor.config.floatX))
 
 
 def _value_and_slope(table: LookupTable, x: Tensor) -> list[Tensor]:

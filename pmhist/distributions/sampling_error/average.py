@@ -6,7 +6,6 @@ import numpy as np
 import pymc as pm
 import pytensor.scalar as ps
 import pytensor.tensor as pt
-from pymc.pytensorf import floatX
 from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable as Tensor
@@ -16,7 +15,7 @@ from pytensor.xtensor.basic import XTypeCastOp
 from pytensor.xtensor.shape import ExpandDims, Transpose
 
 from pmhist.distributions.learned.data import is_data, training_values
-from pmhist.numerics.arrays import Array
+from pmhist.ops.lookup import as_constant
 
 _OPERATORS = {ps.Add: pt.add, ps.Sub: pt.sub, ps.Mul: pt.mul, ps.TrueDiv: pt.true_div}
 
@@ -29,7 +28,7 @@ def row_average(value: Variable, model: pm.Model, columns: bool) -> Tensor | Non
     """
     rows = tuple(range(value.type.ndim - columns))
     if is_data(value, model):
-        return _constant(np.nanmean(training_values(value, model), axis=rows))
+        return as_constant(np.nanmean(training_values(value, model), axis=rows))
     op, inputs = value.owner.op, value.owner.inputs
     kind = type(getattr(op, "scalar_op", None))
     if value in model.basic_RVs:
@@ -43,7 +42,7 @@ def row_average(value: Variable, model: pm.Model, columns: bool) -> Tensor | Non
             return None if any(p is None for p in parts) else reduce(_OPERATORS[kind], parts)
     elif isinstance(op, Dot) or isinstance(getattr(op, "core_op", None), Dot):
         if is_data(inputs[0], model) and inputs[0].type.ndim == inputs[1].type.ndim == 2:
-            means = pt.dot(_constant(np.nanmean(training_values(inputs[0], model), 0)), inputs[1])
+            means = pt.dot(as_constant(np.nanmean(training_values(inputs[0], model), 0)), inputs[1])
             return means if columns else means.mean()
     elif _only_rearranges(value) and not columns:
         return row_average(inputs[0], model, columns)
@@ -69,7 +68,3 @@ def _only_rearranges(value: Variable) -> bool:
 
 def _is_single(value: Variable, columns: bool) -> bool:
     return all(length == 1 for length in value.type.shape[: value.type.ndim - columns])
-
-
-def _constant(value: Array) -> Tensor:
-    return pt.as_tensor(floatX(value))

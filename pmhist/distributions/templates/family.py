@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
-import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_icdf_parameters, check_parameters
 from pytensor.graph.basic import Variable
@@ -16,9 +15,8 @@ from pmhist.density.univariate import UnivariateDensity
 from pmhist.distributions.family import Bounds, Family, open_unit
 from pmhist.distributions.reweighted import as_weight
 from pmhist.distributions.templates.template_set import TemplateSet
-from pmhist.numerics.arrays import Array
 from pmhist.ops.fitted import draw
-from pmhist.ops.lookup import as_float
+from pmhist.ops.lookup import as_constant, as_float
 
 _SIMPLEX = "fractions >= 0, sum(fractions) == 1"
 
@@ -42,7 +40,7 @@ class TemplatesFamily(Family):
         cell, cells = self._cell(value), self.templates.masses.shape[1]
         # With fixed rows all that precedes the sum is constant, which leaves one logarithm a row.
         logs = [
-            ops.logpdf(reference, value) - _floats(np.log(own * cells))[cell]
+            ops.logpdf(reference, value) - as_constant(np.log(own * cells))[cell]
             for reference, own in zip(self._references, self.templates.masses, strict=True)
         ]
         # Finite, even at a pole or where every template is zero.
@@ -53,7 +51,7 @@ class TemplatesFamily(Family):
             fractions[..., index] * as_weight(own, smooth=False).pdf(middle) * pt.exp(log - top)
             for index, (own, log) in enumerate(zip(masses, logs, strict=True))
         )
-        low, high = _floats(self.templates.edges[[0, -1]])
+        low, high = as_constant(self.templates.edges[[0, -1]])
         top = pt.switch((value >= low) & (value <= high), top, -np.inf)
         return check_parameters(top + pt.log(density), *_is_simplex(fractions), msg=_SIMPLEX)
 
@@ -100,7 +98,7 @@ class TemplatesFamily(Family):
         return list(self.templates.references.values())
 
     def _cell(self, value: Tensor) -> Tensor:
-        inner = _floats(self.templates.edges[1:-1])
+        inner = as_constant(self.templates.edges[1:-1])
         return pt.searchsorted(inner, value.ravel(), side="right").reshape(
             value.shape, ndim=value.ndim
         )
@@ -108,11 +106,7 @@ class TemplatesFamily(Family):
     def _span(self, index: int, cell: Tensor) -> tuple[Tensor, Tensor]:
         """Where a cell starts in a reference's probability scale, and its width there."""
         starts = self._references[index].cdf(self.templates.edges[:-1])
-        return _floats(starts)[cell], _floats(self.templates.masses[index])[cell]
-
-
-def _floats(values: Array) -> Tensor:
-    return pt.constant(values.astype(pytensor.config.floatX))
+        return as_constant(starts)[cell], as_constant(self.templates.masses[index])[cell]
 
 
 def _is_simplex(fractions: Tensor) -> tuple[Tensor, Tensor]:
