@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from pmhist.density.plot import as_text, new_axes
-from pmhist.diagnostics.draws import SAMPLE_DIMS, check_prob, summarised
+from pmhist.diagnostics.draws import SAMPLE_DIMS, check_prob, stored, summarised
 from pmhist.diagnostics.released_band import ReleasedErrors
 from pmhist.distributions.learned.record import TypicalErrors
 
@@ -18,7 +18,7 @@ _READERS: dict[str, Any] = {"settings": TypicalErrors, "reference": ReleasedErro
 
 
 def density_band(
-    idata: Any,
+    idata: xr.DataTree,
     name: str,
     *,
     grid: ArrayLike | None = None,
@@ -77,7 +77,9 @@ def density_band(
     return summarised(density, "density", name, prob)
 
 
-def plot_density_band(idata: Any, name: str, *, ax: Axes | None = None, **kwargs: Any) -> Axes:
+def plot_density_band(
+    idata: xr.DataTree, name: str, *, ax: Axes | None = None, **kwargs: Any
+) -> Axes:
     """Draw the mean error density of a `Learned` variable with its band, one for each group.
 
     Other keywords go to `density_band`. Returns the axes.
@@ -106,20 +108,20 @@ def plot_band(ax: Axes, x: ArrayLike, band: xr.Dataset, label: str = "") -> tupl
     return line, ax.fill_between(x, low, high, color=line.get_color(), alpha=0.2, lw=0)
 
 
-def _error_formula(idata: Any, name: str, group: str) -> str:
+def _error_formula(idata: xr.DataTree, name: str, group: str) -> str:
     """What the band is the density of, which depends on whether the model passed a scale."""
-    settings = idata["constant_data"].get(f"{name}_settings")
+    settings = stored(idata, "constant_data").get(f"{name}_settings")
     inferred = f"{name}_scale" in idata[group] if settings is None else settings[1]
     error = f"{as_text(name)} \N{MINUS SIGN} loc"
     return f"error: {error}" if inferred else f"standardised error: ({error}) / scale"
 
 
-def _read(idata: Any, name: str, group: str) -> TypicalErrors | ReleasedErrors:
+def _read(idata: xr.DataTree, name: str, group: str) -> TypicalErrors | ReleasedErrors:
     if group not in idata:
         raise ValueError(f"idata has no group {group!r}. For prior draws, pass group='prior'.")
-    constants, readers = idata.get("constant_data", {}), {}
+    constants, readers = stored(idata, "constant_data"), {}
     for key in constants:
-        owner, _, kind = key.rpartition("_")
+        owner, _, kind = str(key).rpartition("_")
         if kind in _READERS:
             readers[owner] = _READERS[kind]
     if name not in readers:

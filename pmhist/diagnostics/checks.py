@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from arviz import ELPDData
 from xarray import DataTree
 
 from pmhist.diagnostics import calibration, evidence, graph, groups, sampling
@@ -54,7 +55,7 @@ def check(
     model: AnyModel | None = None,
     *,
     var_name: str | None = None,
-    against: Any = None,
+    against: graph.Predictors | None = None,
     alpha: float = 0.05,
     rng: Seed = 0,
 ) -> Report:
@@ -144,7 +145,7 @@ def _findings(
     idata: DataTree,
     model: pm.Model | None,
     name: str,
-    loo: Any,
+    loo: ELPDData,
     placed: list[LooPit],
     predictors: dict[str, Array],
     level: float,
@@ -173,7 +174,7 @@ def _findings(
         yield evidence.sample_size(fitted, observed, loo.pareto_k.size)
 
 
-def _has_own_parameters(idata: DataTree, name: str, loo: Any) -> bool:
+def _has_own_parameters(idata: DataTree, name: str, loo: ELPDData) -> bool:
     """Whether LOO fails because rows have effects of their own, and not because they misfit."""
     draws = idata["posterior"].data_vars
     sizes = (draws[key][0, 0].size for key in draws if not str(key).startswith(f"{name}_"))

@@ -17,7 +17,7 @@ from pmhist.numerics.arrays import Array
 
 
 def compare(
-    fits: Mapping[str, Any],
+    fits: Mapping[str, DataTree | Report | tuple[DataTree, pm.Model]],
     models: Mapping[str, pm.Model] | None = None,
     *,
     var_name: str | None = None,
@@ -60,8 +60,8 @@ def compare(
     loos = {}
     for label, (idata, model, name) in entries.items():
         with blamed_on(f"For {label!r}"):
-            if isinstance(fits[label], Report) and name in fits[label].loo:
-                loos[label] = fits[label].loo[name]
+            if isinstance(report := fits[label], Report) and name in report.loo:
+                loos[label] = report.loo[name]
             else:
                 loos[label] = pointwise_loo(groups.with_log_likelihood(idata, model, [name]), name)
     return az.compare(loos, **options)

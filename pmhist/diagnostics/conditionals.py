@@ -119,7 +119,7 @@ def conditional(
     idata: DataTree,
     model: pm.Model | None = None,
     *,
-    at: Any = None,
+    at: graph.Predictors | None = None,
     var_name: str | None = None,
     prob: float = 0.9,
     draws: int = 1000,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
+from numpy.typing import ArrayLike
 from pymc.data import MinibatchOp
 from pymc.distributions.censored import CensoredRV
 from pymc.distributions.distribution import PartialObservedRV
@@ -30,6 +31,9 @@ from pmhist.distributions.learned.family import LearnedFamily, Parameters
 from pmhist.distributions.learned.prior import AnchoredPrior
 from pmhist.numerics.arrays import Array
 from pmhist.sample.ties.reading import rounding_step
+
+#: Values of predictors by name, or of the only one.
+type Predictors = Mapping[str, ArrayLike] | pd.DataFrame | ArrayLike
 
 _MOST_COLUMNS = 50
 

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -31,7 +30,7 @@ def needed_model(model: pm.Model | None, parts: str = "predictors") -> pm.Model:
     return model
 
 
-def check_draws(idata: Any, model: pm.Model | None) -> None:
+def check_draws(idata: DataTree, model: pm.Model | None) -> None:
     """Refuse what is no posterior, or none of this model."""
     if not isinstance(idata, DataTree):
         raise TypeError(f"idata must be what pm.sample returns, not {type(idata).__name__}.")
@@ -51,7 +50,7 @@ def check_draws(idata: Any, model: pm.Model | None) -> None:
         )
 
 
-def observed_names(idata: Any, var_name: str | None) -> list[str]:
+def observed_names(idata: DataTree, var_name: str | None) -> list[str]:
     """The observed variables of ``idata``, or just the one asked for."""
     check_draws(idata, None)
     names = [str(name) for name in stored(idata, "observed_data")]
@@ -67,7 +66,7 @@ def observations(idata: DataTree, name: str) -> Array:
     return np.asarray(idata["observed_data"][name], dtype=np.float64)
 
 
-def only_name(idata: Any, var_name: str | None) -> str:
+def only_name(idata: DataTree, var_name: str | None) -> str:
     """The one observed variable, leaving aside the calibration errors of a `Learned` one."""
     names = observed_names(idata, var_name)
     names = [name for name in names if name not in {f"{other}_sample" for other in names}]

@@ -1,10 +1,10 @@
 """Where each observation falls in the distribution that the other observations predict for it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import xarray as xr
+from arviz import ELPDData
 from numpy.typing import NDArray
 from scipy.special import softmax
 from xarray import DataTree
@@ -42,7 +42,7 @@ class LooPit:
         return centres + np.median(bent.std(axis=0)) / 4 * rng.normal(size=centres.size)
 
 
-def placements(idata: DataTree, name: str, loo: Any, rng: np.random.Generator) -> list[LooPit]:
+def placements(idata: DataTree, name: str, loo: ELPDData, rng: np.random.Generator) -> list[LooPit]:
     """Place the observations of a variable, coordinate by coordinate if they are vectors."""
     rows = loo.pareto_k.size
     log_weights = loo.log_weights.transpose(*SAMPLE_DIMS, ...).values

@@ -19,6 +19,7 @@ from pmhist.diagnostics.draws import SAMPLE_DIMS
 from pmhist.diagnostics.report import Report
 from pmhist.diagnostics.survival import plot_censored_check
 from pmhist.numerics.arrays import Array, Seed
+from pmhist.ops.fitted import DistributionLike
 
 type Axis = tuple[Callable[[Any], Any], Callable[[Any], Any]]
 
@@ -112,7 +113,11 @@ def plot_ppc(
 
 
 def plot_ratio(
-    density: UnivariateDensity, reference: Any = None, *, ax: Axes | None = None, **style: Any
+    density: UnivariateDensity,
+    reference: DistributionLike | None = None,
+    *,
+    ax: Axes | None = None,
+    **style: Any,
 ) -> Axes:
     """Draw ``f / g``: above one the reference expects too few rows, and below one too many.
 

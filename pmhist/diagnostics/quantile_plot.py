@@ -1,11 +1,12 @@
 """A growth chart: the conditional quantiles of a `Learned` outcome along one predictor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 from pytensor.graph.basic import Variable
 from xarray import DataTree
 
@@ -24,8 +25,8 @@ def plot_quantiles(
     idata: DataTree,
     model: pm.Model | None = None,
     *,
-    x: Any = None,
-    at: Any = None,
+    x: str | ArrayLike | None = None,
+    at: Mapping[str, ArrayLike] | None = None,
     levels: Sequence[float] = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97),
     var_name: str | None = None,
     prob: float = 0.9,

@@ -4,9 +4,10 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
+from arviz import ELPDData
 from xarray import DataTree
 
 type Status = Literal["ok", "warning", "skipped"]
@@ -45,7 +46,7 @@ class Finding:
     variable: str | None = None
 
     @classmethod
-    def of(cls, name: str, failed: Any, message: str, advice: str, value: float) -> "Finding":
+    def of(cls, name: str, failed: object, message: str, advice: str, value: float) -> "Finding":
         """A warning with its advice if ``failed``, else a pass."""
         return cls(name, "warning" if failed else "ok", message, advice * bool(failed), value)
 
@@ -87,7 +88,7 @@ class Report:
     """
 
     findings: tuple[Finding, ...]
-    loo: dict[str, Any]
+    loo: dict[str, ELPDData]
     idata: DataTree
 
     @property

@@ -48,7 +48,7 @@ def convergence(idata: DataTree, model: pm.Model | None) -> Finding:
     return Finding.of("convergence", remedies, message, " ".join(remedies), rhat)
 
 
-def pointwise_loo(idata: DataTree, name: str) -> Any:
+def pointwise_loo(idata: DataTree, name: str) -> az.ELPDData:
     """``az.loo``, also where a log-likelihood is constant or, under steps, takes few values."""
     logs = idata["log_likelihood"].to_dataset()[[name]]
     # ArviZ refuses a tail of equal weights, so break ties by far less than can matter.
@@ -58,7 +58,7 @@ def pointwise_loo(idata: DataTree, name: str) -> Any:
     return az.loo(tree, var_name=name, pointwise=True)
 
 
-def influence(loo: Any) -> Finding:
+def influence(loo: az.ELPDData) -> Finding:
     """Whether any observation moves the posterior too much for LOO to leave it out."""
     k = np.ravel(loo.pareto_k)
     logs = loo.log_weights.transpose(*SAMPLE_DIMS, ...).values.reshape(loo.n_samples, k.size)

@@ -14,6 +14,7 @@ from pmhist.density.plot import as_text, new_axes
 from pmhist.diagnostics import groups
 from pmhist.diagnostics.band import plot_band
 from pmhist.diagnostics.conditionals import conditional
+from pmhist.diagnostics.graph import Predictors
 from pmhist.numerics.arrays import Array, below
 from pmhist.sample.intervals import Intervals
 from pmhist.sample.turnbull import turnbull
@@ -25,7 +26,7 @@ def plot_survival(
     idata: DataTree,
     model: pm.Model | None = None,
     *,
-    at: Any = None,
+    at: Predictors | None = None,
     times: ArrayLike | None = None,
     hazard: bool = False,
     var_name: str | None = None,

@@ -16,6 +16,7 @@ from pmhist.distributions.family import LocationScale
 from pmhist.distributions.law_family import FittedFamily, JointFamily
 from pmhist.distributions.sampling_error.variables import Likelihood
 from pmhist.laws.joint.law import JointLaw
+from pmhist.ops.fitted import DistributionLike
 from pmhist.ops.lookup import as_float
 
 _LIBRARIES = str(Path(__file__).parents[1]), str(Path(pm.__file__).parent)
@@ -75,7 +76,7 @@ class Fitted(FamilyDistribution):
     @classmethod
     def dist(
         cls,
-        density: Any,
+        density: DistributionLike,
         *,
         loc: TensorLike = 0,
         scale: TensorLike = 1,
@@ -96,11 +97,11 @@ class Fitted(FamilyDistribution):
         else:
             law = as_law(density)
         inferred = likelihood.inferred(loc, scale) if likelihood and source else ()
-        if inferred:
-            _warn_if_used_twice(density, likelihood.observed)
-        known = known or not (inferred and density.tally.total)
+        if source and inferred:
+            _warn_if_used_twice(source, likelihood.observed)
+        known = known or not (source and inferred and source.tally.total)
         if not known:
-            law, loc, scale = likelihood.with_errors(density, loc, scale)
+            law, loc, scale = likelihood.with_errors(source, loc, scale)
         kind = JointFamily if isinstance(law, JointLaw) else FittedFamily
         family = LocationScale(kind(law, cls.__name__, source, known))
         return FamilyDistribution.dist([family, loc, scale], **kwargs)

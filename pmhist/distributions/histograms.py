@@ -12,6 +12,7 @@ from pmhist.distributions.fitted import Fitted
 from pmhist.estimators.modified import modified_histogram
 from pmhist.estimators.rash import rash
 from pmhist.fitting.fit import fit
+from pmhist.ops.fitted import DistributionLike
 
 
 class ModifiedHistogram(Fitted):
@@ -55,7 +56,7 @@ class ModifiedHistogram(Fitted):
         cls,
         sample: ArrayLike,
         *,
-        reference: Any = None,
+        reference: DistributionLike | None = None,
         cells: int | None = None,
         smooth: bool = True,
         counts: ArrayLike | None = None,

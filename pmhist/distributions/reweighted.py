@@ -20,6 +20,7 @@ from pmhist.distributions.family import Bounds, Family, LocationScale, open_unit
 from pmhist.distributions.fitted import Fitted
 from pmhist.distributions.reference import as_family
 from pmhist.laws.weight import Weight
+from pmhist.ops.fitted import DistributionLike
 from pmhist.ops.lookup import as_float
 from pmhist.ops.steps import stepwise
 
@@ -165,7 +166,7 @@ class Reweighted(FamilyDistribution):
     @classmethod
     def dist(
         cls,
-        reference: Any,
+        reference: DistributionLike,
         weights: TensorLike,
         *,
         smooth: bool = True,

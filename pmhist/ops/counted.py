@@ -1,7 +1,5 @@
 """Estimators whose training sample is a tensor, and is counted inside the graph."""
 
-from typing import Any
-
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
@@ -18,14 +16,14 @@ from pmhist.laws.reweighted import cell_edges
 from pmhist.laws.weight import Weight
 from pmhist.numerics import spline
 from pmhist.numerics.arrays import Array, Seed
-from pmhist.ops.fitted import cdf, logpdf
+from pmhist.ops.fitted import DistributionLike, cdf, logpdf
 from pmhist.ops.lookup import as_float
 from pmhist.ops.steps import stepwise
 from pmhist.sample.arguments import as_count, as_number
 
 
 def modified_histogram_logpdf(
-    x: TensorLike, sample: TensorLike, reference: Any, cells: int, smooth: bool = True
+    x: TensorLike, sample: TensorLike, reference: DistributionLike, cells: int, smooth: bool = True
 ) -> Tensor:
     """The log-density at ``x`` of `pmhist.modified_histogram`, for a sample that may be a tensor.
 
@@ -78,7 +76,7 @@ def rash_logpdf(
     width: TensorLike,
     shifts: int = 100,
     *,
-    shift: Any = None,
+    shift: DistributionLike | None = None,
     smooth: bool = True,
     rng: Seed = 0,
 ) -> Tensor:

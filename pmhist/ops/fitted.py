@@ -1,14 +1,16 @@
 """A fitted density's methods on tensors."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
 from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
 
 from pmhist.adapters.adapt import as_law
+from pmhist.density.base import Density
 from pmhist.laws.base import Law
 from pmhist.laws.joint.law import JointLaw
 from pmhist.laws.tables import signed_tail
@@ -20,7 +22,15 @@ from pmhist.ops.multivariate import joint_logpdf
 from pmhist.ops.steps import stepwise
 
 
-def logpdf(density: Any, x: TensorLike) -> Tensor:
+class _ScipyDistribution(Protocol):
+    def support(self) -> tuple[ArrayLike, ArrayLike]: ...
+
+
+#: A fitted density, a SciPy distribution, or a PyMC ``.dist()``.
+type DistributionLike = Density | Law | JointLaw | _ScipyDistribution | Tensor
+
+
+def logpdf(density: DistributionLike, x: TensorLike) -> Tensor:
     """The log-density at ``x``, at the cost of one table lookup a point.
 
     A smooth density has derivatives of every order. A step density refuses to be differentiated,
@@ -40,8 +50,8 @@ def logpdf(density: Any, x: TensorLike) -> Tensor:
     >>> pmhist.ops.logpdf(density, [0.5, 1.5, 2.5]).eval(mode="FAST_COMPILE").round(3)
     array([-1.386, -0.288,   -inf])
     """
-    if isinstance(getattr(density, "law", None), JointLaw):
-        return joint_logpdf(density.law, x)
+    if isinstance(joint := getattr(density, "law", None), JointLaw):
+        return joint_logpdf(joint, x)
     law, x = as_law(density), as_float(x)
     logs = lookup(_table(law, "logpdf"), _off_rounded_bounds(law, x))
     return stepwise(logs, x) if law.has_steps else logs
@@ -56,17 +66,17 @@ def _off_rounded_bounds(law: Law, x: Tensor) -> Tensor:
     return x
 
 
-def logcdf(density: Any, x: TensorLike) -> Tensor:
+def logcdf(density: DistributionLike, x: TensorLike) -> Tensor:
     """The log of the probability at or below ``x``, accurate far into both tails."""
     return lookup(_table(as_law(density), "logcdf"), x)
 
 
-def logsf(density: Any, x: TensorLike) -> Tensor:
+def logsf(density: DistributionLike, x: TensorLike) -> Tensor:
     """The log of the probability above ``x``, accurate far into both tails."""
     return lookup(_table(as_law(density), "logsf"), x)
 
 
-def cdf(density: Any, x: TensorLike) -> Tensor:
+def cdf(density: DistributionLike, x: TensorLike) -> Tensor:
     """The probability at or below ``x``.
 
     Examples
@@ -79,7 +89,7 @@ def cdf(density: Any, x: TensorLike) -> Tensor:
     return pt.exp(logcdf(density, x))
 
 
-def ppf(density: Any, q: TensorLike) -> Tensor:
+def ppf(density: DistributionLike, q: TensorLike) -> Tensor:
     """The quantile with probability ``q`` at or below it; NaN outside [0, 1].
 
     Examples
