@@ -19,6 +19,8 @@ _FALSE_ALARMS = 1e-6
 # The masses are rough. So a chain misses a peak only if that has this much of the posterior, and
 # gets less than this share of the draws that it is due.
 _LEAST_MASS, _LEAST_VISITS = 0.1, 0.25
+# A ridge may show as several peaks with one mode, so no peak is due more draws than this.
+_MOST_DUE = 0.2
 
 
 def better_mode(idata: DataTree, model: pm.Model) -> Finding | None:
@@ -62,7 +64,8 @@ def unvisited_peaks(idata: DataTree, model: pm.Model) -> Finding | None:
     for prior, point, masses in PeakSearch(model).masses(next(_last_draws(idata, model))):
         peaks = prior.peaks_of(point, posterior[prior.rv.name].transpose(*SAMPLE_DIMS, ...).values)
         shares = np.stack([(peaks == k).mean(axis=1) for k in range(masses.shape[1])], axis=-1)
-        stuck = np.sum(shares < _LEAST_VISITS * masses, axis=0) * (masses > _LEAST_MASS)
+        due = np.minimum(masses, _MOST_DUE) * (masses > _LEAST_MASS)
+        stuck = np.sum(shares < _LEAST_VISITS * due, axis=0)
         element, peak = np.unravel_index(np.argmax(stuck * masses), masses.shape)
         if count := stuck[element, peak]:
             among = f"{stuck.any(axis=1).sum():,} of the {len(masses):,} elements of "
