@@ -58,7 +58,7 @@ class Conditional:
         On a step, or on a bound that has a point mass, it is the probability of that value.
         """
         if values is None:
-            ends = self.quantile([0.0025, 0.9975])["draws"].median(SAMPLE_DIMS)
+            ends = self.quantile([0.0025, 0.9975])["draws"].median(SAMPLE_DIMS).values
             values, support = np.linspace(ends.min(), ends.max(), 200), self._family.support
             if support.step:
                 values = np.unique(support.nearest_step(values, np))

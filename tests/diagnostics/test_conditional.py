@@ -160,3 +160,11 @@ def test_a_frames_columns_are_matched_by_name():
     idata, _ = with_draws(model, 2)
     means = conditional(idata, model, at={"X": frame[["noise", "age"]][:3]}).mean()["draws"]
     np.testing.assert_allclose(means, idata.posterior["b"].values @ frame.values[:3].T)
+
+
+def test_the_default_values_span_most_of_the_density(fitted):
+    law = conditional(*fitted, at=AT)
+    values = law.density()["value"].values
+    inside = law.exceedance(values[0])["draws"] - law.exceedance(values[-1])["draws"]
+    assert values.size == 200
+    assert inside.median() > 0.99
