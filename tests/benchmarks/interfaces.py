@@ -56,6 +56,21 @@ def estimators(n):
     kde = "FFTKDE, ISJ", lambda: FFTKDE(bw="ISJ").fit(x).evaluate()
     counted = "np.histogram of G(x)", lambda: np.histogram(REFERENCE.cdf(x), 30, (0, 1))
     yield "fit", lambda: pmhist.fit(x).pdf(0), *kde
+    values, counts = np.unique(x.round(2), return_counts=True)
+    yield "fit, counts=", lambda: pmhist.fit(values, counts=counts).pdf(0), *kde
+    limits = draw(n) + 1
+    times, events = np.minimum(x, limits), x < limits
+    censored = stats.CensoredData.right_censored(times, ~events)
+    yield (
+        "fit, censored Intervals",
+        lambda: pmhist.fit(pmhist.Intervals.from_events(times, events)).pdf(0),
+        "stats.ecdf",
+        partial(stats.ecdf, censored),
+    )
+    heights, edges = np.histogram(x, 12)
+    brackets = pmhist.Intervals.from_edges(edges)
+    yield "fit, 12 brackets", lambda: pmhist.fit(brackets, counts=heights).pdf(0), "", None
+    yield "select, no arguments", partial(pmhist.select, x), "", None
     yield "histogram", lambda: pmhist.histogram(x).pdf(0), *binned
     yield "ash", lambda: pmhist.ash(x).pdf(0), *kde
     yield "rash", lambda: pmhist.rash(x).pdf(0), *kde
@@ -69,6 +84,9 @@ def estimators(n):
         yield f"select, {criterion}", ours, "", None
     density, selection = pmhist.fit(x), pmhist.select(x, **options)
     yield "update", partial(pmhist.modified_histogram(x, REFERENCE, 30).update, x), *counted
+    yield "update of fit", partial(density.update, x), "", None
+    yield "band", partial(density.band, np.linspace(-1, 6, 200)), "", None
+    yield "hdi", density.hdi, "", None
     yield "Selection.bound", selection.bound, "", None
     yield "Selection.plot", drawn(selection.plot), "", None
     yield (
@@ -206,6 +224,17 @@ def graphs(n):
         pmhist.Reweighted("y", pm.Logistic.dist(loc, scale), weights, observed=y)
 
     yield "Reweighted, gradient", gradient(reweighted), *peer
+    templates = [sample, RNG.normal(2, 0.5, 5000)]
+
+    def template_fit(loc, scale):
+        pmhist.Templates("y", templates, pm.Uniform("share"), observed=y)
+
+    def build_templates():
+        with pm.Model():
+            template_fit(None, None)
+
+    yield "Templates, building", build_templates, "", None
+    yield "Templates, gradient", gradient(template_fit), *peer
     draws = (pmhist.Fitted.dist(density, size=n), pm.StudentT.dist(4, size=n))
     ours, theirs = (compiled(partial(pm.compile, [], rv)) for rv in draws)
     yield "Fitted, draws", ours, "pm.StudentT", theirs
@@ -222,9 +251,10 @@ def diagnostics(n):
         idata = pm.sample(500, tune=500, chains=2, random_seed=0, progressbar=False)
         pm.compute_log_likelihood(idata, progressbar=False)
         pm.sample_posterior_predictive(idata, extend_inferencedata=True, progressbar=False)
-    with pm.Model():
-        pmhist.Learned("y", observed=y)
+    with pm.Model() as learned:
+        pmhist.Learned("y", loc=pm.Normal("b") * pm.Data("x", RNG.normal(size=n)), observed=y)
         prior = pm.sample_prior_predictive(1000)
+    prior["posterior"] = prior["prior"]
     tools, both = pmhist.diagnostics, {"one": idata, "two": idata}
 
     def by_arviz():
@@ -246,6 +276,10 @@ def diagnostics(n):
         "",
         None,
     )
+    law = partial(tools.conditional, prior, learned, at={"x": np.linspace(-1, 1, n // 10)})
+    yield f"conditional, quantiles of {n // 10} rows", lambda: law().quantile(), "", None
+    yield f"conditional, density of {n // 10} rows", lambda: law().density(), "", None
+    yield "plot_quantiles", drawn(partial(tools.plot_quantiles, prior, learned)), "", None
     yield "prior_from", prior_from, "", None
 
 
@@ -260,13 +294,18 @@ GROUPS = {
 
 
 def measure(name, ours, peer_name, peer):
-    """One row: seconds of the first call, warm milliseconds, peak megabytes, and the ratio."""
-    start = time.perf_counter()
+    """One row: CPU seconds of the first call, warm milliseconds, peak megabytes, and the ratio."""
+    start = time.process_time()
     ours()
-    first = time.perf_counter() - start
+    first = time.process_time() - start
     calls = [ours] if peer is None else [ours, peer]
-    slowest = max(best_times(*calls, repeats=2 if first < 1 else 1))
-    warm, *theirs = best_times(*calls, repeats=int(np.clip(0.3 / slowest, 1, 50)))
+    if peer is not None:
+        peer()  # It may have to compile.
+    timed = partial(best_times, *calls, clock=time.process_time)
+    times = timed(repeats=1)
+    if max(times) < 0.3:
+        times = timed(repeats=int(min(0.3 / max(times) + 1, 50)))
+    warm, *theirs = times
     tracemalloc.start()
     ours()
     peak = tracemalloc.get_traced_memory()[1] / 1e6
