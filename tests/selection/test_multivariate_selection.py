@@ -208,3 +208,11 @@ def test_cells_repair_a_poor_reference():
 def test_errors(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("cov", [1e-6 * np.eye(2), [[1, 0.9999], [0.9999, 1]]], ids=["dot", "line"])
+def test_a_thin_cluster_within_a_wide_one_stays_thin(cov):
+    thin, wide = stats.multivariate_normal(cov=cov), stats.multivariate_normal([0, 0])
+    density = pmhist.fit(np.r_[thin.rvs(1000, 0), wide.rvs(1000, 1)])
+    x = np.r_[thin.rvs(1000, 2), wide.rvs(1000, 3)]
+    assert np.median(np.abs(density.logpdf(x) - np.log((thin.pdf(x) + wide.pdf(x)) / 2))) < 0.1

@@ -24,6 +24,10 @@ RECIPES: dict[str, Recipe] = {
     "autoregression": Flow.straightened,
     "rotation, autoregression": lambda flow: flow.rotated().straightened(),
 }
+# The recipes that make no discrete choice.
+STEADY = PLAIN, _ = RECIPES["plain"], RECIPES["copula"]
+# Parameters that a forest pays after any other, from 2,000 rows on, so that it loses a near tie.
+HANDICAP = 24
 # The components of plain mixtures, which suit distinct clusters.
 SIZES = (2, 3, 4, 6)
 # The leaves of a tree at 1,000 rows, in a small forest and in a large one.
@@ -103,12 +107,12 @@ def _fit_all(points: Points, recipes: Sequence[Recipe]) -> list[FlowFit]:
     singles = [max((single(recipe, start) for start in starts), key=_score) for recipe in recipes]
     # A recipe that found nothing to do gives the plain flow again.
     fits = list({fit.flow: fit for fit in singles[::-1]}.values())
-    best, usual = max(fits, key=_score), (RECIPES["plain"], RECIPES["copula"])
-    grown = [fit for fit in fits if fit is best or fit.recipe in usual]
+    best = max(fits, key=_score)
+    grown = [fit for fit in fits if fit is best or fit.recipe in STEADY]
     for fit in grown:
-        fits += _clusters(fit) if fit.recipe is usual[0] else []
+        fits += _clusters(fit) if fit.recipe is PLAIN else []
     for fit in sorted(grown, key=_score, reverse=True):
-        for leaves in (LARGE,) if fit.recipe is usual[0] else (SMALL, LARGE):
+        for leaves in (LARGE,) if fit.recipe is PLAIN else (SMALL, LARGE):
             fits += _forest(fit, leaves, fits)
     return fits
 
@@ -130,5 +134,7 @@ def _forest(fit: FlowFit, leaves: float, rivals: list[FlowFit]) -> list[FlowFit]
         favoured = first._replace(parameters=LENIENCE * first.parameters)
         if not shares_of([fit._replace(mixture=favoured), *rivals])[0]:
             break
-        return [fit._replace(mixture=mean_of([(share, first), *forest]))]
+        mean = mean_of([(share, first), *forest])
+        extra = HANDICAP * min(fit.flow.weights.sum() / 2000, 1) * (fit.recipe not in STEADY)
+        return [fit._replace(mixture=mean._replace(parameters=mean.parameters + extra))]
     return []
