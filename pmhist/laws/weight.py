@@ -40,7 +40,7 @@ class Weight:
     def coefficients(self) -> Any:
         """A row for each cell, with its polynomial in the fraction of the cell."""
         around = self._around(self.xp.arange(self.cells))
-        return self.xp.stack(spline.power_form(*around) if self.smooth else around[:1], axis=1)
+        return self.xp.stack(spline.power_form(*around) if self.smooth else around[:1], axis=-1)
 
     def pdf(self, u: Any) -> Any:
         cell, t = self._position(u)

@@ -15,6 +15,7 @@ import numpy as np
 from pmhist.density.base import Tally
 from pmhist.laws.base import Law
 from pmhist.laws.reweighted import cell_heights, share_rows
+from pmhist.laws.weight import Weight
 from pmhist.numerics import spline
 from pmhist.numerics.arrays import Array, Indices
 from pmhist.sample.value_counts import ValueCounts
@@ -45,12 +46,13 @@ class CandidateSet:
     def for_splits(
         cls, problem: SelectionProblem
     ) -> Iterator[tuple[Self, list[Split], list[Array]]]:
-        """Each run of splits with the same references: its candidates, and their counts in each."""
+        """Each run of splits with the same references: its candidates, and their heights."""
         for fitted, group in groupby(problem.splits(), attrgetter("fitted")):
             splits = list(group)
             candidates = cls.of(fitted, splits[0].cells, problem.smooth)
             rows = [split.training.counts for split in splits]
-            yield candidates, splits, candidates.counts(splits[0].training.values, rows)
+            counts = candidates.counts(splits[0].training.values, rows)
+            yield candidates, splits, [*map(candidates.heights, counts, map(np.sum, rows))]
 
     @cached_property
     def starts(self) -> Indices:
@@ -99,39 +101,50 @@ class CandidateSet:
                     found[self.span(k)] = share_rows(u, weights, self.cells[k])
         return counts
 
-    def table(self, counts: Array, total: float) -> Array:
+    def heights(self, counts: Array, total: float) -> Array:
+        """The height of every cell, from its count among so many rows."""
+        cells = self.cells[self.owner]
+        return np.where(cells > 1, cell_heights(counts, total, cells), 1)
+
+    def table(self, heights: Array) -> Array:
         """A row a cell: ``w``'s coefficients of 1, t and t**2, the mass before it, and log w(0)."""
-        cells, first = self.cells[self.owner], self.starts[self.owner]
-        heights = np.where(cells > 1, cell_heights(counts, total, cells), 1)
-        around = (heights[first + i] for i in spline.neighbours(self.rank, cells, np))
-        a, b, c = spline.power_form(*around) if self.smooth else (heights, 0 * cells, 0 * cells)
-        masses = (a + b / 2 + c / 3) / cells
-        before = np.cumsum(masses) - masses
-        return np.column_stack([a, b, c, before - before[first], np.log(a)])
+        table = np.zeros((heights.size, 4))
+        for cells in np.unique(self.cells):
+            own = self.starts[:-1][self.cells == cells, None] + np.arange(cells)
+            weights = Weight(heights[own], self.smooth, np.arange(len(own))[:, None])
+            table[own, : 3 if self.smooth else 1] = weights.coefficients
+            table[own, 3] = weights.cdf(np.arange(cells) / cells)
+        return np.column_stack([table, np.log(table[:, 0])])
+
+    def weight_at(self, candidate: np.integer, heights: Array, x: Array, u: Array) -> Array:
+        """A candidate's ``w`` at points ``x``, where its reference's cdf is ``u``."""
+        own = self.span(candidate)
+        if self.smooth:
+            return Weight(heights[None, own], True).pdf(u)
+        return heights[own][self.upper_edges[own].searchsorted(x)]
 
     def leave_one_out(self, rows: ValueCounts) -> Array:
         """Each candidate's mean of ``-log f(x_i)``, with row ``i`` taken out of the counts."""
-        (all_counts,) = self.counts(rows.values, [rows.counts])
+        (counts,) = self.counts(rows.values, [rows.counts])
         one_row = np.minimum(rows.counts, 1) if rows.rows is None else rows.counts / rows.rows
         scores = np.empty(self.cells.size)
         for column, reference in enumerate(self.references):
             log_g, u = reference.logpdf(rows.values), reference.cdf(rows.values)
             for k in np.flatnonzero(self.which == column):
-                cells, counts = self.cells[k], all_counts[self.span(k)]
-                if self.smooth:
-                    cell, t = spline.cell_position(u, cells, np)
-                    before, middle, after = spline.basis(t)
-                    lower, _, upper = spline.neighbours(cell, cells, np)
-                    near = before * counts[lower] + middle * counts[cell] + after * counts[upper]
-                    # At either end a row's share of the missing neighbour stays in its own cell.
-                    before, after = before * (lower < cell), after * (upper > cell)
-                    own = before**2 + (1 - before - after) ** 2 + after**2
-                else:
-                    near, own = counts[self.upper_edges[self.span(k)].searchsorted(rows.values)], 1
-                heights = cell_heights(near - own * one_row, rows.total - one_row, cells)
+                own = _self_overlap(u, self.cells[k]) if self.smooth else 1
+                others = self.weight_at(k, counts, rows.values, u) - own * one_row
+                heights = cell_heights(others, rows.total - one_row, self.cells[k])
                 scores[k] = -(rows.counts @ (log_g + np.log(heights))) / rows.total
         return scores
 
     def span(self, candidate: np.integer) -> slice:
         """Where a candidate lies in arrays over cells."""
         return slice(self.starts[candidate], self.starts[candidate + 1])
+
+
+def _self_overlap(u: Array, cells: int) -> Array:
+    """How much of its own smooth count a row reads back; at an end, two of its cells are one."""
+    cell, t = spline.cell_position(u, cells, np)
+    before, _, after = spline.basis(t)
+    before, after = before * (cell > 0), after * (cell < cells - 1)
+    return before**2 + (1 - before - after) ** 2 + after**2

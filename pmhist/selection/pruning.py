@@ -48,11 +48,10 @@ def least_discrepancy(problem: SelectionProblem) -> Scores:
 
 def _sweeps(problem: SelectionProblem) -> Iterator[Sweep]:
     """One for each split. Splits with the same references share their mesh and their counting."""
-    for candidates, splits, counts in CandidateSet.for_splits(problem):
+    for candidates, splits, heights in CandidateSet.for_splits(problem):
         mesh = build_mesh(candidates, splits[0].training.values, problem.rough)
-        for split, own in zip(splits, counts, strict=True):
-            table = candidates.table(own, split.training.total)
-            yield Sweep(candidates, mesh, table, split.held_out)
+        for split, own in zip(splits, heights, strict=True):
+            yield Sweep(candidates, mesh, candidates.table(own), split.held_out)
 
 
 def _lanes(formers: int, wanted: int, sums: int = _MOST_SUMS) -> int:

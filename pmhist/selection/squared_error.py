@@ -1,64 +1,47 @@
 """The L2 criterion on the line. Each reference is evaluated once, for all of its candidates."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from pmhist.laws.base import Law
-from pmhist.laws.reweighted import cell_edges, cell_heights
-from pmhist.laws.weight import Weight
+from pmhist.laws.reweighted import cell_edges
 from pmhist.numerics.arrays import Array, Indices, subdivide
 from pmhist.selection.candidate_set import CandidateSet
 from pmhist.selection.problem import SelectionProblem
-
-# From a candidate, its heights and the held-out rows: the integral of f**2, and w at the rows.
-type Scorer = Callable[[np.integer, Array, Array], tuple[float, Array]]
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 
 def squared_errors(problem: SelectionProblem) -> Iterator[Array]:
     """For each split, every candidate's ``integral(f**2) - 2 * mean(f(held-out rows))``."""
-    for candidates, splits, counts in CandidateSet.for_splits(problem):
+    for candidates, splits, heights in CandidateSet.for_splits(problem):
         scores = np.empty((len(splits), candidates.cells.size))
         for column, reference in enumerate(candidates.references):
             own = np.flatnonzero(candidates.which == column)
-            scorer = (_smooth_scorer if candidates.smooth else _step_scorer)(candidates, own)
-            for score, split, counted in zip(scores, splits, counts, strict=True):
-                held, total = split.held_out, split.training.total
-                masses = held.counts * reference.pdf(held.values) / held.total
-                at = reference.cdf(held.values) if candidates.smooth else held.values
-                for k in own:
-                    heights = cell_heights(counted[candidates.span(k)], total, candidates.cells[k])
-                    square, weights = scorer(k, heights, at)
-                    score[k] = square - 2 * masses @ weights
+            scores[:, own] = _squares(candidates, own, heights)
+            for score, split, each in zip(scores, splits, heights, strict=True):
+                x, held = split.held_out.values, split.held_out
+                masses, u = held.counts * reference.pdf(x) / held.total, reference.cdf(x)
+                score[own] -= [2 * masses @ candidates.weight_at(k, each, x, u) for k in own]
         yield from scores
 
 
-def _smooth_scorer(candidates: CandidateSet, own: Indices) -> Scorer:
+def _squares(candidates: CandidateSet, own: Indices, heights: list[Array]) -> Array:
+    """The integral of ``f**2`` for each split's heights, and each candidate on one reference."""
     reference = candidates.references[candidates.which[own[0]]]
-    cuts = cell_edges(reference, 8 * int(candidates.cells[own].max()))
-    x, squares = _quadrature(reference, cuts)
-    u = reference.cdf(x)
-
-    def score(_: np.integer, heights: Array, levels: Array) -> tuple[float, Array]:
-        weight = Weight(heights[None], True)
-        return weight.pdf(u) ** 2 @ squares, weight.pdf(levels)
-
-    return score
-
-
-def _step_scorer(candidates: CandidateSet, own: Indices) -> Scorer:
-    reference = candidates.references[candidates.which[own[0]]]
-    x, squares = _quadrature(reference, candidates.upper_edges[np.isin(candidates.owner, own)])
-    running = np.append(0, squares.cumsum())
-
-    def score(k: np.integer, heights: Array, values: Array) -> tuple[float, Array]:
-        edges = candidates.upper_edges[candidates.span(k)]
-        in_cells = np.diff(running[x.searchsorted(edges)], prepend=0)
-        return float(heights**2 @ in_cells), heights[edges.searchsorted(values)]
-
-    return score
+    if candidates.smooth:
+        x, squares = _quadrature(reference, cell_edges(reference, 8 * candidates.cells[own].max()))
+        u = reference.cdf(x)
+        return np.array(
+            [[candidates.weight_at(k, h, x, u) ** 2 @ squares for k in own] for h in heights]
+        )
+    cells = np.isin(candidates.owner, own)
+    x, squares = _quadrature(reference, candidates.upper_edges[cells])
+    below = np.append(0, squares.cumsum())[x.searchsorted(candidates.upper_edges[cells])]
+    in_cells = below - np.where(candidates.rank[cells], np.roll(below, 1), 0)
+    firsts = np.flatnonzero(candidates.rank[cells] == 0)
+    return np.add.reduceat(np.array(heights)[:, cells] ** 2 * in_cells, firsts, axis=1)
 
 
 def _quadrature(reference: Law, cuts: Array) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pmhist.laws.weight import Weight
 from pmhist.numerics.arrays import Array, Indices, inline, kernel
 from pmhist.sample.value_counts import ValueCounts
 from pmhist.selection.candidate_set import CandidateSet
@@ -47,7 +48,8 @@ class Sweep:
             entered = cells[own]
             u = candidates.rank[entered] / candidates.cells[candidates.owner[entered]]
             observed = empirical[np.searchsorted(held_out.values, points[own], side="right")]
-            errors = (_cdf_at(self.table[i : i + n], u) - observed for _, i, n in entries[judged])
+            weights = (Weight(self.table[None, candidates.span(k), 0], False) for k in judged)
+            errors = (weight.cdf(u) - observed for weight in weights)
             logs = self.table[entered, 4]
             sums = np.dstack([sums_over_sets(formers.size, jumps[:, 0], logs, e) for e in errors])
         else:
@@ -68,11 +70,6 @@ class Sweep:
         if others or self.candidates.smooth:
             return False
         return bool(np.all(reference.logpdf(self.held_out.values) > -np.inf))
-
-
-def _cdf_at(table: Array, u: Array) -> Array:
-    """The integral up to ``u`` of one candidate's steps, from its rows of the table."""
-    return np.interp(u, np.linspace(0, 1, len(table) + 1), np.append(table[:, 3], 1))
 
 
 @inline
