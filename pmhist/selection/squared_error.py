@@ -31,7 +31,9 @@ def _squares(candidates: CandidateSet, own: Indices, heights: list[Array]) -> Ar
     """The integral of ``f**2`` for each split's heights, and each candidate on one reference."""
     reference = candidates.references[candidates.which[own[0]]]
     if candidates.smooth:
-        x, squares = _quadrature(reference, cell_edges(reference, 8 * candidates.cells[own].max()))
+        x, squares = _quadrature(
+            reference, cell_edges(reference, 8 * int(candidates.cells[own].max()))
+        )
         u = reference.cdf(x)
         return np.array(
             [[candidates.weight_at(k, h, x, u) ** 2 @ squares for k in own] for h in heights]
