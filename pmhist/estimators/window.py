@@ -1,7 +1,7 @@
 """Counting on a stretch of a lattice, at little more than a nanosecond a row.
 
 The edges are periodic, so one small table serves them all. `ash` and `rash` of 1e7 rows are 1.8
-times as fast with it as with a `Locator`.
+times as fast with it as with a `Locator`, and 1.4 times if that finds its buckets on vectors.
 """
 
 from dataclasses import dataclass

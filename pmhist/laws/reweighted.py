@@ -75,9 +75,6 @@ class ReweightedLaw(Law):
     def has_steps(self) -> bool:
         return not self.smooth or self.reference.has_steps
 
-    def pdf(self, x: Array) -> Array:
-        return self.reference.pdf(x) * self._weight_at(x)
-
     def logpdf(self, x: Array) -> Array:
         return self.reference.logpdf(x) + np.log(self._weight_at(x))
 
@@ -116,6 +113,6 @@ class ReweightedLaw(Law):
 
     @cached_property
     def _weight_laws(self) -> list[PolynomialLaw]:
-        """The weight and its mirror image, whose quantiles are three times as fast in this form."""
+        """The weight and its mirror image, in a form that makes `ppf` up to twice as fast."""
         edges = np.linspace(0, 1, self.heights.size + 1)
         return [PolynomialLaw(edges, w.coefficients) for w in (self._weight, self._weight.mirrored)]

@@ -142,7 +142,7 @@ def _extremes_and_checksum(values: Array) -> tuple[Any, Any, int]:
 @kernel
 def _scan(bits: Any) -> tuple[int, int, int]:
     # Flipping a negative float's other bits orders floats as integers, whose loops vectorise.
-    # That is three times as fast as NumPy's min, max and sum.
+    # With NumPy's min, max and sum, `ash` of a million rows takes a quarter longer.
     low, high, checksum = _ALL_BUT_SIGN, -_ALL_BUT_SIGN - 1, 0
     for i in range(bits.size):
         rank = bits[i] ^ ((bits[i] >> 63) & _ALL_BUT_SIGN)
