@@ -20,8 +20,7 @@ CHANGES = ("as it is", "imputed", "dropped", "unrounded")
 LIMITS = {
     "Mean over one sd from the sample's": 1.0,
     "Sd over twice the sample's": 2.0,
-    "Unwarned peak over ten times a plain histogram's": 10.0,
-    "The same, and an adaptive histogram's too": 10.0,
+    "Unwarned peak over ten times a histogram's": 10.0,
     "Moved by over 0.1 in L1": 0.1,
 }
 STABLE_ROWS = 1000
@@ -50,13 +49,10 @@ def changed(rows, change, rng):
     return rows[few:] if change == "dropped" else rows
 
 
-def histogram_peaks(rows):
-    """At Freedman and Diaconis's width; and also on up to 100 cells of five values or more each."""
+def histogram_peak(rows):
+    """At Freedman and Diaconis's width."""
     width = (2 * stats.iqr(rows) or 3.5 * rows.std()) / rows.size ** (1 / 3)
-    plain = np.unique((rows - rows.min()) // width, return_counts=True)[1].max() / rows.size / width
-    values = np.unique(rows)
-    edges = values[:: max(values.size // 100, 5)]
-    return plain, max(plain, np.max(np.histogram(rows, edges)[0] / np.diff(edges)) / rows.size)
+    return np.unique((rows - rows.min()) // width, return_counts=True)[1].max() / rows.size / width
 
 
 def measure(rows, rng):
@@ -73,7 +69,7 @@ def measure(rows, rng):
             (
                 abs(density.mean() - sample.mean()) / sample.std(),
                 density.std() / sample.std(),
-                *np.divide(0 if is_warned else density.pdf(points).max(), histogram_peaks(sample)),
+                0 if is_warned else density.pdf(points).max() / histogram_peak(sample),
                 pmhist.l1_distance(density, fits[0]) if is_compared else 0,
             )
         )
@@ -109,6 +105,7 @@ def main():
     is_over = ~(excess <= 1)
     large = sum(rows.size >= STABLE_ROWS for _, rows, *_ in results)
     print(f"{len(results)} columns, {large} of them with {STABLE_ROWS:,} rows or more")
+    print(f"{np.any(figures[..., 2] == 0, axis=1).sum()} warned of a point mass or a pile-up")
     counts = np.vstack([is_over.sum(axis=0), is_over.any(axis=1).sum(axis=0)]).T.tolist()
     worst = figures.max(axis=(0, 1))
     print_table(
@@ -118,8 +115,6 @@ def main():
     for k, fault in enumerate(LIMITS):
         print(f"{fault}:", *(results[i][0] for i in np.flatnonzero(is_over[..., k].any(axis=1))))
     if args.plot:
-        # A plain histogram misses real peaks, which would crowd out the faults.
-        excess[..., 2] = 0
         plot_worst(results, excess, args.plot)
 
 

@@ -15,7 +15,7 @@ from pmhist.numerics.arrays import Array, kernel
 
 _ROUNDS, _NEVER = 22, 1e12
 # The share of the evidence on stiffness that passes from one cell to the next.
-_MEMORY = 0.88
+_MEMORY = 1 - 0.12
 
 
 def smooth(axis: Axis, order: int, knee: float = 0.0, inertia: float = 0.3) -> Estimate:
