@@ -107,6 +107,12 @@ def test_ratings_keep_their_uneven_shares(rng):
     assert_allclose(density.cdf(k + 0.5) - density.cdf(k - 0.5), shares, atol=0.015)
 
 
+def test_a_stray_does_not_hide_a_values_nearest_peers():
+    years = np.repeat([11, 12, 13, 13.7, 14, 16, 18], [120, 2000, 1160, 1, 670, 1280, 440])
+    curve = read_ties(ValueCounts.of_rows(years)).curve
+    assert np.diff(curve.up_to(np.array([13.5, 14.5]))) == pytest.approx(670, rel=0.05)
+
+
 def test_uneven_precisions_are_not_taken_for_copies(rng):
     heights = recorded(rng, 900, [1, 0.5, 0.25], [0.5, 0.4, 0.1], stats.norm(67, 3.5))
     heights = np.floor(heights * 10) / 10
@@ -137,15 +143,20 @@ def test_resampled_rows_are_smoothed_as_the_rows_they_copy(rng, n):
         lambda rng: np.r_[np.zeros(200), rng.normal(size=1800)],
         # Ratings that heap at zero, of which unrounded ones lie below it.
         lambda rng: recorded(rng, 3000, [50, 10, 5, 1], truth=stats.beta(0.3, 0.5, 0, 100)),
+        # A mean of about 1.5 would stand evenly between the two commonest values.
+        lambda rng: np.repeat(np.r_[1:7, 15, 30], [8800, 750, 150, 50, 40, 30, 60, 70]),
+        # There are fewer other rows than rows that change.
+        lambda rng: np.r_[np.zeros(19_860), rng.geometric(0.1, 140)],
         # Dates written as numbers have more clusters than one grid resolves.
         lambda rng: np.add.outer(100 * np.r_[1:13, 101:113, 201:213, 301:313], np.r_[1:31]).ravel(),
     ],
 )
 def test_changing_one_row_in_a_hundred_changes_little(rng, make):
     rows = rng.permutation(make(rng))
-    changes = rows[:20], [], [rows.mean()] * 20, rows[:20] + rng.uniform(-0.5, 0.5, 20)
+    few, rest = np.split(rows, [max(rows.size // 100, 20)])
+    changes = few, [], np.full(few.size, rest.mean()), few + rng.uniform(-0.5, 0.5, few.size)
     warnings.filterwarnings("ignore", "The sample has a point mass")
-    before, *after = (pmhist.fit(np.r_[rows[20:], others]) for others in changes)
+    before, *after = (pmhist.fit(np.r_[rest, others]) for others in changes)
     assert max(pmhist.l1_distance(density, before) for density in after) < 0.1
 
 

@@ -71,11 +71,24 @@ class Bars:
         return (rows > 1.2) & ((widths == 0) | is_apart | (rows > 10 * beside))
 
     @cached_property
+    def is_imputed(self) -> NDArray[np.bool_]:
+        """A small tie at the very mean, off the lattice of the others: missing rows filled in."""
+        tied, flags = np.flatnonzero(self.is_tie), np.zeros(self.rows.size, bool)
+        gaps = np.diff(np.pad(self.values[tied], 2, constant_values=np.nan))
+        is_even = np.abs(np.diff(gaps)) < 0.01013 * gaps[1:]
+        miss = np.abs(self.values[tied] - self.values @ (self.counts / self.counts.sum()))
+        flags[tied] = (miss < 1e-3 * np.fmin(gaps[1:-2], gaps[2:-1])) & ~is_even[:-2] & ~is_even[2:]
+        return flags & (self.rows < _STRAYS * self.rows.sum())
+
+    @cached_property
     def heights(self) -> Array:
-        """The rows on one value. Those in a bin are taken to be as far apart as the bins are."""
+        """The rows on one value. Those in a bin are taken to be as far apart as the bins are.
+
+        Imputed rows show no step, so they stand no taller than a stray.
+        """
         gaps = _gaps_beside(self.lows, self.highs).min(axis=0)
         shares = gaps / (gaps + np.diff(self.ends, axis=0)[0])
-        return np.fmax(self.rows * shares, np.minimum(self.rows, 1))
+        return np.fmax(self.rows * shares * ~self.is_imputed, np.minimum(self.rows, 1))
 
     @cached_property
     def ends(self) -> Array:
@@ -84,9 +97,10 @@ class Bars:
 
     def rivals(self, at: Indices) -> Array:
         """The tallest bar near each of these. It counts for less, the more rows lie between."""
-        running, shares = np.cumsum(self.rows), np.linspace(1e-9, 0.08, 33)
+        rows = np.where(self.is_imputed, 1, self.rows)
+        running, shares = np.cumsum(rows), np.linspace(1e-9, 0.08, 33)
         offsets = np.outer([-1, 1], shares * running[-1])[:, None]
-        ranks = np.stack([running[at] - self.rows[at], running[at]])[:, :, None] + offsets
+        ranks = np.stack([running[at] - rows[at], running[at]])[:, :, None] + offsets
         near = np.searchsorted(running, ranks).clip(max=running.size - 1)
         heights = self.heights[near] * ((ranks > 0) & (ranks < running[-1]))
         heights = heights * np.interp(shares, [0.02, 0.08], [1, 0])
@@ -99,7 +113,8 @@ class Bars:
     @cached_property
     def are_few(self) -> float:
         """How surely these are counts or ratings, with real shares: a dozen common values."""
-        return ramp(np.minimum(self.rows / (0.025 * self.rows.sum()), 1).sum(), 18, 12)
+        common = np.minimum(self.rows / (0.025 * self.rows.sum()), 1)
+        return ramp(common[~self.is_imputed].sum(), 18, 12)
 
     @cached_property
     def stray_height(self) -> float:
@@ -127,7 +142,8 @@ def ramp(x: float | np.floating, start: float, stop: float) -> float:
 
 
 def _gaps_beside(lows: Array, highs: Array) -> Array:
-    """To the left and the right of each bar. A much wider gap than the other is a hole."""
+    """To the left and the right of each bar. A far wider gap than the other is as an end."""
     gaps = lows[1:] - highs[:-1] if lows.size > 1 else np.zeros(1)
     sides = np.stack([np.append(gaps[0], gaps), np.append(gaps, gaps[-1])])[:, : lows.size]
-    return np.minimum(sides, 1.6 * sides.min(axis=0))
+    least = sides.min(axis=0)
+    return np.fmin(sides, least * np.interp(sides / least, [4, 12], [1.6, 1]))

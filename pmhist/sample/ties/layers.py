@@ -17,6 +17,8 @@ from pmhist.sample.ties.bars import Bars
 # Gaps within this share of each other are one step. Limits on ratios of gaps are odd numbers, which
 # no lattice meets exactly, or rounding errors would make the result depend on the units.
 SAME_STEP = 0.01013
+# From this share on they are surely not. A sharp limit would let one row change a whole bar.
+_ANOTHER_STEP = 0.1
 # The greatest ratio of two gaps that are even. Those of log 1, log 2 and log 3 differ by 1.71.
 _UNEVEN = 1.7537
 # Square roots of equal Poisson counts differ by 0.71, so this much is no sign of a coarser step.
@@ -43,15 +45,18 @@ class Layers(NamedTuple):
         rows, size, tied = bars.rows, bars.rows.size, np.flatnonzero(bars.is_tie)
         cut = _cut(bars.ends, bars.heights, tied, rows.sum(), bars.are_few).T
         owners, thickness, steps, levels = cut[0].astype(np.intp), cut[1], cut[2:4], cut[4]
-        # A top takes a mean of the steps of the thickest layers under it, or else its gaps.
+        left = np.maximum(rows - np.bincount(owners, thickness, size), 0)
+        # A top takes a mean of the steps of the thickest layers under it. Its own gaps count as a
+        # layer a twentieth as thick as it is, so that no sliver decides.
         is_firm = (levels > bars.stray_height) | (bars.heights[owners] <= bars.stray_height)
-        votes = is_firm * thickness**2
+        votes, gaps = is_firm * thickness**2, bars.gaps(walls)
         total = np.bincount(owners, votes, size)
         means = np.exp([np.bincount(owners, votes * np.log(side), size) for side in steps] / total)
+        means = means * (gaps / means) ** ((gaps > 0) / (1 + total * (20 / left) ** 2))
         return cls(
             np.append(owners, np.arange(size)),
-            np.append(thickness, np.maximum(rows - np.bincount(owners, thickness, size), 0)),
-            np.hstack([steps, np.where(total > 0, means, bars.gaps(walls))]),
+            np.append(thickness, left),
+            np.hstack([steps, np.where(total > 0, means, gaps)]),
             np.append(levels, np.zeros(size)),
         )
 
@@ -59,8 +64,9 @@ class Layers(NamedTuple):
         """The step of each bar's thickest layer, and the rows that have it on both sides."""
         order = np.lexsort((self.rows, self.bars))
         main = self.steps[0, order[np.cumsum(np.bincount(self.bars)) - 1]]
-        is_main = np.abs(self.steps - main[self.bars]) < SAME_STEP * main[self.bars]
-        return main, np.bincount(self.bars, self.rows * is_main.all(axis=0))
+        misses = np.nan_to_num(np.abs(self.steps / main[self.bars] - 1).max(axis=0), nan=1)
+        sureness = np.interp(misses, [SAME_STEP, _ANOTHER_STEP], [1, 0])
+        return main, np.bincount(self.bars, self.rows * sureness)
 
 
 @kernel
@@ -87,6 +93,8 @@ def _cut(ends: Array, heights: Array, tied: Indices, rows: float, few: float) ->
                 floor = shortest
                 continue
             level = min(heights[one], heights[other])
+            if shortest < level / 4:  # Above so short a bar, a peer that it hides may do better.
+                level = shortest
             fine = layers[made - 1, 2] if below else 0.0
             if below and abs(layers[made - 1, 3] - fine) < SAME_STEP * fine:
                 stays = left * _shoulders(ends, heights, own, fine, min(before, after))

@@ -151,7 +151,8 @@ def _spans(bars: Bars, layers: Layers, kept: Array, reach: float, walls: Array) 
     tops = lone - values.size
     ends = np.interp(ranks[lone] + np.outer([-2.5, 2.5], layers.rows[tops]), ranks, values)
     is_fine = np.interp(bars.rivals(lone) / bars.rows.sum(), [0.01, 0.02], [1, 0])
-    is_fine[np.bincount(owners, layers.levels > bars.stray_height)[lone] == 0] = 1
+    with_peers = np.bincount(owners, layers.rows * (layers.levels > bars.stray_height))[lone]
+    is_fine = np.maximum(is_fine, 1 - 10 * with_peers / layers.rows[tops])
     radii = is_fine * np.minimum(ends[1] - ends[0], reach) / 2
     lows[tops] = np.minimum(lows[tops], np.maximum(values[lone] - radii, values[0]))
     highs[tops] = np.maximum(highs[tops], np.minimum(values[lone] + radii, values[-1]))
@@ -174,9 +175,12 @@ def _kept_positive(bars: Bars, lows: Array, values: Array) -> Array:
 def _spike_width(bars: Bars, at: int) -> float:
     """A thousandth of the mean distance to the other rows, which a few rows hardly change."""
     distances = np.abs(np.delete(bars.values, at) - bars.values[at])
-    shares = np.delete(bars.counts, at) / bars.counts.sum()
-    levels = np.linspace(0.7, 0.93, 50)
-    farthest = np.quantile(distances, levels, weights=shares, method="inverted_cdf").mean()
+    shares, rows = np.delete(bars.counts, at) / bars.counts.sum(), np.delete(bars.rows, at)
+    # The farthest are drawn in. If the others are few, strays must not decide how many those are.
+    ranks = np.linspace(1, 3, 50) * max(0.1 * (rows.sum() - 0.02 * bars.rows.sum()), 3)
+    levels = np.maximum(1 - ranks / rows.sum(), 0)
+    drawn = np.quantile(distances, levels, weights=rows, method="inverted_cdf")
+    farthest = np.exp(np.log(drawn).mean())
     least = 1e-12 * abs(bars.origin + bars.values[at])
     return float(max(1e-3 * np.minimum(distances, farthest) @ shares, least))
 
