@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 from scipy.differentiate import jacobian
 
-from pmhist.distributions.learned.coordinates import Paced, Whitening
+from pmhist.distributions.learned.coordinates import Paced
 from pmhist.distributions.learned.design import with_blank_level
 from pmhist.distributions.learned.family import LearnedFamily
 from pmhist.distributions.learned.lattice import BANDS, Lattice
@@ -104,7 +104,7 @@ def test_prior_draws_and_logp_describe_one_distribution(probes):
         return np.moveaxis(anchors(shapes), -1, 0)
 
     size, prior = 1.5, AnchoredPrior(MODES, probes, np.array([100.0]), None)
-    shape = AnchoredNormal.dist(prior, MODES.masses, size, size=2000)
+    shape = AnchoredNormal.dist(prior, MODES.masses, [size], size=2000)
     draws = pm.draw(shape, random_seed=0)
     spreads = np.r_[(100 + (size * MODES.spreads[:2]) ** -2) ** -0.5, [size] * 8]
     standard = np.c_[anchors(draws), draws[:, 2:]] / spreads
@@ -114,19 +114,21 @@ def test_prior_draws_and_logp_describe_one_distribution(probes):
     assert pm.logp(shape, draws).eval()[0] == pytest.approx(expected)
 
 
-def test_sampling_coordinates_leave_the_distribution_alone():
-    arguments, size = (5000 * MODES.information, MODES.spreads, MODES.localising), pt.ones(1) / 3
-    plain, paced = Whitening(*arguments), Paced(*arguments, groups=2, ratio=7)
-    matrix = plain.backward(pt.eye(10), size)
-    np.testing.assert_allclose(plain.forward(matrix, size).eval(), np.eye(10), atol=1e-12)
+@pytest.mark.parametrize("ratio", [1.0, 7.0, 40.0])
+def test_sampling_coordinates_leave_the_distribution_alone(ratio):
+    arguments = 5000 * MODES.information, MODES.spreads, MODES.localising
+    plain, paced, sizes = Paced(*arguments), Paced(*arguments, 2), pt.as_tensor([1 / 3, ratio])
+    matrix = plain.backward(pt.eye(10), sizes)
+    np.testing.assert_allclose(paced.forward(matrix, sizes).eval(), np.eye(10, 18), atol=1e-12)
     volume = np.linalg.slogdet(matrix.eval()).logabsdet
-    assert plain.log_jac_det(pt.zeros(10), size).eval() == pytest.approx(volume)
+    assert plain.log_jac_det(pt.zeros(10), sizes).eval() == pytest.approx(volume)
 
     points = np.random.default_rng(0).normal(size=(3, 18))
-    np.testing.assert_allclose(paced.backward(points, size).eval(), points[:, :10] @ matrix.eval())
-    precision = (paced.auxiliary @ paced.auxiliary.T)[10:, 10:]
-    auxiliary = stats.multivariate_normal(cov=np.linalg.inv(precision)).logpdf(points[:, 10:])
-    np.testing.assert_allclose(paced.log_jac_det(points, size).eval(), volume + auxiliary)
+    np.testing.assert_allclose(paced.backward(points, sizes).eval(), points[:, :10] @ matrix.eval())
+    covariance = np.kron(np.eye(2), np.eye(4) - (1 - ratio**-2) / 4)
+    added = stats.multivariate_normal(cov=covariance).logpdf(points[:, 10:])
+    for ours in (paced.log_jac_det(points, sizes), paced.formula(pt.as_tensor(points), sizes)[1]):
+        np.testing.assert_allclose(ours.eval(), volume + added)
 
 
 @given(st.lists(st.integers(1, 99), min_size=2, max_size=9))

@@ -17,6 +17,7 @@ from pmhist.distributions.learned.data import training_shape, training_values
 from pmhist.distributions.learned.effects import Effects
 from pmhist.distributions.learned.family import LearnedFamily, Parameters
 from pmhist.distributions.learned.observations import Observations
+from pmhist.distributions.learned.pace import Pace
 from pmhist.distributions.learned.predictors import PredictorReader
 from pmhist.distributions.learned.record import add_record
 from pmhist.distributions.learned.recording import as_whole, read_support, refuse_outside
@@ -173,9 +174,9 @@ class Learned(FamilyDistribution):
         add_record(prefix, family, common.modes, has_scale=has_scale)
         inside, is_latent = rows.inside(support), like is None and sample is None
         count = _latent_count(model, reader.rows, kwargs) if is_latent else inside.size
-        shape = common.add_to_model(
-            prefix, errors.size + (count or _TYPICAL_ROWS), support, is_latent
-        )
+        count = errors.size + (count or _TYPICAL_ROWS)
+        pace = Pace.of_latents(count) if is_latent else Pace.of_rows(count, rows, support)
+        shape = common.add_to_model(prefix, count, pace, is_latent)
         unit = add_scale(prefix, errors, inside, support) if has_scale else 1
         scale = as_float(1) if scale is None else on_link_scale(as_float(scale), loc, support)
         if errors.size:

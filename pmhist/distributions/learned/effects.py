@@ -12,7 +12,7 @@ from pymc.pytensorf import floatX
 from pytensor.tensor import TensorVariable as Tensor
 from scipy import special
 
-from pmhist.distributions.learned.coordinates import Decorrelation, Whitening
+from pmhist.distributions.learned.coordinates import Decorrelation, Paced, Whitening
 from pmhist.distributions.learned.design import Columns, Factor, Quadratics, with_blank_level
 from pmhist.distributions.learned.kernels.tilts import joined_tilts
 from pmhist.distributions.learned.lattice import BANDS, Lattice
@@ -184,10 +184,10 @@ def _tilts(name: str, modes: Modes, totals: Tensor, size: Any, term: Columns | F
     # Looser anchors give chains false modes, and tighter ones bias the slopes.
     precision = np.maximum(rows / 10, 25)
     information = rows * modes.information + precision * modes.is_anchor
-    coordinates = Whitening(information, modes.spreads, modes.localising)
+    coordinates = Paced(information, modes.spreads, modes.localising)
     probes = (high, 1 / (high - low)), (low, 1 / (low - high))
     prior = AnchoredPrior(modes, probes, precision, coordinates)
-    return AnchoredNormal(name, prior, totals, size, size=len(rows))
+    return AnchoredNormal(name, prior, totals, [size], size=len(rows))
 
 
 def _is_group(factor: Factor) -> bool:

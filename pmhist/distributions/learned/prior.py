@@ -27,7 +27,9 @@ from pmhist.ops.fused import Fused, are_lines
 
 @dataclass(frozen=True, eq=False)
 class AnchoredPrior(Family):
-    """Its parameters are the masses that the coefficients reweight, and their prior spread.
+    """Its parameters are the masses that the coefficients reweight, and their sizes.
+
+    The first size is the prior spread. Any other is for the ``coordinates`` alone.
 
     The anchors are a weighted sum of means, each under the coefficients times a number: ``probes``
     lists those numbers and weights. ``precision`` is added to that of the anchors. All these have a
@@ -45,20 +47,20 @@ class AnchoredPrior(Family):
         return self.coordinates
 
     def logp(self, value: Tensor, *params: Tensor) -> Tensor:
-        masses, spread = params
-        if masses.ndim > 1 or not are_lines(value, spread, self.precision):
-            return self.formula(value, masses, spread)
+        masses, sizes = params
+        if masses.ndim > 1 or not are_lines(value, sizes, self.precision):
+            return self.formula(value, masses, sizes)
         probes = np.array(self.probes, float).reshape(len(self.probes), 2, -1)
         tables = self.modes.basis, self.modes.spreads**-2, self.precision.astype(float).ravel()
-        lines = pt.atleast_2d(value), masses, pt.atleast_2d(spread)[:, 0]
+        lines = pt.atleast_2d(value), masses, pt.atleast_2d(sizes)[:, 0]
         logp = floatX(_LogDensity(self)(*lines, *map(np.ascontiguousarray, tables), probes))
         return logp if value.ndim == 2 else logp[0]
 
-    def formula(self, value: Tensor, masses: Tensor, spread: Tensor) -> Tensor:
+    def formula(self, value: Tensor, masses: Tensor, sizes: Tensor) -> Tensor:
         """`logp` from plain operations."""
         anchors, jacobian = self._anchors(value, masses)
         normal = value * floatX(1 - self.modes.is_anchor) + pt.dot(anchors, self._placing)
-        precision = self._precision(spread)
+        precision = self._precision(sizes)
         terms = pt.log(precision / (2 * np.pi)) - precision * normal**2
         return terms.sum(axis=-1) / 2 + pt.log(_determinant(jacobian))
 
@@ -66,10 +68,10 @@ class AnchoredPrior(Family):
         return pt.zeros(len(self.modes.basis))
 
     def draw(self, rng: Variable, size: Tensor, *params: Tensor) -> tuple[Variable, Tensor]:
-        masses, spread = params
+        masses, sizes = params
         shape = (*size, len(self.modes.basis))
         next_rng, noise = pt.random.normal(size=shape, rng=rng, return_next_rng=True)
-        normal = (noise / pt.sqrt(self._precision(spread))).astype(masses.dtype)
+        normal = (noise / pt.sqrt(self._precision(sizes))).astype(masses.dtype)
 
         def approach(value: Tensor, target: Tensor, masses: Tensor) -> Tensor:
             anchors, jacobian = self._anchors(value, masses)
@@ -93,8 +95,8 @@ class AnchoredPrior(Family):
     def _placing(self) -> Array:
         return floatX(np.eye(2, len(self.modes.basis)))
 
-    def _precision(self, spread: Tensor) -> Tensor:
-        own = floatX(self.modes.spreads**-2) / spread**2
+    def _precision(self, sizes: Tensor) -> Tensor:
+        own = floatX(self.modes.spreads**-2) / sizes[..., :1] ** 2
         return own + floatX(self.precision * self.modes.is_anchor)
 
     def _anchors(self, value: Tensor, masses: Tensor) -> tuple[Tensor, Tensor]:
@@ -134,6 +136,6 @@ class AnchoredNormal(FamilyDistribution):
     """An `AnchoredPrior` and its parameters as a model variable."""
 
     @classmethod
-    def dist(cls, prior: AnchoredPrior, masses: Any, spread: Any, **kwargs: Any) -> Tensor:
-        spread = pt.as_tensor(spread).astype(pytensor.config.floatX)[..., None]
-        return FamilyDistribution.dist([prior, masses, spread], **kwargs)
+    def dist(cls, prior: AnchoredPrior, masses: Any, sizes: list[Any], **kwargs: Any) -> Tensor:
+        stacked = pt.stack([floatX(pt.as_tensor(each)) for each in sizes], axis=-1)
+        return FamilyDistribution.dist([prior, masses, stacked], **kwargs)

@@ -14,8 +14,8 @@ from pmhist.adapters.adapt import as_law
 from pmhist.distributions.learned.coordinates import Paced, Whitening
 from pmhist.distributions.learned.lattice import Lattice
 from pmhist.distributions.learned.modes import Modes
+from pmhist.distributions.learned.pace import Pace
 from pmhist.distributions.learned.prior import AnchoredNormal, AnchoredPrior
-from pmhist.distributions.learned.support import Support
 from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import as_number
 
@@ -23,15 +23,8 @@ from pmhist.sample.arguments import as_number
 _TAIL = 4.0
 # Beyond this its log weights narrow, since the tails have such leverage on the mean.
 _TAPER = 3.0
-# The groups and the ratio of `Paced`. The groups outnumber the other directions in NUTS's test for
-# a U-turn. With a smaller ratio, errors with an edge or two peaks diverge and mix too slowly.
-_PACE = 6, 32
-# A bound takes the place of an edge, so half the steps do.
-_BOUNDED_PACE = 6, 16
 # In normal scores, a latent value ties the shape about this much of what an observed row does.
 _LATENT_SHARE = 0.1
-# Latent values vote in the test for a U-turn too, so they get more groups, while those stay cheap.
-_LATENTS_A_GROUP, _MOST_GROUPS = 6, 40
 # The modes kept at a smoothness of one. Finer ones would span only a few cells.
 _MODES = 14
 # A skew of one is a lognormal with sigma one. A wider prior gives exponential errors that
@@ -62,7 +55,7 @@ class CommonShape:
         return cls(modes, flexibility)
 
     def add_to_model(
-        self, prefix: str, rows: float, support: Support, is_latent: bool
+        self, prefix: str, rows: float, pace: Pace, is_latent: bool
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The masses, up to a factor, the skew and the tail weight."""
         modes, informed = self.modes, rows * (_LATENT_SHARE if is_latent else 1)
@@ -76,12 +69,10 @@ class CommonShape:
         # Tighter anchors bias the mean of errors with a sharp edge. Looser ones mix slowly.
         precision = np.array([max(rows / 3, 100)])
         information = informed * modes.information + precision * modes.is_anchor
-        pace = _BOUNDED_PACE if support.ends else _PACE
-        if is_latent:
-            pace = int(np.clip(rows / _LATENTS_A_GROUP, _PACE[0], _MOST_GROUPS)), _PACE[1]
-        coordinates = Paced(information, modes.spreads, modes.localising, *pace)
+        coordinates = Paced(information, modes.spreads, modes.localising, pace.groups)
         prior = AnchoredPrior(modes, ((1.0, 1.0),), precision, coordinates)
-        shape = AnchoredNormal(f"{prefix}_shape", prior, floatX(modes.masses), flexibility)
+        sizes = [flexibility, pace.ratio(flexibility, skew)]
+        shape = AnchoredNormal(f"{prefix}_shape", prior, floatX(modes.masses), sizes)
         return floatX(modes.masses) * pt.exp(pt.dot(shape, floatX(modes.basis))), skew, tail
 
 

@@ -1,0 +1,49 @@
+"""How far NUTS goes for a draw of `Learned`: the groups and the ratio of `Paced`.
+
+They change the time and the mixing, and never the posterior. The constants are about the least with
+which the ``convergence`` and ``mixing`` benchmarks pass.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pmhist.distributions.learned.observations import Observations
+from pmhist.distributions.learned.support import Support
+
+# These outvote the other directions in NUTS's test for a U-turn.
+_GROUPS = 6
+# Latent values vote too, so they need a group for every few of them.
+_LATENTS_A_GROUP = 6
+# The ratio for smooth errors. A bound takes the place of an edge, and censoring hides a tail.
+_PLAIN, _BOUNDED, _HIDDEN = 20, 14, 32
+# What an edge or a second peak adds to it, by way of the flexibility and the squared skew.
+_ROUGHNESS = 8
+# More rows than the first number tell smooth errors from rough, down to the second as a ratio.
+_MANY_ROWS, _LEAST = 1000, 8
+# Steps shorten with the fourth root of the groups, so past this many latents the ratio gives way.
+_MANY_LATENTS = 200
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Its ratio is ``least`` for a normal shape, and grows at the rate ``roughness``."""
+
+    groups: int
+    least: float
+    roughness: float
+
+    @classmethod
+    def of_rows(cls, count: int, rows: Observations, support: Support) -> "Pace":
+        if rows.ranges is not None:
+            return cls(_GROUPS, _HIDDEN, 0)
+        least = (_BOUNDED if support.ends else _PLAIN) * min(_MANY_ROWS / count, 1) ** 0.5
+        return cls(_GROUPS, max(least, _LEAST), _ROUGHNESS)
+
+    @classmethod
+    def of_latents(cls, count: int) -> "Pace":
+        groups = max(count // _LATENTS_A_GROUP, _GROUPS)
+        return cls(groups, _HIDDEN * min(_MANY_LATENTS / count, 1) ** 0.25, 0)
+
+    def ratio(self, flexibility: Any, skew: Any) -> Any:
+        """It must not double within the posterior, or the tuned step would diverge."""
+        return self.least + self.roughness * (flexibility + skew**2)
