@@ -28,6 +28,8 @@ REAL = {
     "counts": [
         ("AER", "NMES1988", "visits", ["chronic", "hospital", "school", "insurance"]),
         ("pscl", "bioChemists", "art", ["fem", "kid5", "ment"]),
+        ("AER", "RecreationDemand", "trips", ["quality", "ski", "income", "costS"]),
+        ("AER", "GSS7402", "kids", ["age", "education", "siblings"]),
     ],
     "survival": [
         ("survival", "rotterdam", "dtime", ["age", "nodes", "grade", "hormon"], "death == 1"),
@@ -135,7 +137,7 @@ def split(package, name, outcome, columns, event=None):
     return [each[:size] for each in rows], [each[size:] for each in rows]
 
 
-def real(kinds):
+def real(names):
     """A log-linear mean, beside the best likelihood of its kind by maximum likelihood."""
 
     def row(kind, source):
@@ -164,7 +166,8 @@ def real(kinds):
         return [f"{source[1]}: {source[2]}", len(y), f"{ours.mean():.3f}", best, gain, *health]
 
     header = ["data", "rows", "Learned", "best peer", "gain", *HEALTH]
-    print_table(header, (row(kind, source) for kind in kinds or REAL for source in REAL[kind]))
+    sources = [(kind, source) for kind in REAL for source in REAL[kind]]
+    print_table(header, (row(k, s) for k, s in sources if not names or {k, s[1]} & {*names}))
 
 
 def value_at_risk(_):
@@ -174,17 +177,19 @@ def value_at_risk(_):
     rows = np.c_[returns.shift(), variance**0.5, returns][20:]
     train, test = np.split(rows, 2)
 
-    def row(label, likelihood):
+    def row(power, label):
         with pm.Model() as model:
             lag, volatility, y = map(pm.Data, ("lag", "volatility", "r"), train.T)
-            loc = pm.Normal("a") + pm.Normal("b") * lag
-            likelihood(loc, pm.LogNormal("c") * volatility, y)
+            loc, exponent = pm.Normal("a") + pm.Normal("b") * lag, 1
+            if power == "inferred":
+                exponent = pm.Normal("d", 1)
+            likelihoods[label](loc, pm.LogNormal("c") * volatility**exponent, y)
         idata, health = posterior(model)
         pm.set_data(dict(zip(("lag", "volatility", "r"), test.T, strict=True)), model)
         given = pm.logcdf(model["y"], test[:, 2], warn_rvs=False)
         thinned = idata.posterior.isel(draw=slice(None, None, 4))
         levels = np.exp(list(per_draw(thinned, model, [given], mode="FAST_COMPILE"))).mean(axis=0)
-        return [label, len(test), int((levels < 0.01).sum()), *health]
+        return [power, label, len(test), int((levels < 0.01).sum()), *health]
 
     def student(loc, scale, y):
         pm.StudentT("y", nu=pm.Gamma("nu", 2, 0.1), mu=loc, sigma=scale, observed=y)
@@ -194,10 +199,8 @@ def value_at_risk(_):
         "StudentT": student,
         "Normal": lambda loc, scale, y: pm.Normal("y", loc, scale, observed=y),
     }
-    print_table(
-        ["likelihood", "days", "breaches", *HEALTH],
-        map(row, *zip(*likelihoods.items(), strict=True)),
-    )
+    header = ["power of the volatility", "likelihood", "days", "breaches", *HEALTH]
+    print_table(header, (row(power, each) for power in ("one", "inferred") for each in likelihoods))
 
 
 if __name__ == "__main__":

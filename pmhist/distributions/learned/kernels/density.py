@@ -32,6 +32,15 @@ def _split(position: float, count: int) -> tuple[Any, float]:
     return np.uint32(whole), position - whole
 
 
+@inline
+def _share_out(amounts: Array, fractions: Array, shares: Array) -> None:
+    """Divide each amount among the three heights of a spline."""
+    for i in range(amounts.size):
+        left, middle, right = _basis(fractions[i])
+        shares[0, i], shares[1, i] = amounts[i] * left, amounts[i] * middle
+        shares[2, i] = amounts[i] * right
+
+
 @vector_kernel
 def logp_and_gradient(
     errors: Array,
@@ -64,6 +73,9 @@ def logp_and_gradient(
     root, angle, depth = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
     place, density, slope = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
     of_total, of_moment = np.empty(BLOCK), np.empty(BLOCK)
+    cell, t, of_fine = np.empty(BLOCK, np.uint32), np.empty(BLOCK), np.empty(BLOCK)
+    band_of, u, of_coarse = np.empty(BLOCK, np.uint32), np.empty(BLOCK), np.empty(BLOCK)
+    fines, coarses = np.empty((3, BLOCK)), np.empty((3, BLOCK))
     of_gain = of_offset = of_rate = of_origin = 0.0
 
     for start in range(0, errors.size, BLOCK):
@@ -93,27 +105,21 @@ def logp_and_gradient(
             depth[i] = position - inner
             place[i] = inner + np.copysign(1 - fast_exp(-abs(depth[i])), depth[i])
 
-        of_heights[:] = 0.0
+        # Lookups do not run on vectors, so they get loops of their own with nothing else in them.
         for i in range(size):
-            cell, t = _split(place[i], cells)
-            past = (place[i] - first) * (1 / span)
-            band, u = _split(min(max(past, 0.0), bands), bands)
-            fine, fine_slope = _spline(padded[cell], padded[cell + 1], padded[cell + 2], t)
-            coarse, coarse_slope = _spline(
-                heights[band, i], heights[band + 1, i], heights[band + 2, i], u
-            )
+            cell[i], t[i] = _split(place[i], cells)
+            band_of[i], u[i] = _split(min(max((place[i] - first) * (1 / span), 0.0), bands), bands)
+        for i in range(size):
+            for j in range(3):
+                fines[j, i] = padded[np.uint32(cell[i] + j)]
+                coarses[j, i] = heights[np.uint32(band_of[i] + j), i]
+        for i in range(size):
+            fine, fine_slope = _spline(fines[0, i], fines[1, i], fines[2, i], t[i])
+            coarse, coarse_slope = _spline(coarses[0, i], coarses[1, i], coarses[2, i], u[i])
             density[i] = fine * coarse
             inverse = 1 / density[i]
             slope[i] = (fine_slope * coarse + fine * coarse_slope * (1 / span)) * inverse
-            of_fine, of_coarse = weight[i] * coarse * inverse, weight[i] * fine * inverse
-            left, middle, right = _basis(t)
-            of_padded[cell] += of_fine * left
-            of_padded[cell + 1] += of_fine * middle
-            of_padded[cell + 2] += of_fine * right
-            left, middle, right = _basis(u)
-            of_heights[band, i] = of_coarse * left
-            of_heights[band + 1, i] = of_coarse * middle
-            of_heights[band + 2, i] = of_coarse * right
+            of_fine[i], of_coarse[i] = weight[i] * coarse * inverse, weight[i] * fine * inverse
 
         value, of_error, of_spread = logp[rows], of_errors[rows], of_spreads[rows]
         for i in range(size):
@@ -124,6 +130,13 @@ def logp_and_gradient(
             value[i] = value[i] if abs(error[i]) < np.inf else -abs(error[i])
         if not weights.size:
             continue
+        _share_out(of_fine[:size], t, fines)
+        _share_out(of_coarse[:size], u, coarses)
+        of_heights[:] = 0.0
+        for i in range(size):
+            for j in range(3):
+                of_padded[np.uint32(cell[i] + j)] += fines[j, i]
+                of_heights[np.uint32(band_of[i] + j), i] = coarses[j, i]
         for i in range(size):
             z = error[i] * shrink[i] + mean[i]
             pull = 0.0 if depth[i] == 0 else np.copysign(1.0, depth[i])
