@@ -15,10 +15,10 @@ _GROUPS = 6
 # Latent values vote too, so they need a group for every few of them.
 _LATENTS_A_GROUP = 6
 # The ratio for smooth errors. A bound takes the place of an edge, and censoring hides a tail.
-_PLAIN, _BOUNDED, _HIDDEN = 20, 14, 32
+_PLAIN, _BOUNDED, _HIDDEN = 22, 14, 32
 # What an edge or a second peak adds to it, by way of the flexibility and the squared skew.
-_ROUGHNESS = 8
-# More rows than the first number tell smooth errors from rough, down to the second as a ratio.
+_ROUGHNESS = 13
+# Past the first number of rows the shape varies less, so both fall, down to the second.
 _MANY_ROWS, _LEAST = 1000, 8
 # Steps shorten with the fourth root of the groups, so past this many latents the ratio gives way.
 _MANY_LATENTS = 200
@@ -36,8 +36,8 @@ class Pace:
     def of_rows(cls, count: int, rows: Observations, support: Support) -> "Pace":
         if rows.ranges is not None:
             return cls(_GROUPS, _HIDDEN, 0)
-        least = (_BOUNDED if support.ends else _PLAIN) * min(_MANY_ROWS / count, 1) ** 0.5
-        return cls(_GROUPS, max(least, _LEAST), _ROUGHNESS)
+        least, share = _BOUNDED if support.ends else _PLAIN, min(_MANY_ROWS / count, 1) ** 0.5
+        return cls(_GROUPS, max(least * share, _LEAST), max(_ROUGHNESS * share, _LEAST))
 
     @classmethod
     def of_latents(cls, count: int) -> "Pace":
