@@ -75,7 +75,7 @@ class Paced(Transform):
         logs = pt.log(precision).sum(axis=-1) + pt.zeros_like(value[..., 0])
         if self.groups:
             added, ratio = value[..., count:], sizes[..., -1]
-            sums = sum(added[..., each::GROUP] for each in range(GROUP))
+            sums = pt.add(*(added[..., each::GROUP] for each in range(GROUP)))
             logs += (added**2).sum(axis=-1) + (ratio**2 - 1) * (sums**2).sum(axis=-1) / GROUP
             logs += self.groups * (GROUP * float(np.log(2 * np.pi)) - 2 * pt.log(ratio))
         return pt.dot(value[..., :count], floatX(self.rotation)) / pt.sqrt(precision), -logs / 2
