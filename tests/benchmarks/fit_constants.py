@@ -20,7 +20,7 @@ from .fit_cases import SETS, cases, geometric_means, indices
 from .timing import print_table
 
 FACTORS = 0.7, 1.4
-SAMPLES_A_DENSITY = 2
+SAMPLES_A_DENSITY = 1
 # By file: what each constant does, and its place in the source with its value in braces.
 CONSTANTS = {
     "fitting/univariate/average.py": {

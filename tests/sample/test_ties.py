@@ -145,6 +145,8 @@ def test_resampled_rows_are_smoothed_as_the_rows_they_copy(rng, n):
         lambda rng: recorded(rng, 3000, [50, 10, 5, 1], truth=stats.beta(0.3, 0.5, 0, 100)),
         # A mean of about 1.5 would stand evenly between the two commonest values.
         lambda rng: np.repeat(np.r_[1:7, 15, 30], [8800, 750, 150, 50, 40, 30, 60, 70]),
+        # Unrounded rows beside a point mass must not hide the favourite that it is compared with.
+        lambda rng: np.repeat([84, 120, 180, 240, 300, 360, 480], [20, 8, 140, 19, 53, 1700, 38]),
         # There are fewer other rows than rows that change.
         lambda rng: np.r_[np.zeros(19_860), rng.geometric(0.1, 140)],
         # Dates written as numbers have more clusters than one grid resolves.

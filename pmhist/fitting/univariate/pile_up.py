@@ -7,8 +7,7 @@ from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import warn_caller
 from pmhist.sample.ties.reading import Ties
 
-# A fixed histogram's tallest bar is usually a little below the best placed one. So this catches
-# peaks of ten times a histogram's height.
+# Other origins give other bars, so this leaves a margin under ten times a histogram's height.
 _TALLEST = 8
 _LEVELS = np.linspace(0, 1, 201)
 
@@ -33,6 +32,7 @@ def _over_tallest_bar(law: Law, sample: Ties) -> Array:
     curve = sample.curve
     starts, quartiles = (curve.at_rank(q * curve.size) for q in (_LEVELS, np.array([0.25, 0.75])))
     width = 2 * np.ptp(quartiles) / curve.size ** (1 / 3)
-    tallest = np.max(curve.up_to(starts + width) / curve.size - _LEVELS) / width
+    starts -= (starts - curve.x[0]) % width
+    tallest = np.max(curve.up_to(starts + width) - curve.up_to(starts - 1e-9 * width))
     is_free = np.abs(law.breaks[:, None] - sample.bounds).min(axis=1) > width
-    return law.pdf(law.breaks) * is_free / tallest
+    return law.pdf(law.breaks) * is_free * (curve.size * width / tallest)

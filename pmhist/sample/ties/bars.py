@@ -97,7 +97,10 @@ class Bars:
 
     def rivals(self, at: Indices) -> Array:
         """The tallest bar near each of these. It counts for less, the more rows lie between."""
-        rows = np.where(self.is_imputed, 1, self.rows)
+        # Neither imputed rows nor the first few lone ones, which may be strays, set bars apart.
+        is_lone = self.rows <= 1
+        lone_weight = max(1 - _STRAYS * self.rows.sum() / max(self.rows[is_lone].sum(), 1), 1e-6)
+        rows = self.rows * np.where(self.is_imputed, 1e-6, np.where(is_lone, lone_weight, 1))
         running, shares = np.cumsum(rows), np.linspace(1e-9, 0.08, 33)
         offsets = np.outer([-1, 1], shares * running[-1])[:, None]
         ranks = np.stack([running[at] - rows[at], running[at]])[:, :, None] + offsets
