@@ -31,13 +31,11 @@ def _squares(candidates: CandidateSet, own: Indices, heights: list[Array]) -> Ar
     """The integral of ``f**2`` for each split's heights, and each candidate on one reference."""
     reference = candidates.references[candidates.which[own[0]]]
     if candidates.smooth:
-        x, squares = _quadrature(
-            reference, cell_edges(reference, 8 * int(candidates.cells[own].max()))
-        )
+        cuts = cell_edges(reference, 8 * int(candidates.cells[own].max()))
+        x, squares = _quadrature(reference, cuts)
         u = reference.cdf(x)
-        return np.array(
-            [[candidates.weight_at(k, h, x, u) ** 2 @ squares for k in own] for h in heights]
-        )
+        weights = (candidates.weight_at(k, each, x, u) for each in heights for k in own)
+        return np.reshape([w * w @ squares for w in weights], (-1, own.size))
     cells = np.isin(candidates.owner, own)
     x, squares = _quadrature(reference, candidates.upper_edges[cells])
     below = np.append(0, squares.cumsum())[x.searchsorted(candidates.upper_edges[cells])]
