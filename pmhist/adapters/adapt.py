@@ -1,13 +1,37 @@
 """One interface over the kinds of reference that users may pass."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from pmhist.adapters.foreign import RECIPE_ERRORS, check_values
 from pmhist.adapters.recipe import Recipe
 from pmhist.adapters.scipy import from_scipy, is_family
 from pmhist.laws.base import Law
+from pmhist.laws.joint.law import JointLaw
 from pmhist.numerics.arrays import Array
+
+
+class _Estimate(Protocol):
+    @property
+    def law(self) -> Any: ...
+
+
+class _Supported(Protocol):
+    def support(self) -> Any: ...
+
+
+class _Drawn(Protocol):
+    def rvs(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+class _Symbolic(Protocol):
+    owner: Any
+
+
+#: A `Density`, a SciPy distribution or family, or a PyMC ``.dist()``; these share no base class.
+type ReferenceLike = Law | JointLaw | _Estimate | _Supported | _Drawn | _Symbolic
+#: What `named` takes.
+type Named[T] = T | Iterable[T] | Mapping[Any, T]
 
 
 def as_law(reference: Any) -> Law:

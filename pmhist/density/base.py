@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pmhist.density.band import bootstrap_band
-from pmhist.density.scoreboard import Scoreboard
+from pmhist.density.scoreboard import Cells, Scoreboard
 from pmhist.density.selection import Selection
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.arguments import as_probability
@@ -152,7 +152,7 @@ class Density:
         return type(self)(Given(law), self.names) if public is None else public
 
     @property
-    def cells(self) -> int | tuple[int, ...] | None:
+    def cells(self) -> Cells | None:
         """A modified histogram's number of cells; 1 means the reference alone."""
         return getattr(self.tally, "cells", None)
 

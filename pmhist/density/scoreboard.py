@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from pmhist.numerics.arrays import Array
+
+#: A number of cells, or one for each axis.
+type Cells = int | tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +21,7 @@ class Scoreboard:
     record = "scoreboard"
     criterion: str
     names: tuple[str, ...]
-    cells: tuple[Any, ...]
+    cells: tuple[Cells | None, ...]
     winner: int
     score: float
     scores: Array | Callable[[], Array]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from pmhist.density.guarantee import Bound, additive_term, log_shatter_coefficient
-from pmhist.density.scoreboard import Scoreboard
+from pmhist.density.scoreboard import Cells, Scoreboard
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +52,7 @@ class Selection[D: _Estimate]:
         return self.scoreboard.names[self.scoreboard.winner]
 
     @property
-    def cells(self) -> Any:
+    def cells(self) -> Cells | None:
         """The winning number of cells; None when one of the ``estimators`` won."""
         return self.scoreboard.cells[self.scoreboard.winner]
 

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pmhist.adapters.adapt import as_law
+from pmhist.adapters.adapt import ReferenceLike, as_law
 from pmhist.adapters.joint import as_reference
 from pmhist.density.base import Tally
 from pmhist.density.multivariate import MultivariateDensity
@@ -36,7 +35,7 @@ _CHOICE_CELLS = 2.5
 @estimator
 def modified_histogram(
     sample: ArrayLike,
-    reference: Any,
+    reference: ReferenceLike,
     cells: int | Sequence[int],
     *,
     smooth: bool = False,

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from pmhist.adapters.adapt import Named, ReferenceLike
 from pmhist.estimators.signatures import EitherDensity, estimator
 from pmhist.fitting.bounds import Bounds, as_bounds
 from pmhist.fitting.joint import fit as multivariate
@@ -25,7 +26,7 @@ def fit(
     counts: ArrayLike | None = None,
     bounds: Bounds | Sequence[Bounds] | Mapping[Any, Bounds] = None,
     resolution: float | None = None,
-    references: Any = None,
+    references: Named[ReferenceLike] | None = None,
     criterion: Criterion = "yatracos",
     smooth: bool = True,
     nan_policy: NanPolicy = "raise",
@@ -62,7 +63,8 @@ def fit(
         support differs from ``bounds`` is cut there, or given tails. If none is near the sample,
         that is an error.
     criterion : {"yatracos", "kl", "l2"}
-        What picks the winner from the short list; see `select`.
+        What picks the winner from the short list; see `select`. For several columns it judges only
+        your own ``references``.
     smooth : bool
         Whether ``w`` is a spline. Steps are the paper's estimate, but NUTS cannot sample them.
     nan_policy : {"raise", "omit"}

@@ -1,11 +1,15 @@
 """The minimum distance estimate of Berlinet, Biau and Rouviere (2005)."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, TypedDict, Unpack, overload
+from typing import TypedDict, Unpack, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from pmhist.adapters.adapt import Named, ReferenceLike
 from pmhist.density.multivariate import MultivariateDensity
+from pmhist.density.scoreboard import Cells
 from pmhist.density.selection import Selection
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.joint.arguments import as_points, dimension
@@ -17,7 +21,7 @@ from pmhist.fitting.builtin_candidates import (
     has_ties,
 )
 from pmhist.fitting.joint.cleaning import PILOT_ROWS as BUILTIN_PILOT_ROWS
-from pmhist.numerics.arrays import Seed
+from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.arguments import as_count
 from pmhist.sample.intake import AnyShape, Column, Columns, NanPolicy, as_rows, as_sample
 from pmhist.sample.rows import Sample
@@ -31,20 +35,21 @@ from pmhist.selection.splits import MOST_SPLITS, holdout_size, last_rows, random
 # A large sample of several columns is judged on so many of its rows; the winner counts them all.
 PILOT_ROWS = 250_000
 
+type Estimator = Callable[[Array], ReferenceLike]
 type _Either = Selection[UnivariateDensity] | Selection[MultivariateDensity]
 
 
 class _Options(TypedDict, total=False):
-    references: Any
-    cells: Any
-    estimators: Any
+    references: Named[ReferenceLike] | None
+    cells: Cells | Iterable[Cells] | None
+    estimators: Named[Estimator] | None
     holdout: int | None
     splits: int
     shuffle: bool
     criterion: Criterion
     smooth: bool
-    weights: Any
-    counts: Any
+    weights: ArrayLike | None
+    counts: ArrayLike | None
     nan_policy: NanPolicy
     rng: Seed
 
@@ -56,20 +61,20 @@ def select(sample: Column, **options: Unpack[_Options]) -> Selection[UnivariateD
 @overload
 def select(sample: Columns, **options: Unpack[_Options]) -> Selection[MultivariateDensity]: ...
 @overload
-def select(sample: object, **options: Unpack[_Options]) -> _Either: ...
+def select(sample: ArrayLike, **options: Unpack[_Options]) -> _Either: ...
 def select(
-    sample: Any,
+    sample: ArrayLike,
     *,
-    references: Any = None,
-    cells: Any = None,
-    estimators: Any = None,
+    references: Named[ReferenceLike] | None = None,
+    cells: Cells | Iterable[Cells] | None = None,
+    estimators: Named[Estimator] | None = None,
     holdout: int | None = None,
     splits: int = 1,
     shuffle: bool = True,
     criterion: Criterion = "yatracos",
     smooth: bool = False,
-    weights: Any = None,
-    counts: Any = None,
+    weights: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
     rng: Seed = 0,
 ) -> Selection[UnivariateDensity] | Selection[MultivariateDensity]:
