@@ -15,7 +15,7 @@ from unittest.mock import patch
 import numpy as np
 
 import pmhist
-from pmhist.fitting.joint import autoregressive, em, flows, forest, regression, search, stacking
+from pmhist.fitting.joint import autoregressive, em, flows, forest, regression, search
 from tests.benchmarks.frame_sweep import split
 from tests.benchmarks.frames import frames
 from tests.benchmarks.multivariate_targets import targets
@@ -49,13 +49,13 @@ PARTS = {
     "Students": patch.object(em, "MOST_DF", 1e-9),
     "shrinkage": patch.object(em, "_shrink", lambda scatter, _, sizes: (scatter, 0 * sizes)),
     "stacking": patch.object(
-        search, "stack", lambda logs, size, w: np.eye(len(size))[np.argmax(logs @ w - 1.5 * size)]
+        search, "stack", lambda logs, size, w: np.eye(len(size))[np.argmax(logs @ w - size)]
     ),
 }
 # The modules that hold each constant, and a lower and a higher value.
 CONSTANTS = {
     "PENALTY": ((em, flows, search), 1.2, 1.9),
-    "STACKING_PENALTY": ((stacking,), 1.5, 2.2),
+    "STACKING_PENALTY": ((search,), 1.5, 2.2),
     "LARGE": ((search,), 8.0, 15.0),
     "PRIOR_ROWS": ((forest,), 5.0, 20.0),
     "MORE_STEPS": ((forest,), 4, 18),

@@ -92,10 +92,10 @@ def test_stacking_finds_the_most_likely_shares_and_drops_a_needless_law(rng):
     laws = [stats.multivariate_normal(centre) for centre in [*CENTRES, CENTRES[0] - 3]]
     logs = np.array([law.logpdf(y.T) for law in laws])
     # The laws lie apart, so leaving one out would move the average by twice its share.
-    shares = np.bincount(labels, minlength=4) / N - [0.01, 0.01, 0.01, 0]
-    np.testing.assert_allclose(stack(logs, np.zeros(4), WEIGHTS), shares / 0.97, atol=0.002)
-    twins = stack(logs[[0, 0, 1, 2]], np.array([9.0, 0, 0, 0]), WEIGHTS)
-    np.testing.assert_allclose(twins, np.r_[0, shares[:3]] / 0.97, atol=0.002)
+    shares = np.bincount(labels, minlength=4) / N - [0.0175, 0.0175, 0.0175, 0]
+    np.testing.assert_allclose(stack(logs, np.zeros(4), WEIGHTS), shares / shares.sum(), atol=0.002)
+    twins = stack(logs[[0, 0, 1, 2]], np.array([16.0, 0, 0, 0]), WEIGHTS)
+    np.testing.assert_allclose(twins, np.r_[0, shares[:3]] / shares.sum(), atol=0.002)
 
 
 def test_a_forest_is_a_density_and_knows_its_values(rng):

@@ -68,7 +68,8 @@ def test_a_table_gives_the_fit_of_its_rows(rng):
 def test_the_repr_names_what_decided(rng):
     x, normal = targets(2)["banana"].sample(500, rng), stats.multivariate_normal
     clear = pmhist.fit(x)
-    assert "by the penalised likelihood" in repr(clear)
+    assert "by the stacking" in repr(clear)
+    assert "by the penalised likelihood" in repr(pmhist.fit(x, references=[normal]))
     assert clear.selection.table["score"].argmin() == 0
     twins = {"a": normal([0.7, 0], 1.2), "b": normal([0.7, 0], 1.2001)}
     assert "from 2 by the yatracos" in repr(pmhist.fit(x, references=twins))

@@ -16,6 +16,11 @@ from pmhist.numerics.arrays import Array
 # Nats that a parameter must earn. One would be unbiased; the rest allows for the search.
 PENALTY = 1.5
 MOST_STEPS = 30
+# Among more than a few components, each has so many more rows with the pooled covariance. Otherwise
+# one may or may not collapse onto a needle, as a few rows decide.
+FEW, PRIOR_ROWS = 3, 2.0
+# A component that is over so many times smaller in all directions takes only the pooled shape.
+SMALL = 3.0
 # EM stops at a step that gains fewer nats than this, and as many more for each 4,000 rows.
 TOLERANCE = 0.3
 # A Student with more degrees of freedom than the most is taken for a normal.
@@ -56,6 +61,14 @@ def moments(y: Array, weights: Array) -> tuple[Array, Array]:
     means, scatter = weights @ y.T / totals, np.zeros((len(weights), d, d))
     add_scatter(y, weights, means, scatter)
     return means, scatter / totals[:, :, None] + 1e-12 * np.eye(d)
+
+
+def towards_pooled(cov: Array, sizes: Array, rows: float) -> Array:
+    """The covariances of components of these sizes, if each had more rows with the pooled one."""
+    own = sizes[:, None, None]
+    pooled = (own * cov).sum(axis=0) / own.sum()
+    levels = (np.linalg.inv(pooled) * cov).sum(axis=(1, 2), keepdims=True) / len(pooled)
+    return (own * cov + rows * np.minimum(SMALL * levels, 1) * pooled) / (own + rows)
 
 
 def with_least_variance(cov: Array, least: float) -> Array:
@@ -120,6 +133,8 @@ def _maximise(
 ) -> tuple[EllipticalMixture, float]:
     """The M step, and the effective number of parameters."""
     d, (means, scatter) = len(y), moments(y, scale_weights)
+    if len(sizes) > FEW:
+        scatter = towards_pooled(scatter, sizes, PRIOR_ROWS)
     shape = d * (d + 1) / 2 - 1
     if len(sizes) == 1:
         variances = np.diag(scatter[0])

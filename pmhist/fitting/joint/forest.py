@@ -11,7 +11,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmhist.fitting.joint.em import MixtureFit, extrapolate, moments, with_least_variance
+from pmhist.fitting.joint.em import (
+    MixtureFit,
+    extrapolate,
+    moments,
+    towards_pooled,
+    with_least_variance,
+)
 from pmhist.laws.joint.flow_mixture import EllipticalMixture
 from pmhist.laws.joint.special import log_sum
 from pmhist.numerics.arrays import Array, Indices
@@ -25,8 +31,6 @@ MOST_LEAVES, MOST_IN_A_TREE, MOST_IN_ALL = 28, 160, 700
 MORE_STEPS, MOMENTUM = 9, 0.7
 # Each covariance is that of its own rows and of so many more with the pooled covariance.
 PRIOR_ROWS = 10.0
-# A component that is over so many times smaller in all directions takes only the pooled shape.
-SMALL = 3.0
 # Components are fitted as Students, so that a few rows between clusters do not stretch them.
 DF = 12.0
 # The first share of the background: a standard component, for rows that are off a thin ridge.
@@ -118,10 +122,8 @@ def _maximise(
     y: Array, sizes: Array, scale_weights: Array, least_variance: float
 ) -> EllipticalMixture:
     """The M step. The last size is that of the background, which has nothing else to fit."""
-    (means, scatter), own = moments(y, scale_weights), sizes[:-1, None, None]
-    pooled = (own * scatter).sum(axis=0) / own.sum()
-    levels = np.minimum(SMALL * (np.linalg.inv(pooled) * scatter).sum(axis=(1, 2)) / len(y), 1)
-    cov = (own * scatter + PRIOR_ROWS * levels[:, None, None] * pooled) / (own + PRIOR_ROWS)
+    means, scatter = moments(y, scale_weights)
+    cov = towards_pooled(scatter, sizes[:-1], PRIOR_ROWS)
     roots = np.linalg.cholesky(with_least_variance(cov, least_variance))
     means, roots = np.vstack([means, np.zeros(len(y))]), np.vstack([roots, np.eye(len(y))[None]])
     return EllipticalMixture(sizes / sizes.sum(), means, roots, DF)

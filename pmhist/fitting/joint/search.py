@@ -24,14 +24,18 @@ RECIPES: dict[str, Recipe] = {
     "autoregression": Flow.straightened,
     "rotation, autoregression": lambda flow: flow.rotated().straightened(),
 }
-# The recipes that make no discrete choice.
-STEADY = PLAIN, _ = RECIPES["plain"], RECIPES["copula"]
-# Parameters that a forest pays after any other, from 2,000 rows on, so that it loses a near tie.
-HANDICAP = 24
+PLAIN, COPULA = RECIPES["plain"], RECIPES["copula"]
+# Nats a parameter in the average. Fits that overfit in different places flatter it, so this is more
+# than a single fit pays.
+STACKING_PENALTY = 1.75
+# More parameters for a forest after an autoregression, whose terms a few rows can change. So it
+# loses a near tie.
+HANDICAP = 10
 # The components of plain mixtures, which suit distinct clusters.
 SIZES = (2, 3, 4, 6)
 # The leaves of a tree at 1,000 rows, in a small forest and in a large one.
 SMALL, LARGE = 3.6, 11.0
+MOST_ROWS_FOR_SMALL = 25_000
 # A forest's first tree is tried at this share of its penalty, since the mean will do better.
 LENIENCE = 0.7
 # In more dimensions, which only posteriors have, the search for curves is too slow.
@@ -75,24 +79,28 @@ class FlowFit(NamedTuple):
 def shares_of(fits: Sequence[FlowFit]) -> Array:
     """Each fit's weight in their stacked average; most get none."""
     logs, parameters = [fit.log_density for fit in fits], [fit.parameters for fit in fits]
-    return stack(np.array(logs), np.array(parameters), fits[0].flow.weights)
+    return stack(np.array(logs), STACKING_PENALTY * np.array(parameters), fits[0].flow.weights)
 
 
-def search(points: Points, recipes: Sequence[Recipe]) -> list[FlowFit]:
-    """Fits along the recipes, by falling penalised likelihood."""
+def search(points: Points, recipes: Sequence[Recipe]) -> tuple[list[FlowFit], Array]:
+    """Fits along the recipes and their shares, by falling share and then by falling score."""
     if (parts := points.weights.sum() // SCREENING_ROWS) > 1:
         fits = _fit_all(points.thinned(1 / parts), recipes)
         used = {fit.recipe for fit, share in zip(fits, shares_of(fits), strict=True) if share}
         recipes = [recipe for recipe in recipes if recipe in used]
-    return sorted(_fit_all(points, recipes), key=_score, reverse=True)
+    fits = sorted(_fit_all(points, recipes), key=_score, reverse=True)
+    shares = shares_of(fits)
+    order = np.argsort(-shares, kind="stable")
+    return [fits[k] for k in order], shares[order]
 
 
 def fit_posterior(x: Array, weights: Array, low: Array, high: Array) -> FlowMixture:
-    """The best reference for posterior draws, in which a scale so often makes a funnel."""
+    """The leading fit for posterior draws, in which a scale so often makes a funnel."""
     recipes = list(RECIPES.values())[: None if len(x) <= MOST_SEARCHED else 2]
     recipes.append(lambda flow: flow.straightened(funnel=True))
     points = Points(x, weights, low, high)
-    return search(points, recipes)[0].law(points)
+    fits, _ = search(points, recipes)
+    return fits[0].law(points)
 
 
 def _fit_all(points: Points, recipes: Sequence[Recipe]) -> list[FlowFit]:
@@ -108,11 +116,12 @@ def _fit_all(points: Points, recipes: Sequence[Recipe]) -> list[FlowFit]:
     # A recipe that found nothing to do gives the plain flow again.
     fits = list({fit.flow: fit for fit in singles[::-1]}.values())
     best = max(fits, key=_score)
-    grown = [fit for fit in fits if fit is best or fit.recipe in STEADY]
-    for fit in grown:
-        fits += _clusters(fit) if fit.recipe is PLAIN else []
+    grown = [fit for fit in fits if fit is best or fit.recipe in (PLAIN, COPULA)]
+    fits += [each for fit in grown if fit.recipe is PLAIN for each in _clusters(fit)]
     for fit in sorted(grown, key=_score, reverse=True):
-        for leaves in (LARGE,) if fit.recipe is PLAIN else (SMALL, LARGE):
+        # Plain mixtures do a small forest's work, and so does a large one on many rows.
+        needs_small = fit.recipe is not PLAIN and weights.sum() < MOST_ROWS_FOR_SMALL
+        for leaves in (SMALL, LARGE) if needs_small else (LARGE,):
             fits += _forest(fit, leaves, fits)
     return fits
 
@@ -135,6 +144,6 @@ def _forest(fit: FlowFit, leaves: float, rivals: list[FlowFit]) -> list[FlowFit]
         if not shares_of([fit._replace(mixture=favoured), *rivals])[0]:
             break
         mean = mean_of([(share, first), *forest])
-        extra = HANDICAP * min(fit.flow.weights.sum() / 2000, 1) * (fit.recipe not in STEADY)
-        return [fit._replace(mixture=mean._replace(parameters=mean.parameters + extra))]
+        handicap = HANDICAP * (fit.recipe not in (PLAIN, COPULA))
+        return [fit._replace(mixture=mean._replace(parameters=mean.parameters + handicap))]
     return []

@@ -1,14 +1,12 @@
 """Choosing among a user's references by penalised likelihood; the criterion settles a near tie."""
 
-from collections.abc import Iterable, Sequence
-
 import numpy as np
 
 from pmhist.density.scoreboard import Scoreboard
 from pmhist.fitting.joint.cells import best_cells
 from pmhist.fitting.joint.cleaning import Points, without_ties
 from pmhist.laws.joint.flow_mixture import FlowMixture
-from pmhist.numerics.arrays import Array, Seed
+from pmhist.numerics.arrays import Seed
 from pmhist.sample.rows import Sample
 from pmhist.sample.value_counts import ValueCounts
 from pmhist.selection.arguments import covering_references, distinct_names
@@ -34,32 +32,20 @@ def choose_given(
     cells, likelihoods = zip(*(best_cells(law, smooth, rows) for law in laws), strict=True)
     # A family's mean and covariance were fitted to these rows.
     merits = likelihoods - len(x) * (len(x) + 3) / 2 * np.array([*map(callable, sources)])
-    board = ranking(names, cells, merits, rows.total, set_aside)
-    candidates, deficits = [*map(Candidate, board.names, laws, cells)], merits.max() - merits
-    near = np.flatnonzero(deficits <= MARGIN)
+    names, deficits = tuple(distinct_names(names)), merits.max() - merits
+    near = np.flatnonzero(deficits <= MARGIN).tolist()
     if len(near) == 1:
-        return laws[board.winner], board
+        (winner,), scores = near, -merits / rows.total
+        ranking = "penalised likelihood", names, cells, winner, float(scores[winner]), scores
+        return laws[winner], Scoreboard(*ranking, rows.total, 0.0, 0, tuple(set_aside))
     set_aside += [
         (name, f"its penalised log-likelihood is {deficit:,.0f} below the best")
-        for name, deficit in zip(board.names, deficits, strict=True)
+        for name, deficit in zip(names, deficits, strict=True)
         if deficit > MARGIN
     ]
     generator = np.random.default_rng(rng)
     held_out = random_splits(rows, round(rows.total / 3), SPLITS, generator)
-    candidates = [candidates[k] for k in near]
+    candidates = [Candidate(names[k], laws[k], cells[k]) for k in near]
     problem = SelectionProblem(candidates, smooth, rows, held_out, rough=True, rng=generator)
     board = judge(problem, criterion, set_aside)
     return laws[near[board.winner]], board
-
-
-def ranking(
-    names: Iterable[str],
-    cells: Sequence[tuple[int, ...]],
-    merits: Array,
-    rows: float,
-    set_aside: Sequence[tuple[str, str]] = (),
-) -> Scoreboard:
-    """The record of a choice by these penalised log-likelihoods of so many rows."""
-    scores, winner = -merits / rows, int(merits.argmax())
-    ranked = tuple(distinct_names(names)), tuple(cells), winner, float(scores[winner]), scores
-    return Scoreboard("penalised likelihood", *ranked, float(rows), 0.0, 0, tuple(set_aside))

@@ -8,14 +8,11 @@ import numpy as np
 
 from pmhist.numerics.arrays import Array
 
-# Nats a parameter. Laws that overfit in different places flatter their average, so this is more
-# than a single law pays.
-STACKING_PENALTY = 1.75
 # Taken off what each law changes in the average, in L1, so that one that adds little costs no time.
-LEAST_EFFECT = 0.02
+LEAST_EFFECT = 0.035
 
 
-def stack(logs: Array, parameters: Array, weights: Array) -> Array:
+def stack(logs: Array, penalties: Array, weights: Array) -> Array:
     """The share of each law in the average with the highest penalised likelihood.
 
     ``logs`` has each law's log-density at the rows that it was fitted to. Less its penalty a row,
@@ -23,7 +20,7 @@ def stack(logs: Array, parameters: Array, weights: Array) -> Array:
     """
     from scipy.optimize import nnls
 
-    logs = logs - STACKING_PENALTY * parameters[:, None] / weights.sum()
+    logs = logs - penalties[:, None] / weights.sum()
     densities, p = np.exp(logs - logs.max(axis=0)), weights / weights.sum()
     shares = np.full(len(logs), 1 / len(logs))
     for _ in range(12):
