@@ -78,19 +78,15 @@ def sweep(tables):
 
 def counts(results):
     for key, (limit, meaning) in LIMITS.items():
-        groups = {meaning: results}
-        if key == "moved":
-            is_mixture = results.groupby("frame").fit.transform("first").str.contains("mixture")
-            groups |= {"of those, mixtures": results[is_mixture], "others": results[~is_mixture]}
-        for title, group in groups.items():
-            worst = group.groupby("frame")[key].max().dropna()
-            yield title, f"{(worst > limit).sum()} of {len(worst)}", worst.median(), worst.max()
+        worst = results.groupby("frame")[key].max().dropna()
+        yield meaning, f"{(worst > limit).sum()} of {len(worst)}", worst.median(), worst.max()
 
 
 def worst_fits(results):
-    for key in LIMITS:
-        worst = results.sort_values(key, ascending=False).drop_duplicates("frame").head(3)
-        for _, row in worst.iterrows():
+    """The three worst frames by each measure, and any others that are past its limit."""
+    for key, (limit, _) in LIMITS.items():
+        worst = results.sort_values(key, ascending=False).drop_duplicates("frame")
+        for _, row in worst.head(max((worst[key] > limit).sum(), 3)).iterrows():
             yield key, row[key], row.frame, row.version, row.rows, row.fit
 
 

@@ -261,3 +261,10 @@ def test_the_floor_is_one_row_of_a_student_and_reaches_wild_rows(rng):
     floor, share, _ = fit_floor(x, WEIGHTS, wild, *LINE)
     assert floor.logpdf(x[:, :1]) > -np.log(1e12) - 10
     assert share == pytest.approx(2 / (N + 1))
+
+
+def test_a_fence_catches_a_tail_too_rare_for_plain_draws_to_show(rng):
+    x = rng.standard_t(0.7, (2, 60))
+    x[:, :2] = [-1e8, 1e8]
+    far = back_through(with_light_tails(standard(0.7), x, np.ones(60)).maps, x[:, :2] * 1e6, np)
+    assert np.abs(far).max() < 1e10

@@ -75,9 +75,11 @@ class Flow:
         return flow.gaussianised(noise[flow.y.argsort().argsort()])
 
     def rotated(self) -> "Flow":
+        """Turned to the main directions of skew and kurtosis, and straightened there."""
         if not self._supports("rotation"):
             return self
-        return self.then(fit_rotation(self.y, self.weights), len(self.y)).standardised()
+        turned = self.then(fit_rotation(self.y, self.weights), len(self.y))
+        return turned.standardised().straightened()
 
     def _supports(self, step: str) -> bool:
         rows, each = LEAST_ROWS[step]

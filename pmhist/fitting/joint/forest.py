@@ -27,6 +27,8 @@ GROWTH, TREES = 1.06, 8
 # The most leaves, and leaves times coordinates in one tree and in all. They bound the time to fit
 # and to evaluate.
 MOST_LEAVES, MOST_IN_A_TREE, MOST_IN_ALL = 28, 160, 700
+# A sample too small for so many leaves gets no forest, which would find modes in its noise.
+LEAST_LEAVES = 3
 # EM takes a step for each leaf and so many more.
 MORE_STEPS, MOMENTUM = 9, 0.7
 # Each covariance is that of its own rows and of so many more with the pooled covariance.
@@ -50,6 +52,8 @@ def trees(
 def window(rows: float, dim: int, leaves: float) -> dict[int, float]:
     """The numbers of a forest's trees, and their shares. With more rows, larger ones fade in."""
     most = min(MOST_LEAVES, max(MOST_IN_A_TREE / dim, 4), rows / (4 * dim + 10))
+    if most < LEAST_LEAVES:
+        return {}
     leaves = min(leaves * (rows / 1000) ** (1 / 3), most)
     width = np.clip(MOST_IN_ALL / max(dim, 6) / leaves, 2, TREES)
     numbers = np.flatnonzero(GROWTH ** np.arange(100) > 1.5)

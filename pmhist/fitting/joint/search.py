@@ -1,6 +1,7 @@
 """The search for a reference: a few flows, mixtures after each, and their stacked average."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -22,15 +23,15 @@ RECIPES: dict[str, Recipe] = {
     "plain": lambda flow: flow,
     "copula": Flow.gaussianised,
     "autoregression": Flow.straightened,
-    "rotation, autoregression": lambda flow: flow.rotated().straightened(),
+    "rotation, autoregression": Flow.rotated,
 }
 PLAIN, COPULA = RECIPES["plain"], RECIPES["copula"]
 # Nats a parameter in the average. Fits that overfit in different places flatter it, so this is more
 # than a single fit pays.
 STACKING_PENALTY = 1.75
-# More parameters for a forest after an autoregression, whose terms a few rows can change. So it
-# loses a near tie.
-HANDICAP = 10
+# A few rows can change an autoregression, or whether it leads. So a forest after it pays for more
+# parameters: so many over its lead on the other flows, in nats a row.
+HANDICAP = 3.0
 # The components of plain mixtures, which suit distinct clusters.
 SIZES = (2, 3, 4, 6)
 # The leaves of a tree at 1,000 rows, in a small forest and in a large one.
@@ -115,10 +116,13 @@ def _fit_all(points: Points, recipes: Sequence[Recipe]) -> list[FlowFit]:
     singles = [max((single(recipe, start) for start in starts), key=_score) for recipe in recipes]
     # A recipe that found nothing to do gives the plain flow again.
     fits = list({fit.flow: fit for fit in singles[::-1]}.values())
-    best = max(fits, key=_score)
-    grown = [fit for fit in fits if fit is best or fit.recipe in (PLAIN, COPULA)]
-    fits += [each for fit in grown if fit.recipe is PLAIN for each in _clusters(fit)]
-    for fit in sorted(grown, key=_score, reverse=True):
+    steady, best = [fit for fit in fits if fit.recipe in (PLAIN, COPULA)], max(fits, key=_score)
+    grown = sorted(steady, key=_score, reverse=True)
+    if (lead := best.score - max(map(_score, steady), default=-np.inf)) > 0:
+        parameters = best.flow.parameters + HANDICAP * weights.sum() / lead
+        grown.insert(0, best._replace(flow=replace(best.flow, parameters=parameters)))
+    fits += [each for fit in steady if fit.recipe is PLAIN for each in _clusters(fit)]
+    for fit in grown:
         # Plain mixtures do a small forest's work, and so does a large one on many rows.
         needs_small = fit.recipe is not PLAIN and weights.sum() < MOST_ROWS_FOR_SMALL
         for leaves in (SMALL, LARGE) if needs_small else (LARGE,):
@@ -143,7 +147,5 @@ def _forest(fit: FlowFit, leaves: float, rivals: list[FlowFit]) -> list[FlowFit]
         favoured = first._replace(parameters=LENIENCE * first.parameters)
         if not shares_of([fit._replace(mixture=favoured), *rivals])[0]:
             break
-        mean = mean_of([(share, first), *forest])
-        handicap = HANDICAP * (fit.recipe not in (PLAIN, COPULA))
-        return [fit._replace(mixture=mean._replace(parameters=mean.parameters + handicap))]
+        return [fit._replace(mixture=mean_of([(share, first), *forest]))]
     return []

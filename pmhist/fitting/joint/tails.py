@@ -83,9 +83,9 @@ def _knots(start: float, step: float) -> Array:
 
 
 def _probes(reference: FlowMixture) -> tuple[Array, Array]:
-    """Points and masses that stand for the reference, by importance sampling from Cauchy tails."""
+    """Points and masses that stand for the reference, by importance sampling from heavier tails."""
     parts = reference.components
-    heavy = replace(parts, df=min(parts.df or 1.0, 1.0))
+    heavy = replace(parts, df=min((parts.df or 2.0) / 2, 1.0))
     y = FlowMixture((), heavy).draw(RandomNoise(PROBES, np.random.default_rng(0)), np)
     masses = np.exp(parts.log_density(y) - heavy.log_density(y)) / PROBES
     # Mass that no run of draws would ever meet needs no fence.
