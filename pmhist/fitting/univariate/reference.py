@@ -14,8 +14,8 @@ from pmhist.sample.ties.reading import Ties
 
 # Where a spike needs knots, in units of its width.
 _SPIKE_KNOTS = np.arange(-9.0, 10.0)
-# A fit with more parameters has dozens of peaks, and depends on where the cells fall. Averaged over
-# so many finer grids, the worst real columns move by under 0.1 in L1 when 1% of their rows change.
+# A fit with more parameters has dozens of peaks, and depends on where the cells fall. Averaging it
+# over so many finer grids halves how far the worst of tests.benchmarks.column_sweep move.
 _RUGGED, _PARAMETERS_A_GRID, _MOST_GRIDS, _FINENESS = 75, 20, 16, 3
 
 
