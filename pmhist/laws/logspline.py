@@ -115,8 +115,8 @@ class LogSpline(Law):
 
     @cached_property
     def _median(self) -> float:
-        """Each side of it is integrated from its own tail."""
-        return float(self.ppf(np.array([0.5]))[0])
+        """Roughly. Each side of it is integrated from its own tail."""
+        return float(self._from_axis(np.interp([0.5], self._spline[:, 3], self.knots))[0])
 
     def _to_axis(self, x: Array) -> Array:
         with np.errstate(over="ignore"):

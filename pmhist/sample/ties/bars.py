@@ -66,7 +66,7 @@ class Bars:
     def is_tie(self) -> NDArray[np.bool_]:
         """Which bars repeat one value. A bin that stands out does so, with a few strays in it."""
         rows, widths = self.rows, self.highs - self.lows
-        is_apart = (widths < 0.3013 * _gaps_beside(self.lows, self.highs).min(axis=0)) & (rows > 8)
+        is_apart = (widths < 0.3013 * self._nearest_gaps) & (rows > 8)
         beside = np.maximum(np.append(0, rows[:-1]), np.append(rows[1:], 0))
         return (rows > 1.2) & ((widths == 0) | is_apart | (rows > 10 * beside))
 
@@ -74,7 +74,7 @@ class Bars:
     def is_imputed(self) -> NDArray[np.bool_]:
         """A small tie at the very mean, off the lattice of the others: missing rows filled in."""
         tied, flags = np.flatnonzero(self.is_tie), np.zeros(self.rows.size, bool)
-        gaps = np.diff(np.pad(self.values[tied], 2, constant_values=np.nan))
+        gaps = np.diff(np.concatenate([[np.nan] * 2, self.values[tied], [np.nan] * 2]))
         is_even = np.abs(np.diff(gaps)) < 0.01013 * gaps[1:]
         miss = np.abs(self.values[tied] - self.values @ (self.counts / self.counts.sum()))
         flags[tied] = (miss < 1e-3 * np.fmin(gaps[1:-2], gaps[2:-1])) & ~is_even[:-2] & ~is_even[2:]
@@ -86,7 +86,7 @@ class Bars:
 
         Imputed rows show no step, so they stand no taller than a stray.
         """
-        gaps = _gaps_beside(self.lows, self.highs).min(axis=0)
+        gaps = self._nearest_gaps
         shares = gaps / (gaps + np.diff(self.ends, axis=0)[0])
         return np.fmax(self.rows * shares * ~self.is_imputed, np.minimum(self.rows, 1))
 
@@ -126,16 +126,21 @@ class Bars:
         is_rare = np.cumsum(np.bincount(which, self.rows)) <= _STRAYS * self.rows.sum()
         return float(levels[is_rare & (levels < np.sort(self.heights)[-2:][0])].max(initial=0))
 
+    @cached_property
+    def _nearest_gaps(self) -> Array:
+        return np.minimum(*_raw_gaps(self.lows, self.highs))
+
     def gaps(self, walls: Array) -> Array:
         """To the left and the right of each bar. Ties look past strays.
 
         A lone row needs no room, unless it is heavy or lies on one of the ``walls``.
         """
         is_spread = (np.maximum(self.rows, self.counts) > 1.2) | np.isin(self.lows, walls)
-        gaps = _gaps_beside(self.lows, self.highs) * is_spread
+        gaps, at = np.zeros((2, self.rows.size)), np.flatnonzero(is_spread)
+        gaps[:, at] = _without_holes(_raw_gaps(self.lows, self.highs)[:, at])
         solid = np.flatnonzero(self.is_tie.any() and self.heights > self.stray_height)
         if solid.size > 1 and (own := np.flatnonzero(self.is_tie[solid])).size:
-            gaps[:, solid[own]] = _gaps_beside(self.values[solid], self.values[solid])[:, own]
+            gaps[:, solid[own]] = _without_holes(_raw_gaps(*[self.values[solid]] * 2)[:, own])
         return gaps
 
 
@@ -144,9 +149,13 @@ def ramp(x: float | np.floating, start: float, stop: float) -> float:
     return float(np.clip((x - start) / (stop - start), 0, 1))
 
 
-def _gaps_beside(lows: Array, highs: Array) -> Array:
-    """To the left and the right of each bar. A far wider gap than the other is as an end."""
+def _raw_gaps(lows: Array, highs: Array) -> Array:
+    """To the left and the right of each bar. An outer bar has its one gap on both sides."""
     gaps = lows[1:] - highs[:-1] if lows.size > 1 else np.zeros(1)
-    sides = np.stack([np.append(gaps[0], gaps), np.append(gaps, gaps[-1])])[:, : lows.size]
-    least = sides.min(axis=0)
+    return np.stack([np.append(gaps[0], gaps), np.append(gaps, gaps[-1])])[:, : lows.size]
+
+
+def _without_holes(sides: Array) -> Array:
+    """A much wider gap than the other is a hole, and a far wider one is as the sample's end."""
+    least = np.minimum(*sides)
     return np.fmin(sides, least * np.interp(sides / least, [4, 12], [1.6, 1]))

@@ -82,7 +82,8 @@ def read_ties(summary: ValueCounts, bounds: tuple[float, float] = (-np.inf, np.i
     """Spread each tied row over the interval that it was rounded from, less any point mass."""
     bars = Bars.of(summary.occupied())
     walls = np.subtract(bounds, bars.origin)
-    if not bars.is_tie.any():
+    # Among thousands of continuous rows, a pair or two coincide by chance.
+    if bars.rows[bars.is_tie].sum() <= min(bars.rows.sum() / 1000, 6):
         lows, highs = (bars.ends + bars.gaps(walls) * [[-0.5], [0.5]]).clip(*walls)
         nodes = spread_out(Spans(lows, highs, bars.counts), walls, 0, 0)
         curve = EmpiricalCDF(bars.origin, *nodes, _heavy_weights(bars))
