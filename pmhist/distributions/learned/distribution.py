@@ -21,7 +21,12 @@ from pmhist.distributions.learned.pace import Pace
 from pmhist.distributions.learned.predictors import PredictorReader
 from pmhist.distributions.learned.record import add_record
 from pmhist.distributions.learned.recording import as_whole, read_support, refuse_outside
-from pmhist.distributions.learned.scale import add_calibration, add_scale, on_link_scale
+from pmhist.distributions.learned.scale import (
+    add_calibration,
+    add_scale,
+    on_link_scale,
+    spread_width,
+)
 from pmhist.distributions.learned.shape import CommonShape
 from pmhist.numerics.arrays import Array
 from pmhist.ops.lookup import as_float
@@ -183,7 +188,7 @@ class Learned(FamilyDistribution):
             bias = add_calibration(prefix, family, shape, unit, errors)
             if center is None:
                 loc += scale * pm.Deterministic(f"{prefix}_bias", bias)
-        spread = effects.add_spread(prefix, unit)
+        spread = effects.add_spread(prefix, unit, spread_width(inside, support))
         tilts = effects.add_tilts(prefix, common.modes, shape[0])
         odds = {
             f"{name}_odds": effects.add_odds(prefix, name, rows.information_at(end, support))

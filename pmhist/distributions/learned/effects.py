@@ -1,7 +1,8 @@
 """How the spread and the shape of `Learned` change with predictors: priors and variables."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,9 @@ _LEVEL_SIZE = 0.3, 1.0
 # The log odds of a point mass: their prior mean and spread, and how much wider the priors of their
 # effects are than those on the log scale.
 _ODDS, _ODDS_WIDTH = (-1.0, 2.5), 2.0
+# One column may all but decide who is at zero. A normal prior would leave that to the weights and
+# give false modes, so those effects have Student's tails (Gelman and others, 2008).
+_ODDS_FREEDOM = 4
 # The size of a predictor's effect on the log weights is a share of this. Larger ones could stand
 # in for a slope that a young chain has not found yet, and keep it from doing so.
 _LARGEST_TILT = 2.0
@@ -75,10 +79,13 @@ class Effects:
     def lattice(self) -> Lattice:
         return Lattice(self.cells, BANDS if self._shaping or self.is_bounded else 1)
 
-    def add_spread(self, prefix: str, unit: Tensor | float) -> Tensor:
-        """Each row's log spread. ``unit`` is the scale that it multiplies."""
+    def add_spread(self, prefix: str, unit: Tensor | float, width: float) -> Tensor:
+        """Each row's log spread. ``unit`` is the scale that it multiplies.
+
+        ``width`` scales the priors of the effects.
+        """
         # A normal row has an information of two about its log scale.
-        spread, levels = self._add_effects(prefix, "spread", width=1, information=2)
+        spread, levels = self._add_effects(prefix, "spread", pm.Normal, width, information=2)
         for factor, free in zip(self.factors, levels, strict=True):
             if _is_group(factor):
                 name = _name(prefix, factor)
@@ -90,11 +97,12 @@ class Effects:
 
     def add_odds(self, prefix: str, end: str, information: float) -> Tensor:
         """Each row's log odds of the point mass at an end, of which a row has ``information``."""
-        effects, _ = self._add_effects(prefix, f"{end}_effect", _ODDS_WIDTH, information)
+        prior = partial(pm.StudentT, nu=_ODDS_FREEDOM)
+        effects, _ = self._add_effects(prefix, f"{end}_effect", prior, _ODDS_WIDTH, information)
         return pm.Normal(f"{prefix}_{end}_odds", *_ODDS) + effects
 
     def _add_effects(
-        self, prefix: str, kind: str, width: float, information: float
+        self, prefix: str, kind: str, prior: Callable[..., Tensor], width: float, information: float
     ) -> tuple[Tensor, list[Any]]:
         """A sum that is quadratic in each column, and the coefficients of each factor in it."""
         total, levels = pt.zeros(()), []
@@ -103,13 +111,8 @@ class Effects:
             precision = information * terms.values @ terms.values.T + np.diag((width * sigma) ** -2)
             coordinates = Decorrelation(precision)
             dim = _add_dim(f"{prefix}_spread_term", terms.labels)
-            slopes = pm.Normal(
-                f"{prefix}_{kind}",
-                0,
-                floatX(width * sigma),
-                default_transform=coordinates,
-                dims=dim,
-            )
+            name, sigma = f"{prefix}_{kind}", floatX(width * sigma)
+            slopes = prior(name, sigma=sigma, default_transform=coordinates, dims=dim)
             total += terms.effect(slopes)
         for factor in self.factors:
             name, free = f"{_name(prefix, factor)}_{kind}", np.zeros(1)

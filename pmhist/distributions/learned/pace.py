@@ -15,7 +15,7 @@ _GROUPS = 6
 # Latent values vote too, so they need a group for every few of them.
 _LATENTS_A_GROUP = 6
 # The ratio for smooth errors. A bound takes the place of an edge, and censoring hides a tail.
-_PLAIN, _BOUNDED, _HIDDEN = 22, 14, 32
+_PLAIN, _BOUNDED, _HIDDEN = 22, 18, 32
 # What an edge or a second peak adds to it, by way of the flexibility and the squared skew.
 _ROUGHNESS = 13
 # Past the first number of rows the shape varies less, so both fall, down to the second.
@@ -34,10 +34,11 @@ class Pace:
 
     @classmethod
     def of_rows(cls, count: int, rows: Observations, support: Support) -> "Pace":
-        if rows.ranges is not None:
-            return cls(_GROUPS, _HIDDEN, 0)
-        least, share = _BOUNDED if support.ends else _PLAIN, min(_MANY_ROWS / count, 1) ** 0.5
-        return cls(_GROUPS, max(least * share, _LEAST), max(_ROUGHNESS * share, _LEAST))
+        if rows.ranges is not None or support.ends or support.step:
+            # Such rows leave the flexibility too uncertain for the ratio to follow it.
+            return cls(_GROUPS, _BOUNDED if support.ends and rows.ranges is None else _HIDDEN, 0)
+        share = min(_MANY_ROWS / count, 1) ** 0.5
+        return cls(_GROUPS, max(_PLAIN * share, _LEAST), max(_ROUGHNESS * share, _LEAST))
 
     @classmethod
     def of_latents(cls, count: int) -> "Pace":
