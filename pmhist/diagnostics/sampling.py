@@ -17,8 +17,8 @@ from pmhist.diagnostics.report import Finding
 _MOST_EVEN_VARIATION = 4 / 3
 
 _SEPARATE = (
-    " If each keeps its own level, the posterior has several modes, as heaped data can give. A "
-    "fitted density with steps mixes slowly too; use smooth=True."
+    " If each keeps its own level, the posterior has several modes, as heaped data can give. If "
+    "a density was fitted with smooth=False, its steps may be the cause."
 )
 
 

@@ -108,13 +108,13 @@ class CandidateSet:
 
     def table(self, heights: Array) -> Array:
         """A row a cell: ``w``'s coefficients of 1, t and t**2, the mass before it, and log w(0)."""
-        table = np.zeros((heights.size, 4))
-        for cells in np.unique(self.cells):
-            own = self.starts[:-1][self.cells == cells, None] + np.arange(cells)
-            weights = Weight(heights[own], self.smooth, np.arange(len(own))[:, None])
-            table[own, : 3 if self.smooth else 1] = weights.coefficients
-            table[own, 3] = weights.cdf(np.arange(cells) / cells)
-        return np.column_stack([table, np.log(table[:, 0])])
+        # All candidates at once. A `Weight` for each number of cells makes `fit` a fifth slower.
+        cells, first = self.cells[self.owner], self.starts[self.owner]
+        around = (heights[first + i] for i in spline.neighbours(self.rank, cells, np))
+        a, b, c = spline.power_form(*around) if self.smooth else (heights, 0 * cells, 0 * cells)
+        masses = (a + b / 2 + c / 3) / cells
+        before = np.cumsum(masses) - masses
+        return np.column_stack([a, b, c, before - before[first], np.log(a)])
 
     def weight_at(self, candidate: np.integer, heights: Array, x: Array, u: Array) -> Array:
         """A candidate's ``w`` at points ``x``, where its reference's cdf is ``u``."""

@@ -5,6 +5,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from numpy.testing import assert_allclose
+from pymc.initial_point import make_initial_point_fns_per_chain
 from pymc.model.transform.optimization import freeze_model
 from scipy import stats
 
@@ -43,6 +44,48 @@ def test_a_sharp_likelihood_gets_chains_in_proportion_and_two_disagree():
     assert_allclose(np.mean(t > 0), upper_mass(stats.norm.logpdf(9, GRID**2, 0.1)), atol=0.05)
     assert_allclose(np.abs(t), 3, atol=0.05)
     assert t[0] > 0 > t[1]
+
+
+@pytest.mark.parametrize("lower", [-5, 0, 3.1])
+def test_a_truncated_prior_shares_chains_among_the_peaks_that_are_left(lower):
+    with pm.Model() as model:
+        t = pm.Truncated("t", Fitted.dist(peaked()), lower=lower)
+        pm.Normal("y", t**2, 0.5, observed=10)
+    t = started(model)
+    exact = upper_mass(np.where(lower < GRID, stats.norm.logpdf(10, GRID**2, 0.5), -np.inf))
+    assert_allclose(np.mean(t > 0), exact, atol=0.05)
+    assert (t > lower).all()
+
+
+def test_truncated_effects_start_in_the_peak_that_is_left():
+    with pm.Model() as model:
+        t = pm.Truncated("t", Fitted.dist(peaked()), lower=0, shape=8)
+        pm.Normal("y", t**2, 0.3, observed=np.full(8, 9))
+    assert_allclose(started(model, chains=2), 3, atol=0.3)
+
+
+@pytest.mark.parametrize("copied", [lambda model: model, freeze_model])
+def test_each_run_is_shared_out_afresh_even_with_initial_values_for_each_chain(copied):
+    with squared() as model:
+        pm.Normal("other")
+    model = copied(model)
+    for run, overrides in enumerate([None, None, [{"other": 0.0}, {"other": 1.0}]]):
+        model.initial_point()
+        functions = make_initial_point_fns_per_chain(
+            model=model, overrides=overrides, jitter_rvs={model["t"]}, chains=2
+        )
+        first, second = (f(2 * run + i + 1)["t_scores__"] for i, f in enumerate(functions))
+        assert first > 0 > second
+
+
+def test_chains_in_one_mode_start_apart_but_a_plain_start_repeats():
+    with pm.Model() as model:
+        pm.Normal("y", Fitted("t", peaked(), default_transform=None), 0.3, observed=3)
+        Fitted("effects", peaked(), shape=8)
+    t = started(model, chains=8)
+    assert t.std() > 0.05
+    assert_allclose(t, 3, atol=1.6)  # Two nats for each of nine coordinates, at an sd of 0.26.
+    assert_allclose(*(model.initial_point()["effects"] for _ in range(2)))
 
 
 def test_a_modes_width_counts_as_well_as_its_height():

@@ -6,6 +6,9 @@ import pytest
 from scipy import stats
 
 import pmhist
+from pmhist.fitting.joint.cleaning import Points
+from pmhist.fitting.joint.defensive import with_floor
+from pmhist.laws.joint.flow_mixture import DefensiveMixture, FlowMixture
 from tests.benchmarks.multivariate_targets import Target, targets
 from tests.benchmarks.sequential_priors import posterior_of, prior_draws
 
@@ -164,3 +167,16 @@ def test_an_average_of_flows_is_one_distribution(bounds, tmp_path):
     assert masses.sum() == pytest.approx(1, abs=0.002)
     np.testing.assert_allclose(density.mean(), masses @ grid, atol=0.01)
     np.testing.assert_allclose(density.rvs(200_000, 0).mean(axis=0), masses @ grid, atol=0.02)
+
+
+@pytest.mark.parametrize("last", [1e-5, 0.3])
+def test_the_floor_of_a_bounded_fit_never_outweighs_a_slight_part(last):
+    x = np.random.default_rng(0).beta(0.7, 0.7, (3, 40))
+    law = pmhist.fit(x.T, bounds=(0, 1)).reference.law
+    part = FlowMixture(law.maps, law.components)
+    _, defend = with_floor(Points(x, np.ones(40), np.zeros(3), np.ones(3)))
+    link = defend([part, part], [1 - last, last])
+    np.testing.assert_allclose(link.logpdf(x), defend([part]).logpdf(x), rtol=1e-9)
+    while isinstance(link, DefensiveMixture):
+        assert 0 < link.share < 1
+        link = link.floor

@@ -170,7 +170,7 @@ class Learned(FamilyDistribution):
         reader = PredictorReader(model, prefix, _row_shape(model, rows.values, loc, group))
         reader.read(by=by, group=group, loc=None if center is None else loc, outcome=rows.values)
         effects = Effects.of(cells, reader.found, inputs.as_pooling(pooling), bool(support.ends))
-        common = CommonShape.of(effects.lattice, reference, smoothness, flexibility)
+        common = CommonShape.of(effects.lattice, reference, smoothness, flexibility, support)
         family = LearnedFamily(effects.lattice, center, support)
 
         for data in reader.new_data:

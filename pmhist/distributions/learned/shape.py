@@ -16,6 +16,7 @@ from pmhist.distributions.learned.lattice import Lattice
 from pmhist.distributions.learned.modes import Modes
 from pmhist.distributions.learned.pace import Pace
 from pmhist.distributions.learned.prior import AnchoredNormal, AnchoredPrior
+from pmhist.distributions.learned.support import Support
 from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import as_number
 
@@ -33,6 +34,9 @@ _SKEW_SPREAD = 0.5
 # From a normal's tails to those of Student's t with one or two degrees of freedom. The lower end
 # also bounds how sharp an edge can be.
 _TAILS = 0.1, 1.5
+# Beyond a single bound the outcome is the error's cube, which triples the tail weight. With more
+# than this, a tail that nobody saw raises the mean of 150 skewed rows by up to a third.
+_CUBED_TAILS = 0.1, 0.4
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,16 @@ class CommonShape:
 
     modes: Modes
     flexibility: float | None
+    tails: tuple[float, float]
 
     @classmethod
     def of(
-        cls, lattice: Lattice, reference: Any, smoothness: float, flexibility: float | None
+        cls,
+        lattice: Lattice,
+        reference: Any,
+        smoothness: float,
+        flexibility: float | None,
+        support: Support,
     ) -> "CommonShape":
         smoothness = as_number(smoothness, "smoothness", positive=True)
         if flexibility is not None:
@@ -52,7 +62,7 @@ class CommonShape:
         scores = lattice.cell_scores
         count = min(round(_MODES / smoothness) + 2, lattice.cells // 2)
         modes = Modes.of(scores, _masses(reference, scores), smoothness, count, _TAPER)
-        return cls(modes, flexibility)
+        return cls(modes, flexibility, _CUBED_TAILS if support.open_side else _TAILS)
 
     def add_to_model(
         self, prefix: str, rows: float, pace: Pace, is_latent: bool
@@ -62,7 +72,7 @@ class CommonShape:
         skew = pm.Normal(
             f"{prefix}_skew", 0, _SKEW_SPREAD, default_transform=Whitening(np.array(informed))
         )
-        tail = pm.Uniform(f"{prefix}_tail", *_TAILS)
+        tail = pm.Uniform(f"{prefix}_tail", *self.tails)
         # Enough for two separate peaks. With more, few rows leave the tails free to diverge.
         limit = min(1.8 * (rows / 300) ** (1 / 3), 2.5)
         flexibility = self.flexibility or pm.Uniform(f"{prefix}_flexibility", 0, limit)

@@ -37,7 +37,11 @@ def _make_initial_point_fn(*, model: pm.Model, **options: Any) -> Start:
     from_prior = options.get("default_strategy", "support_point") != "support_point"
     if from_prior or not (peaked_likelihoods(model) or peaked_priors(model)):
         return _pymcs_own(model=model, **options)
-    return _starter(model, *model.basic_RVs, *model.potentials).function(**options)
+    try:
+        starter = _starter(model, *model.basic_RVs, *model.potentials)
+    except NotImplementedError:  # A variable has no logp, so there is nothing to climb.
+        return _pymcs_own(model=model, **options)
+    return starter.function(**options)
 
 
 class _Starter:
@@ -51,6 +55,8 @@ class _Starter:
         terms = ancestors([*model.basic_RVs, *model.potentials, *model.rvs_to_values.values()])
         self.data = [v for v in terms if isinstance(v, SharedVariable) and hasattr(v, "dtype")]
         self.last: dict[Any, tuple[bytes, Any]] = {}
+        #: The seeds of this run's chains, for starts with jitter and without.
+        self.chains: dict[bool, dict[str, int]] = {True: {}, False: {}}
 
     def function(self, *, return_transformed: bool = True, **options: Any) -> Start:
         model, start = self.model, _pymcs_own(model=self.model, **options)
@@ -64,7 +70,7 @@ class _Starter:
         if self.modes:
             start = self._in_true_mode(self.modes, start, held, options)
         if self.peaks:
-            start = self._among_peaks(self.peaks, start, held)
+            start = self._among_peaks(self.peaks, start, held, bool(options.get("jitter_rvs")))
         return start if return_transformed else lambda seed: self._constrained(start(seed))
 
     def _in_true_mode(
@@ -89,15 +95,23 @@ class _Starter:
 
         return start
 
-    def _among_peaks(self, search: PeakSearch, first: Start, held: Collection[Variable]) -> Start:
-        chains: dict[str, int] = {}
+    def _among_peaks(
+        self, search: PeakSearch, first: Start, held: Collection[Variable], has_jitter: bool
+    ) -> Start:
+        # A sampler does not say which chain is asking, so they are numbered as they come. A run
+        # first builds its functions, which may be one a chain, or asks for a start without jitter.
+        chains = self.chains[has_jitter]
+        chains.clear()
 
         def start(seed: Any) -> Point:
-            point = first(seed)
-            # A sampler does not say which chain is asking, so they are numbered as they come.
+            if not has_jitter:
+                self.chains[True].clear()
+            seed = 0 if seed is None else seed
+            point, plain = first(seed), first(0)
             chain = chains.setdefault(repr(seed), len(chains))
-            if modes := self._remembered(search.modes, first(0), held):
-                point |= apportioned(modes, chain).point
+            if modes := self._remembered(search.modes, plain, held):
+                jitter = {key: point[key] - plain[key] for key in modes[0].point}
+                point = search.jittered(point, apportioned(modes, chain), jitter)
             return search.with_effects_drawn(point, held, np.random.default_rng(seed))
 
         return start

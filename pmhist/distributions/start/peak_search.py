@@ -77,6 +77,18 @@ class PeakSearch:
         moved = [key for key in point if any((m.point[key] != point[key]).any() for m in found)]
         return [Mode({key: mode.point[key] for key in moved}, mode.log_mass) for mode in found]
 
+    def jittered(self, point: Point, mode: Mode, jitter: Point) -> Point:
+        """The point at a mode, with as much of PyMC's jitter as leaves it in that mode's bulk."""
+        top = point | mode.point
+        floor = self._sampled.height(top) - _SHALLOW * sum(map(np.size, mode.point.values()))
+        for share in 0.5 ** np.arange(_MOST_ROUNDS):
+            moved = point | {
+                key: own + float(share) * jitter[key] for key, own in mode.point.items()
+            }
+            if self._sampled.height(moved) > floor and not self._has_valley(moved, top):
+                return moved
+        return top
+
     def with_effects_drawn(
         self, point: Point, held: Collection[Variable], rng: np.random.Generator
     ) -> Point:

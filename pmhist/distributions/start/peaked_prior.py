@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.truncated import TruncatedRV
 from pymc.logprob.transforms import IntervalTransform
 from pytensor.graph.basic import Variable
 from scipy import stats
@@ -25,13 +27,16 @@ _MOST_COMBINED = 5
 _NODES, _CELLS = 200, 1000
 # Very many elements get fewer of both.
 _MOST_ENTRIES, _LEAST_NODES = 2_000_000, 30
+# A start is this many spreads from a truncation, on which its transform would be infinite.
+_MARGIN = 0.01
 
 
 def peaked_priors(model: pm.Model) -> dict[Variable, Peaks]:
     """The free variables whose law has several peaks, unless a user's transform ties them."""
     found = {}
     for rv in model.free_RVs:
-        standard = getattr(getattr(rv.owner.op, "family", None), "standard", None)
+        op = getattr(rv.owner.op, "base_rv_op", rv.owner.op)  # Beneath a truncation.
+        standard = getattr(getattr(op, "family", None), "standard", None)
         is_own = isinstance(model.rvs_to_transforms[rv], MapTransform | IntervalTransform | None)
         if isinstance(standard, LawFamily) and is_own and len(standard.peaks.tops) > 1:
             found[rv] = standard.peaks
@@ -48,8 +53,13 @@ class PeakedPrior:
         value = model.rvs_to_values[rv]
         self.rv, self.name, self.peaks, self.tops = rv, value.name, peaks, peaks.tops
         self._likelihood = Ascent(model, likelihood, [value])
-        placement = LocationScale.split(rv.owner.inputs)[1:]
-        self._placement = Formula(model, model.replace_rvs_by_values(list(placement)))
+        inputs, limits = rv.owner.inputs, [pt.constant(-np.inf), pt.constant(np.inf)]
+        if isinstance(rv.owner.op, TruncatedRV):
+            inputs, limits = inputs[:-2], inputs[-2:]
+        self._placement, self._limits = (
+            Formula(model, model.replace_rvs_by_values(list(each)))
+            for each in (LocationScale.split(inputs)[1:], limits)
+        )
 
     def peaks_of(self, point: Point, values: Array | None = None) -> Indices:
         """The peak of each element, along the last axis. ``values`` may have leading axes."""
@@ -59,8 +69,8 @@ class PeakedPrior:
 
     def moved(self, point: Point, peaks: Indices, element: int | None = None) -> Point:
         """With every element put on its peak, or only the one that is named."""
-        own, (loc, scale) = point[self.name], self._placement(point)
-        tops = loc + scale * self.tops[peaks].reshape(own.shape)
+        own = point[self.name]
+        tops = self._placed(point, self.tops[peaks].reshape(own.shape))
         elements = np.arange(own.size).reshape(own.shape) // self.tops.shape[1]
         chosen = element is None or elements == element
         return point | {self.name: np.where(chosen, tops, own).astype(own.dtype)}
@@ -95,16 +105,28 @@ class PeakedPrior:
         if nodes.size > 1:
             integral = CubicSpline(nodes, slopes[is_possible], extrapolate=False).antiderivative()
             logs = logs + np.nan_to_num(integral(middles), nan=-np.inf)
-        return middles, softmax(logs + np.zeros(slopes.shape[1]), axis=0).T
+        return middles, softmax(logs + self._truncation(point, middles), axis=0).T
 
     def redrawn(
         self, point: Point, rng: np.random.Generator, freedom: float | None = None
     ) -> Point:
         """With effects drawn from their posterior, given the other variables."""
-        own, (loc, scale) = point[self.name], self._placement(point)
-        z, masses = self.conditional(point, freedom)
+        own, (z, masses) = point[self.name], self.conditional(point, freedom)
         cells = np.argmax(masses.cumsum(axis=1) > rng.random((own.size, 1)), axis=1)
-        return point | {self.name: (loc + scale * z[cells].reshape(own.shape)).astype(own.dtype)}
+        return point | {self.name: self._placed(point, z[cells].reshape(own.shape))}
+
+    def _truncation(self, point: Point, z: Array) -> Array:
+        """A log weight for each standardised value and element. It is finite, lest none be left."""
+        (loc, scale), shape = self._placement(point), point[self.name].shape
+        low, high = (np.broadcast_to((end - loc) / scale, shape) for end in self._limits(point))
+        return -1e9 * ((z[:, None] < low.ravel()) | (z[:, None] > high.ravel()))
+
+    def _placed(self, point: Point, z: Array) -> Array:
+        """The values of standardised elements. Those beyond a truncation come just inside it."""
+        (loc, scale), (low, high) = self._placement(point), self._limits(point)
+        margin = _MARGIN * np.minimum(scale * outline(self.peaks.law).spread.min(), high - low)
+        values = np.clip(loc + scale * z, low + margin, high - margin)
+        return values.astype(point[self.name].dtype)
 
     def _slopes(self, point: Point, z: Array | float) -> Array:
         """Those of the likelihood in each standardised element; NaN where it is undefined."""

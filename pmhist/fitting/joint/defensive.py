@@ -29,6 +29,9 @@ def with_floor(recorded: Points) -> tuple[Points, Callable[..., FlowMixture]]:
         """The laws' average over the floor, as a chain in which each is the floor of the last."""
         below, mass, inside = floor
         rest = 1 - mass * inside
+        # The last law takes the floor's draws that fall out of bounds, so it must outweigh them.
+        if len(laws) > 1 and shares[-1] * rest <= mass * (1 - inside):
+            return defend(laws[:-1], [share / (1 - shares[-1]) for share in shares[:-1]])
         for law, share in zip(laws[::-1], shares[::-1], strict=True):
             total = mass * inside + share * rest
             below = DefensiveMixture(
