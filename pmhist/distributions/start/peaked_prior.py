@@ -119,7 +119,7 @@ class PeakedPrior:
         """A log weight for each standardised value and element. It is finite, lest none be left."""
         (loc, scale), shape = self._placement(point), point[self.name].shape
         low, high = (np.broadcast_to((end - loc) / scale, shape) for end in self._limits(point))
-        return -1e9 * ((z[:, None] < low.ravel()) | (z[:, None] > high.ravel()))
+        return np.where((z[:, None] < low.ravel()) | (z[:, None] > high.ravel()), -1e9, 0.0)
 
     def _placed(self, point: Point, z: Array) -> Array:
         """The values of standardised elements. Those beyond a truncation come just inside it."""
