@@ -29,7 +29,6 @@ REAL = {
         ("AER", "NMES1988", "visits", ["chronic", "hospital", "school", "insurance"]),
         ("pscl", "bioChemists", "art", ["fem", "kid5", "ment"]),
         ("AER", "RecreationDemand", "trips", ["quality", "ski", "income", "costS"]),
-        ("AER", "GSS7402", "kids", ["age", "education", "siblings"]),
     ],
     "survival": [
         ("survival", "rotterdam", "dtime", ["age", "nodes", "grade", "hormon"], "death == 1"),

@@ -14,7 +14,7 @@ from pmhist.numerics.arrays import Array
 from pmhist.ops.lookup import as_float
 
 # Counts that typically lie fewer steps than this from their median get narrower priors for changes
-# of spread, down to this share. On eight real sets that halved the worst held-out loss.
+# of spread, down to this share. On eight real sets, that about halved the worst held-out loss.
 _FINE_STEPS, _LEAST_WIDTH = 8, 1 / 3
 
 
