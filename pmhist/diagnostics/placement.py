@@ -58,7 +58,7 @@ def placements(idata: DataTree, name: str, loo: ELPDData, rng: np.random.Generat
         replicates = predictive[..., column].reshape(draws, rows)
         # Spread rounded values over their steps, lest the grid itself be the finding.
         known = values if ranges is None else values[ranges.is_exact]
-        step = rounding_step(known) if known.size else 0
+        step = rounding_step(known)
         if ranges is not None:
             values = observed[:, column] = completed(values, ranges, replicates, weights, rng)
         tied = (replicates == values).any(axis=0)

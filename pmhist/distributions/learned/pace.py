@@ -1,7 +1,7 @@
 """How far NUTS goes for a draw of `Learned`: the groups and the ratio of `Paced`.
 
-They change the time and the mixing, and never the posterior. The constants are about the least with
-which the ``convergence`` and ``mixing`` benchmarks pass.
+They change the time and the mixing, and never the posterior. The ``convergence`` and ``mixing``
+benchmarks measure what the constants achieve.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ from pmhist.distributions.learned.support import Support
 _GROUPS = 6
 # Latent values vote too, so they need a group for every few of them.
 _LATENTS_A_GROUP = 6
-# The ratio for smooth errors. A bound takes the place of an edge, and censoring hides a tail.
+# The ratio for smooth errors; with a bound, which takes the place of an edge; and where censoring,
+# rounding or noise hides the values.
 _PLAIN, _BOUNDED, _HIDDEN = 22, 18, 32
 # What an edge or a second peak adds to it, by way of the flexibility and the squared skew.
 _ROUGHNESS = 13

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from pmhist.numerics.arrays import Array, Indices
 from pmhist.sample.value_counts import ValueCounts
 
+# Gaps within this share of each other are one step. Limits on ratios of gaps are odd numbers, which
+# no lattice meets exactly, or rounding errors would make the result depend on the units.
+SAME_STEP = 0.01013
 # The rarest values, with this share of the rows together, decide nothing about the others.
 _STRAYS = 0.03
 # So many neighbours each way show what a usual gap is.
@@ -75,7 +78,7 @@ class Bars:
         """A small tie at the very mean, off the lattice of the others: missing rows filled in."""
         tied, flags = np.flatnonzero(self.is_tie), np.zeros(self.rows.size, bool)
         gaps = np.diff(np.concatenate([[np.nan] * 2, self.values[tied], [np.nan] * 2]))
-        is_even = np.abs(np.diff(gaps)) < 0.01013 * gaps[1:]
+        is_even = np.abs(np.diff(gaps)) < SAME_STEP * gaps[1:]
         miss = np.abs(self.values[tied] - self.values @ (self.counts / self.counts.sum()))
         flags[tied] = (miss < 1e-3 * np.fmin(gaps[1:-2], gaps[2:-1])) & ~is_even[:-2] & ~is_even[2:]
         return flags & (self.rows < _STRAYS * self.rows.sum())

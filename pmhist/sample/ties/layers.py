@@ -12,12 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pmhist.numerics.arrays import Array, Indices, inline, kernel
-from pmhist.sample.ties.bars import Bars
+from pmhist.sample.ties.bars import SAME_STEP, Bars
 
-# Gaps within this share of each other are one step. Limits on ratios of gaps are odd numbers, which
-# no lattice meets exactly, or rounding errors would make the result depend on the units.
-SAME_STEP = 0.01013
-# From this share on they are surely not. A sharp limit would let one row change a whole bar.
+# Gaps this share apart are surely two steps. A sharp limit would let one row change a whole bar.
 _ANOTHER_STEP = 0.1
 # The greatest ratio of two gaps that are even. Those of log 1, log 2 and log 3 differ by 1.71.
 _UNEVEN = 1.7537

@@ -8,10 +8,10 @@ from scipy.special import ndtr, ndtri
 
 from pmhist.numerics.arrays import Array
 from pmhist.sample.arguments import warn_caller
-from pmhist.sample.ties.bars import Bars, ramp
+from pmhist.sample.ties.bars import SAME_STEP, Bars, ramp
 from pmhist.sample.ties.copies import regularity_and_copies
 from pmhist.sample.ties.curve import EmpiricalCDF, Spans, spread_out
-from pmhist.sample.ties.layers import SAME_STEP, Layers
+from pmhist.sample.ties.layers import Layers
 from pmhist.sample.value_counts import ValueCounts
 
 # Between these shares, rows go from being strays to being part of the sample.

@@ -7,7 +7,7 @@ import numpy as np
 from pmhist.numerics.arrays import Array
 from pmhist.numerics.vectorised import fast_log, vector_kernel
 
-#: Of all sizes of group, this costs the fewest steps for a given length of trajectory.
+#: Larger groups would cost more steps for the same length of trajectory.
 GROUP = 4
 
 
