@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,8 +13,10 @@ from numpy.typing import ArrayLike
 from pmhist.density.band import bootstrap_band
 from pmhist.density.scoreboard import Cells, Scoreboard
 from pmhist.density.selection import Selection
+from pmhist.laws.base import Law
+from pmhist.laws.joint.law import JointLaw
 from pmhist.numerics.arrays import Array, Seed
-from pmhist.sample.arguments import as_probability
+from pmhist.sample.arguments import as_probability, warn_caller
 from pmhist.sample.censoring import CensoredRows, as_censored_rows
 from pmhist.sample.intake import NanPolicy, as_rows
 from pmhist.sample.intervals import Intervals
@@ -68,10 +69,9 @@ class Tally(ABC):
     ) -> tuple["Tally", Scoreboard | None]:
         """What `Density.update` makes of the tally, and of the record of its selection."""
         if np.prod(getattr(self, "cells", 0)) == 1:
-            warnings.warn(
+            warn_caller(
                 "This density is its reference alone, with one cell, so more rows cannot change "
-                "it. Fit again on all the rows with pmhist.fit, whose result goes on learning.",
-                skip_file_prefixes=(os.path.dirname(__file__),),
+                "it. Fit again on all the rows with pmhist.fit, whose result goes on learning."
             )
         return self.plus(sample), scoreboard
 
@@ -133,7 +133,7 @@ class Density:
         return cls(tally, sample.names, sample.fingerprint, scoreboard, _extent(sample))
 
     @property
-    def law(self) -> Any:
+    def law(self) -> Law | JointLaw:
         """The distribution on plain arrays, for pmhist's own use."""
         return self.tally.law
 
@@ -143,7 +143,7 @@ class Density:
         return None if self.scoreboard is None else Selection(self, self.scoreboard)
 
     @property
-    def reference(self) -> Any:
+    def reference(self) -> Self | Any:
         """A modified histogram's reference density: as it was passed, or as a `Density`."""
         law = getattr(self.tally, "reference", None)
         if law is None:

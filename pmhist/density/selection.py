@@ -42,7 +42,7 @@ class Selection[D: _Estimate]:
     scoreboard: Scoreboard
 
     @property
-    def reference(self) -> Any:
+    def reference(self) -> D | Any:
         """The winning reference, which `modified_histogram` accepts; None if it has none."""
         return self.density.reference
 

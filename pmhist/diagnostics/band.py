@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from pmhist.density.plot import as_text, new_axes
-from pmhist.diagnostics.draws import SAMPLE_DIMS, check_prob, stored, summarised
+from pmhist.diagnostics.draws import SAMPLE_DIMS, stored, summarised
 from pmhist.diagnostics.released_band import ReleasedErrors
 from pmhist.distributions.learned.record import TypicalErrors
+from pmhist.sample.arguments import as_probability
 
 # By the data that marks a trace as theirs.
 _READERS: dict[str, Any] = {"settings": TypicalErrors, "reference": ReleasedErrors}
@@ -58,7 +59,7 @@ def density_band(
     >>> density_band(idata, "y", group="prior")["density"].shape
     (1, 5, 200)
     """
-    check_prob(prob)
+    prob = as_probability(prob, "prob")
     errors = _read(idata, name, group)
     if grid is None:
         quantiles = errors.ppf((np.arange(200) + 0.5) / 200)

@@ -18,6 +18,7 @@ from pmhist.diagnostics.placement import LooPit, placements
 from pmhist.diagnostics.report import Finding, Report
 from pmhist.diagnostics.template_conflict import template_conflict
 from pmhist.numerics.arrays import Array, Indices, Seed
+from pmhist.sample.arguments import as_probability
 
 MOST_OBSERVATIONS = 200_000
 # Draws are thinned to about this many numbers an array, but never to fewer than _LEAST_DRAWS.
@@ -96,9 +97,7 @@ def check(
     >>> pmhist.diagnostics.check(idata, model)["calibration"].status  # doctest: +SKIP
     'warning'
     """
-    if not 0 < alpha < 1:
-        raise ValueError(f"alpha must be between 0 and 1, not {alpha}.")
-    names = groups.observed_names(idata, var_name)
+    alpha, names = as_probability(alpha, "alpha"), groups.observed_names(idata, var_name)
     size = sum(idata["observed_data"][name].size for name in names)
     if size > MOST_OBSERVATIONS:
         raise ValueError(

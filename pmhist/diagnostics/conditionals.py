@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from xarray import DataTree
 
 from pmhist.diagnostics import graph, groups
-from pmhist.diagnostics.draws import SAMPLE_DIMS, check_prob, per_draw, summarised
+from pmhist.diagnostics.draws import SAMPLE_DIMS, per_draw, summarised
 from pmhist.diagnostics.new_rows import RowData
 from pmhist.distributions.learned.family import LearnedFamily, Parameters
 from pmhist.distributions.learned.outcome import Outcome, between
 from pmhist.numerics.arrays import Array
+from pmhist.sample.arguments import as_probability
 
 MOST_ENTRIES = 200_000_000
 
@@ -158,7 +159,7 @@ def conditional(
     >>> law.exceedance(5)["mean"].shape  # doctest: +SKIP
     (3,)
     """
-    check_prob(prob)
+    prob = as_probability(prob, "prob")
     model = groups.needed_model(model)
     name, node = graph.learned_node(model, var_name)
     groups.check_draws(idata, model)

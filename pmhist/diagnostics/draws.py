@@ -47,12 +47,6 @@ def per_draw(
         yield evaluate(*(values[index] for values in draws))
 
 
-def check_prob(prob: float) -> None:
-    """Refuse what is no probability of an interval."""
-    if not 0 < prob < 1:
-        raise ValueError(f"prob must be strictly between 0 and 1; got {prob!r}.")
-
-
 def summarised(draws: xr.DataArray, key: str, name: str, prob: float) -> xr.Dataset:
     """The draws under ``key``, with their mean and their equal-tailed interval."""
     ends = draws.quantile([(1 - prob) / 2, (1 + prob) / 2], SAMPLE_DIMS, skipna=False)

@@ -9,7 +9,7 @@ from matplotlib.ticker import Formatter, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 from xarray import DataTree
 
-from pmhist.adapters.adapt import as_law
+from pmhist.adapters.adapt import ReferenceLike, as_law
 from pmhist.density.plot import as_text, bar_edges, curve_points, new_axes, view_limits
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.diagnostics import groups
@@ -19,7 +19,6 @@ from pmhist.diagnostics.draws import SAMPLE_DIMS
 from pmhist.diagnostics.report import Report
 from pmhist.diagnostics.survival import plot_censored_check
 from pmhist.numerics.arrays import Array, Seed
-from pmhist.ops.fitted import DistributionLike
 
 type Axis = tuple[Callable[[Any], Any], Callable[[Any], Any]]
 
@@ -114,7 +113,7 @@ def plot_ppc(
 
 def plot_ratio(
     density: UnivariateDensity,
-    reference: DistributionLike | None = None,
+    reference: ReferenceLike | None = None,
     *,
     ax: Axes | None = None,
     **style: Any,

@@ -13,10 +13,11 @@ from xarray import DataTree
 
 from pmhist.density.plot import as_text, bar_edges
 from pmhist.diagnostics import groups
-from pmhist.diagnostics.draws import SAMPLE_DIMS, check_prob, per_draw
+from pmhist.diagnostics.draws import SAMPLE_DIMS, per_draw
 from pmhist.distributions.templates.cells import closed_edges
 from pmhist.distributions.templates.family import TemplatesFamily
 from pmhist.numerics.arrays import Array
+from pmhist.sample.arguments import as_probability
 from pmhist.sample.histograms import as_edges
 
 _DRAWS = 200
@@ -61,7 +62,7 @@ def plot_templates(
     >>> idata = pm.sample(model=model)  # doctest: +SKIP
     >>> stack, residuals = pmhist.diagnostics.plot_templates(idata, model)  # doctest: +SKIP
     """
-    check_prob(prob)
+    prob = as_probability(prob, "prob")
     name = groups.only_name(idata, var_name)
     observed = groups.observations(idata, name).ravel()
     if f"{name}_expected" in idata["posterior"]:

@@ -1,25 +1,20 @@
 """`Fitted`: a `Density` as a PyMC distribution."""
 
-import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pymc as pm
 from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.adapters.adapt import as_law
+from pmhist.adapters.adapt import ReferenceLike, as_law
 from pmhist.density.base import Density
 from pmhist.distributions.base import FamilyDistribution, current, known_shape
 from pmhist.distributions.family import LocationScale
 from pmhist.distributions.law_family import FittedFamily, JointFamily
 from pmhist.distributions.sampling_error.variables import Likelihood
 from pmhist.laws.joint.law import JointLaw
-from pmhist.ops.fitted import DistributionLike
 from pmhist.ops.lookup import as_float
-
-_LIBRARIES = str(Path(__file__).parents[1]), str(Path(pm.__file__).parent)
+from pmhist.sample.arguments import warn_caller
 
 
 class DataUsedTwiceWarning(UserWarning):
@@ -76,7 +71,7 @@ class Fitted(FamilyDistribution):
     @classmethod
     def dist(
         cls,
-        density: DistributionLike,
+        density: ReferenceLike,
         *,
         loc: TensorLike = 0,
         scale: TensorLike = 1,
@@ -118,12 +113,11 @@ def _by_column(name: str, value: Tensor, columns: int) -> Tensor:
 
 def _warn_if_used_twice(density: Density, observed: Any) -> None:
     if density.was_estimated_from(current(observed)):
-        warnings.warn(
+        warn_caller(
             "The density was estimated from the very rows passed as `observed`, and its loc or "
             "scale is inferred from them again. That uses the data twice and makes the posterior "
             "too narrow. Use pmhist.Learned, which infers the shape along with the rest.",
             DataUsedTwiceWarning,
-            skip_file_prefixes=_LIBRARIES,
         )
 
 

@@ -7,12 +7,12 @@ from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
 
+from pmhist.adapters.adapt import ReferenceLike
 from pmhist.adapters.scipy import is_family
 from pmhist.distributions.fitted import Fitted
 from pmhist.estimators.modified import modified_histogram
 from pmhist.estimators.rash import rash
 from pmhist.fitting.fit import fit
-from pmhist.ops.fitted import DistributionLike
 
 
 class ModifiedHistogram(Fitted):
@@ -56,7 +56,7 @@ class ModifiedHistogram(Fitted):
         cls,
         sample: ArrayLike,
         *,
-        reference: DistributionLike | None = None,
+        reference: ReferenceLike | None = None,
         cells: int | None = None,
         smooth: bool = True,
         counts: ArrayLike | None = None,

@@ -15,12 +15,12 @@ from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
+from pmhist.adapters.adapt import ReferenceLike
 from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.family import Bounds, Family, LocationScale, open_unit
 from pmhist.distributions.fitted import Fitted
 from pmhist.distributions.reference import as_family
 from pmhist.laws.weight import Weight
-from pmhist.ops.fitted import DistributionLike
 from pmhist.ops.lookup import as_float
 from pmhist.ops.steps import stepwise
 
@@ -166,7 +166,7 @@ class Reweighted(FamilyDistribution):
     @classmethod
     def dist(
         cls,
-        reference: DistributionLike,
+        reference: ReferenceLike,
         weights: TensorLike,
         *,
         smooth: bool = True,

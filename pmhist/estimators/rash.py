@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pmhist.adapters.adapt import as_law
+from pmhist.adapters.adapt import ReferenceLike, as_law
 from pmhist.estimators.averaging import most_shifts, shifted_density
 from pmhist.estimators.joint.shifted import grids_that_fit
 from pmhist.estimators.signatures import EitherDensity, estimator
@@ -24,7 +24,7 @@ def rash(
     width: ArrayLike | None = None,
     shifts: int | None = None,
     *,
-    shift: Any = None,
+    shift: ReferenceLike | None = None,
     smooth: bool = False,
     weights: ArrayLike | None = None,
     counts: ArrayLike | None = None,

@@ -1,7 +1,6 @@
 """The automatic estimate: a reference made for the sample, and the cells that it still needs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -12,7 +11,7 @@ from pmhist.fitting.joint import fit as multivariate
 from pmhist.fitting.univariate import fit as univariate
 from pmhist.numerics.arrays import Seed
 from pmhist.sample.arguments import as_number
-from pmhist.sample.censoring import as_censored_rows
+from pmhist.sample.censoring import CensoredRows, as_censored_rows
 from pmhist.sample.intake import NanPolicy, as_sample
 from pmhist.sample.intervals import Intervals
 from pmhist.selection.criteria import Criterion, check_criterion
@@ -24,7 +23,7 @@ def fit(
     *,
     weights: ArrayLike | None = None,
     counts: ArrayLike | None = None,
-    bounds: Bounds | Sequence[Bounds] | Mapping[Any, Bounds] = None,
+    bounds: Bounds | Sequence[Bounds] | Mapping[str, Bounds] | Mapping[int, Bounds] = None,
     resolution: float | None = None,
     references: Named[ReferenceLike] | None = None,
     criterion: Criterion = "yatracos",
@@ -98,16 +97,15 @@ def fit(
     """
     check_criterion(criterion)
     step = None if resolution is None else as_number(resolution, "resolution", positive=True)
-    censored = as_censored_rows(sample, counts)
-    if censored is not None and weights is not None:
+    if (rows := as_censored_rows(sample, counts)) is None:
+        rows = CensoredRows(
+            as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
+        )
+    elif weights is not None:
         raise ValueError("Intervals take no weights. Pass how many rows each stands for as counts.")
-    if censored is None:
-        data = as_sample(sample, weights=weights, counts=counts, nan_policy=nan_policy)
-        if data.is_multivariate:
-            if resolution is not None:
-                raise ValueError("resolution is for one column. Round the columns to their steps.")
-            return multivariate.fit(data, bounds, references, criterion, bool(smooth), rng)
-    options = univariate.Options(as_bounds(bounds), step, criterion, bool(smooth))
-    if censored is not None:
-        return univariate.fit_censored(censored, options, references, rng)
-    return univariate.fit(data, options, references, rng)
+    if not rows.exact.is_multivariate:
+        options = univariate.Options(as_bounds(bounds), step, criterion, bool(smooth))
+        return univariate.fit(rows, options, references, rng)
+    if resolution is not None:
+        raise ValueError("resolution is for one column. Round the columns to their steps.")
+    return multivariate.fit(rows.exact, bounds, references, criterion, bool(smooth), rng)

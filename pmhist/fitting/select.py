@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +13,7 @@ from pmhist.density.selection import Selection
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.joint.arguments import as_points, dimension
 from pmhist.estimators.joint.modified import JointModifiedTally
+from pmhist.estimators.signatures import selector
 from pmhist.fitting.builtin_candidates import (
     builtin_sources,
     dequantise,
@@ -23,7 +23,7 @@ from pmhist.fitting.builtin_candidates import (
 from pmhist.fitting.joint.cleaning import PILOT_ROWS as BUILTIN_PILOT_ROWS
 from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.arguments import as_count
-from pmhist.sample.intake import AnyShape, Column, Columns, NanPolicy, as_rows, as_sample
+from pmhist.sample.intake import NanPolicy, as_rows, as_sample
 from pmhist.sample.rows import Sample
 from pmhist.sample.value_counts import ValueCounts, refuse_frequency_table, summarise
 from pmhist.selection.arguments import as_candidates, covering_references, default_cells
@@ -36,32 +36,9 @@ from pmhist.selection.splits import MOST_SPLITS, holdout_size, last_rows, random
 PILOT_ROWS = 250_000
 
 type Estimator = Callable[[Array], ReferenceLike]
-type _Either = Selection[UnivariateDensity] | Selection[MultivariateDensity]
 
 
-class _Options(TypedDict, total=False):
-    references: Named[ReferenceLike] | None
-    cells: Cells | Iterable[Cells] | None
-    estimators: Named[Estimator] | None
-    holdout: int | None
-    splits: int
-    shuffle: bool
-    criterion: Criterion
-    smooth: bool
-    weights: ArrayLike | None
-    counts: ArrayLike | None
-    nan_policy: NanPolicy
-    rng: Seed
-
-
-@overload
-def select(sample: AnyShape, **options: Unpack[_Options]) -> _Either: ...  # type: ignore[overload-overlap]
-@overload
-def select(sample: Column, **options: Unpack[_Options]) -> Selection[UnivariateDensity]: ...
-@overload
-def select(sample: Columns, **options: Unpack[_Options]) -> Selection[MultivariateDensity]: ...
-@overload
-def select(sample: ArrayLike, **options: Unpack[_Options]) -> _Either: ...
+@selector
 def select(
     sample: ArrayLike,
     *,

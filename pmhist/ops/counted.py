@@ -6,7 +6,7 @@ from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.adapters.adapt import as_law
+from pmhist.adapters.adapt import ReferenceLike, as_law
 from pmhist.estimators.lattice import MOST_SHIFTS
 from pmhist.estimators.modified import MOST_CELLS, modified_histogram
 from pmhist.estimators.rash import random_offsets, rash
@@ -16,14 +16,14 @@ from pmhist.laws.reweighted import cell_edges
 from pmhist.laws.weight import Weight
 from pmhist.numerics import spline
 from pmhist.numerics.arrays import Array, Seed
-from pmhist.ops.fitted import DistributionLike, cdf, logpdf
+from pmhist.ops.fitted import cdf, logpdf
 from pmhist.ops.lookup import as_float
 from pmhist.ops.steps import stepwise
 from pmhist.sample.arguments import as_count, as_number
 
 
 def modified_histogram_logpdf(
-    x: TensorLike, sample: TensorLike, reference: DistributionLike, cells: int, smooth: bool = True
+    x: TensorLike, sample: TensorLike, reference: ReferenceLike, cells: int, smooth: bool = True
 ) -> Tensor:
     """The log-density at ``x`` of `pmhist.modified_histogram`, for a sample that may be a tensor.
 
@@ -76,7 +76,7 @@ def rash_logpdf(
     width: TensorLike,
     shifts: int = 100,
     *,
-    shift: DistributionLike | None = None,
+    shift: ReferenceLike | None = None,
     smooth: bool = True,
     rng: Seed = 0,
 ) -> Tensor:

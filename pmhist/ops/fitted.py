@@ -1,16 +1,13 @@
 """A fitted density's methods on tensors."""
 
 from functools import lru_cache
-from typing import Protocol
 
 import numpy as np
 import pytensor.tensor as pt
-from numpy.typing import ArrayLike
 from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
 
-from pmhist.adapters.adapt import as_law
-from pmhist.density.base import Density
+from pmhist.adapters.adapt import ReferenceLike, as_law
 from pmhist.laws.base import Law
 from pmhist.laws.joint.law import JointLaw
 from pmhist.laws.tables import signed_tail
@@ -22,15 +19,7 @@ from pmhist.ops.multivariate import joint_logpdf
 from pmhist.ops.steps import stepwise
 
 
-class _ScipyDistribution(Protocol):
-    def support(self) -> tuple[ArrayLike, ArrayLike]: ...
-
-
-#: A fitted density, a SciPy distribution, or a PyMC ``.dist()``.
-type DistributionLike = Density | Law | JointLaw | _ScipyDistribution | Tensor
-
-
-def logpdf(density: DistributionLike, x: TensorLike) -> Tensor:
+def logpdf(density: ReferenceLike, x: TensorLike) -> Tensor:
     """The log-density at ``x``, at the cost of one table lookup a point.
 
     A smooth density has derivatives of every order. A step density refuses to be differentiated,
@@ -66,17 +55,17 @@ def _off_rounded_bounds(law: Law, x: Tensor) -> Tensor:
     return x
 
 
-def logcdf(density: DistributionLike, x: TensorLike) -> Tensor:
+def logcdf(density: ReferenceLike, x: TensorLike) -> Tensor:
     """The log of the probability at or below ``x``, accurate far into both tails."""
     return lookup(_table(as_law(density), "logcdf"), x)
 
 
-def logsf(density: DistributionLike, x: TensorLike) -> Tensor:
+def logsf(density: ReferenceLike, x: TensorLike) -> Tensor:
     """The log of the probability above ``x``, accurate far into both tails."""
     return lookup(_table(as_law(density), "logsf"), x)
 
 
-def cdf(density: DistributionLike, x: TensorLike) -> Tensor:
+def cdf(density: ReferenceLike, x: TensorLike) -> Tensor:
     """The probability at or below ``x``.
 
     Examples
@@ -89,7 +78,7 @@ def cdf(density: DistributionLike, x: TensorLike) -> Tensor:
     return pt.exp(logcdf(density, x))
 
 
-def ppf(density: DistributionLike, q: TensorLike) -> Tensor:
+def ppf(density: ReferenceLike, q: TensorLike) -> Tensor:
     """The quantile with probability ``q`` at or below it; NaN outside [0, 1].
 
     Examples

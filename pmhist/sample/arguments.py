@@ -1,16 +1,17 @@
 """Checks on the numbers that users pass as parameters, and warnings about what they pass."""
 
 import numbers
+import sys
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 
-def warn_caller(message: str) -> None:
-    """Warn at the first line outside this package."""
-    warnings.warn(message, skip_file_prefixes=(str(Path(__file__).parents[1]),))
+def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the first line outside this package and PyMC, which calls back into it."""
+    packages = (sys.modules[name].__path__[0] for name in ("pmhist", "pymc") if name in sys.modules)
+    warnings.warn(message, category, skip_file_prefixes=tuple(packages))
 
 
 def as_count(value: Any, name: str, most: int) -> int:
@@ -36,5 +37,5 @@ def as_number(value: Any, name: str, *, positive: bool = False) -> float:
 def as_probability(value: Any, name: str) -> float:
     """A number strictly between 0 and 1."""
     if not 0 < as_number(value, name) < 1:
-        raise ValueError(f"{name} must lie strictly between 0 and 1, such as 0.9, not {value}.")
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value}.")
     return float(value)

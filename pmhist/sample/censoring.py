@@ -10,14 +10,14 @@ from pmhist.sample.histograms import Histogram, as_histogram, categories
 from pmhist.sample.intake import MOST_MAGNITUDE, as_counts, as_rows
 from pmhist.sample.intervals import Closed, Intervals
 from pmhist.sample.rows import Sample
-from pmhist.sample.ties.curve import Spans
+from pmhist.sample.ties.curve import NO_SPANS, Spans
 
 
 class CensoredRows(NamedTuple):
     """The ``exact`` rows, of which there may be none, and the intervals that hold the others."""
 
     exact: Sample
-    intervals: Spans
+    intervals: Spans = NO_SPANS
     closed: Closed = "both"
 
     @property

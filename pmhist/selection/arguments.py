@@ -1,10 +1,8 @@
 """The references, cells and estimators that a user passes, checked and made into candidates."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from pmhist.density.base import Density, Given, Tally
 from pmhist.estimators.joint.modified import as_partition
 from pmhist.estimators.modified import MOST_CELLS, why_uncovered
 from pmhist.laws.joint.flow_mixture import elliptical
-from pmhist.sample.arguments import as_count
+from pmhist.sample.arguments import as_count, warn_caller
 from pmhist.sample.rows import Sample
 from pmhist.sample.value_counts import ValueCounts
 from pmhist.selection.problem import Candidate, Source
@@ -81,7 +79,7 @@ def covering_references(
             kept.append((name, law, source))
     reasons = "; ".join(f"{name!r}, since {reason}" for name, reason in set_aside)
     if kept and set_aside:
-        warnings.warn(f"Set aside {reasons}.", skip_file_prefixes=(str(Path(__file__).parents[1]),))
+        warn_caller(f"Set aside {reasons}.")
     elif set_aside:
         raise ValueError(f"No reference covers the sample: {reasons}. Add a wider reference.")
     elif not kept:

@@ -1,15 +1,20 @@
 """`Learned`: a likelihood whose shape is inferred along with the rest of the model."""
 
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
 from pymc.distributions.shape_utils import convert_shape
+from pytensor.tensor import TensorLike
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.xtensor.type import XTensorVariable
 
+from pmhist.adapters.adapt import ReferenceLike
 from pmhist.distributions.base import FamilyDistribution
 from pmhist.distributions.learned import inputs
 from pmhist.distributions.learned.censoring import IntervalCensored, IntervalData, recorded
@@ -30,7 +35,11 @@ from pmhist.distributions.learned.scale import (
 from pmhist.distributions.learned.shape import CommonShape
 from pmhist.numerics.arrays import Array
 from pmhist.ops.lookup import as_float
+from pmhist.sample.arguments import as_probability
 from pmhist.sample.intervals import Intervals
+
+type Values = ArrayLike | Tensor
+type By = Values | Sequence[Values] | Mapping[str, Values] | pd.DataFrame | None
 
 # The rows assumed when there are none to count. It affects sampling, and hardly the posterior.
 _TYPICAL_ROWS = 300
@@ -124,24 +133,24 @@ class Learned(FamilyDistribution):
     def dist(
         cls,
         *,
-        loc: Any = 0,
-        scale: Any = None,
-        by: Any = "auto",
+        loc: TensorLike = 0,
+        scale: TensorLike | None = None,
+        by: By = "auto",
         bounds: tuple[float | None, float | None] | None = None,
         resolution: float | None = None,
         center: str | float | None = "mean",
         same_as: Tensor | None = None,
-        sample: Any = None,
-        group: Any = None,
-        lower: Any = None,
-        upper: Any = None,
-        reference: Any = None,
+        sample: Values | None = None,
+        group: Values | None = None,
+        lower: TensorLike | None = None,
+        upper: TensorLike | None = None,
+        reference: ReferenceLike | None = None,
         cells: int = _CELLS,
         flexibility: float | None = None,
         smoothness: float = _SMOOTHNESS,
         pooling: float | None = None,
         prefix: str | None = None,
-        like: Any = None,
+        like: Values | IntervalData | None = None,
         **kwargs: Any,
     ) -> Tensor:
         """The unnamed distribution, for `pymc.Truncated` and the like. It needs a model.
@@ -166,10 +175,11 @@ class Learned(FamilyDistribution):
         center = inputs.as_center(center, has_sample=sample is not None)
         support = read_support(bounds, resolution, rows.exact, rows.ranges, center)
         cells = inputs.as_cells(cells, support)
+        pooling = None if pooling is None else as_probability(pooling, "pooling")
         inputs.check_combination(support, rows, sample=sample, scale=scale, limits=(lower, upper))
         reader = PredictorReader(model, prefix, _row_shape(model, rows.values, loc, group))
         reader.read(by=by, group=group, loc=None if center is None else loc, outcome=rows.values)
-        effects = Effects.of(cells, reader.found, inputs.as_pooling(pooling), bool(support.ends))
+        effects = Effects.of(cells, reader.found, pooling, bool(support.ends))
         common = CommonShape.of(effects.lattice, reference, smoothness, flexibility, support)
         family = LearnedFamily(effects.lattice, center, support)
 

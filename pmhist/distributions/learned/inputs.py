@@ -10,7 +10,7 @@ from pmhist.distributions.base import current
 from pmhist.distributions.learned.observations import Observations
 from pmhist.distributions.learned.support import Support
 from pmhist.numerics.arrays import Array
-from pmhist.sample.arguments import as_count, as_number
+from pmhist.sample.arguments import as_count
 from pmhist.sample.intake import as_sample
 
 
@@ -62,13 +62,6 @@ def check_combination(
         raise ValueError(
             "With fractional steps, give censored rows as pmhist.Intervals, not upper=."
         )
-
-
-def as_pooling(pooling: Any) -> float | None:
-    """A correlation, or None to infer the groups' differences."""
-    if pooling is not None and not 0 < as_number(pooling, "pooling") < 1:
-        raise ValueError(f"pooling must be strictly between 0 and 1, not {pooling}.")
-    return pooling
 
 
 def as_cells(cells: Any, support: Support) -> int:

@@ -56,7 +56,7 @@ class SamplingError:
 @np.errstate(all="ignore")
 def sampling_error(density: Density, inferred: tuple[str, ...]) -> SamplingError:
     """The errors that matter when ``inferred`` names the free ones among `KINDS`."""
-    law, rows = density.law, density.tally.informative_rows
+    law, rows = density.tally.law, density.tally.informative_rows
     # Blurring would move a bound, and could not take the jumps out of steps.
     is_smooth = isinstance(law, Law) and not law.has_steps and np.isinf(law.support).all()
     best = _best_guess(density) if is_smooth else law
@@ -90,7 +90,7 @@ def _best_guess(density: Density) -> Law:
     """The law itself or, since a RASH is wider than its rows and bumpy, `fit` of its counts."""
     tally = density.tally
     if not isinstance(tally, ShiftedTally):
-        return density.law
+        return tally.law
     keys, counts = tally.keys, tally.counts
     lefts, piece_width = tally.lattice.edges(keys), tally.width / tally.lattice.shifts
     size, counted = np.clip(round(tally.total), 2, _MOST_ROWS), np.cumsum(counts)

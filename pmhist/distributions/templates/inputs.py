@@ -14,7 +14,7 @@ from pmhist.distributions.base import blamed_on, current
 from pmhist.distributions.templates.sources import Binned, Source, as_source
 from pmhist.numerics.arrays import Array
 from pmhist.ops.lookup import as_float
-from pmhist.sample.coerce import as_real_array
+from pmhist.sample.coerce import as_floats
 from pmhist.sample.histograms import categories
 
 
@@ -74,8 +74,7 @@ def common_edges(sources: Mapping[str, Source]) -> Array:
 
 def observed_values(observed: Any) -> Array:
     """What ``observed`` holds now, flattened."""
-    given = as_real_array(current([] if observed is None else observed), "observations")[0]
-    values = np.ma.asarray(given, dtype=float).filled(np.nan).ravel()
+    values = as_floats(current([] if observed is None else observed), "observations").ravel()
     if missing := np.count_nonzero(~np.isfinite(values)):
         raise ValueError(f"observed has {missing:,} missing or infinite value(s). Drop them.")
     return values

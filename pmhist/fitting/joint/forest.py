@@ -3,7 +3,7 @@
 A large mixture has many optima that fit equally well, and a few rows decide which one EM finds.
 Here each run is a continuous function of the sample: its start moves little with the rows, its
 steps are counted, and no component can collapse. The mean dilutes a run that is touchy even so.
-`python -m tests.benchmarks.joint_ablation --constants` measures the constants.
+`python -m tests.benchmarks.fit_edits constants joint/forest` measures the constants.
 """
 
 from collections.abc import Iterator

@@ -10,7 +10,7 @@ from pmhist.density.base import rounded_range
 from pmhist.density.scoreboard import Scoreboard
 from pmhist.density.univariate import UnivariateDensity
 from pmhist.estimators.modified import ModifiedTally
-from pmhist.fitting.bounds import check_inside, check_intervals_inside
+from pmhist.fitting.bounds import check_intervals_inside
 from pmhist.fitting.univariate.censored import censored_alike, censored_reference
 from pmhist.fitting.univariate.limits import with_intervals
 from pmhist.fitting.univariate.pile_up import warn_of_pile_up
@@ -21,7 +21,6 @@ from pmhist.numerics.arrays import Array, Seed
 from pmhist.sample.censoring import CensoredRows
 from pmhist.sample.intake import as_rows, as_sample
 from pmhist.sample.rows import Sample
-from pmhist.sample.ties.curve import Spans
 from pmhist.sample.ties.reading import Ties, read_ties
 from pmhist.sample.value_counts import ValueCounts, refuse_frequency_table, summarise
 from pmhist.selection.arguments import covering_references
@@ -83,7 +82,7 @@ class FitTally(ModifiedTally):
         return "; ".join([", ".join(notes), *tails])
 
     def updated(self, sample: Sample, scoreboard: Scoreboard | None) -> "Outcome":
-        return self.updated_by_intervals(CensoredRows(sample, Spans(*np.empty((3, 0)))))
+        return self.updated_by_intervals(CensoredRows(sample))
 
     def updated_by_intervals(self, rows: CensoredRows) -> "Outcome":
         options, sketch, ties = self.options, self.sketch, None
@@ -95,12 +94,10 @@ class FitTally(ModifiedTally):
             # Stand-ins for several rows each are not heavy rows.
             dispersion = max(ties.copies, sketch.dispersion)
             ties = replace(ties, curve=replace(ties.curve, dispersion=dispersion))
-            ties.warn_of_point_masses()
         tally, board = _estimate(
             ties, with_intervals(sketch, rows, ties), options, self._references
         )
-        if ties is not None and not tally.sketch.intervals.counts.size:
-            warn_of_pile_up(tally.law, ties)
+        _warn_of_peaks(tally, ties)
         return tally, board
 
     def recounted(self, sample: Sample) -> "FitTally":
@@ -122,27 +119,36 @@ class FitTally(ModifiedTally):
 type Outcome = tuple[FitTally, Scoreboard | None]
 
 
-def fit(sample: Sample, options: Options, references: Any, rng: Seed) -> UnivariateDensity:
-    """Estimate the density of exact rows."""
-    check_inside(sample, *options.bounds)
-    refuse_frequency_table(sample)
-    rows = summarise(sample)
-    ties = _read(rows, options)
-    ties.warn_of_point_masses()
-    sketch = Sketch().plus_rows(rows, options.bounds)
-    tally, board = _estimate(ties, sketch, options, *_covering(references, sample, rows), rng)
-    warn_of_pile_up(tally.law, ties)
+def fit(rows: CensoredRows, options: Options, references: Any, rng: Seed) -> UnivariateDensity:
+    """Estimate the density of rows that are exact, or known only to lie in intervals."""
+    sample, is_censored, ties, sketch = rows.exact, rows.intervals.counts.size > 0, None, Sketch()
+    check_intervals_inside(rows, *options.bounds)
+    if is_censored:
+        _refuse_shapeless(rows)
+    else:
+        refuse_frequency_table(as_sample(sample))
+    if sample.size:
+        counted = summarise(sample)
+        ties, sketch = _read(counted, options), sketch.plus_rows(counted, options.bounds)
+    if is_censored:
+        sketch = with_intervals(sketch, rows, ties)
+    if is_censored and references is not None:
+        # A family is fitted to rows that the built-in reference imputes.
+        counted = censored_reference(ties, sketch.intervals, options.bounds)[1].value_counts(5000)
+        sample = as_rows(counted.values)
+    set_aside: Reasons = ()
+    if references is not None:
+        kept, set_aside = covering_references(references, sample, counted)
+        references = [(name, law) for name, law, _ in kept]
+    tally, board = _estimate(ties, sketch, options, references, set_aside, rng)
+    _warn_of_peaks(tally, ties)
+    if is_censored:
+        return UnivariateDensity(tally, scoreboard=board, extent=rounded_range(*rows.ends))
     return UnivariateDensity.of(tally, sample, board)
 
 
-def fit_censored(
-    rows: CensoredRows, options: Options, references: Any, rng: Seed
-) -> UnivariateDensity:
-    """Estimate the density of rows of which some or all are known only to lie in intervals."""
+def _refuse_shapeless(rows: CensoredRows) -> None:
     lows, highs, counts = rows.intervals
-    if not counts.size:
-        return fit(as_sample(rows.exact), options, references, rng)
-    check_intervals_inside(rows, *options.bounds)
     if not rows.exact.size and (np.isinf(lows) | np.isinf(highs)).all():
         raise ValueError(
             f"All {counts.sum():,.0f} rows are censored: none is exact or has two finite ends, so "
@@ -156,31 +162,18 @@ def fit_censored(
             f"Every exact row and every limit is {rows.ends[0]:g}, which fixes no scale. Use the "
             "value itself, or give bounds as the open ends."
         )
-    ties, sketch = None, Sketch()
-    if rows.exact.size:
-        exact = summarise(rows.exact)
-        ties, sketch = _read(exact, options), sketch.plus_rows(exact, options.bounds)
-        ties.warn_of_point_masses()
-    sketch = with_intervals(sketch, rows, ties)
-    named: tuple[References, Reasons] = None, ()
-    if references is not None:
-        # A family is fitted to rows that the built-in reference imputes.
-        imputed = censored_reference(ties, sketch.intervals, options.bounds)[1].value_counts(5000)
-        named = _covering(references, as_rows(imputed.values), imputed)
-    tally, board = _estimate(ties, sketch, options, *named, rng)
-    return UnivariateDensity(tally, scoreboard=board, extent=rounded_range(*rows.ends))
+
+
+def _warn_of_peaks(tally: FitTally, exact: Ties | None) -> None:
+    if exact is not None:
+        exact.warn_of_point_masses()
+        if not tally.sketch.intervals.counts.size:
+            warn_of_pile_up(tally.law, exact)
 
 
 def _read(rows: ValueCounts, options: Options) -> Ties:
     step, bounds = options.resolution, options.bounds
     return read_ties(rows if step is None else rows.on_lattice(step, bounds), bounds)
-
-
-def _covering(references: Any, sample: Sample, rows: ValueCounts) -> tuple[References, Reasons]:
-    if references is None:
-        return None, ()
-    kept, set_aside = covering_references(references, sample, rows)
-    return [(name, law) for name, law, _ in kept], set_aside
 
 
 def _estimate(

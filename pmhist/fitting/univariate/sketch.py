@@ -7,7 +7,7 @@ import numpy as np
 
 from pmhist.numerics.arrays import Array
 from pmhist.sample.ties.bars import Bars
-from pmhist.sample.ties.curve import Spans, accumulate
+from pmhist.sample.ties.curve import NO_SPANS, Spans, accumulate
 from pmhist.sample.value_counts import MOST_EXACT, ValueCounts
 
 _MOST_BINS, _MOST_TIES = 2000, 2000
@@ -16,7 +16,6 @@ _NEIGHBOURS = 4
 _LEAST_IN_A_TAIL = 5
 # However wide, a bracket counts for enough rows to fix its own share to about a fifth.
 _LEAST_IN_A_BRACKET = 25
-_NONE = Spans(*np.empty((3, 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +26,9 @@ class Sketch:
     """
 
     record = "sketch"
-    ties: Spans = _NONE
-    bins: Spans = _NONE
-    intervals: Spans = _NONE
+    ties: Spans = NO_SPANS
+    bins: Spans = NO_SPANS
+    intervals: Spans = NO_SPANS
     dispersion: float = 1.0
 
     @property
@@ -114,7 +113,9 @@ class Sketch:
 
     @classmethod
     def from_record(cls, *fields: Any) -> Self:
-        ties, bins, intervals = (_NONE if table is None else Spans(*table) for table in fields[:3])
+        ties, bins, intervals = (
+            NO_SPANS if table is None else Spans(*table) for table in fields[:3]
+        )
         return cls(ties, bins, intervals, fields[3])
 
 

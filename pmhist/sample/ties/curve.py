@@ -23,6 +23,9 @@ class Spans(NamedTuple):
         return Spans(*(column[chosen] for column in self))
 
 
+NO_SPANS = Spans(*np.empty((3, 0)))
+
+
 @dataclass(frozen=True)
 class EmpiricalCDF:
     """The number of rows up to ``origin + x``, linear between nodes. A lone row is a step.
