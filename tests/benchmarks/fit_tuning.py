@@ -1,9 +1,6 @@
 """Tune the penalties with which `fit` averages its candidates, for L1 error on the tuning sets.
 
-Usage: python -m tests.benchmarks.fit_tuning [--seed 0] [--constants [WORD ...]]
-
-With `--constants`, move each of the other tuned constants down and up instead, or those whose
-descriptions hold one of the words.
+Usage: python -m tests.benchmarks.fit_tuning [--seed 0]
 """
 
 import argparse
@@ -18,7 +15,6 @@ from pmhist.sample.ties.reading import read_ties
 from pmhist.sample.value_counts import ValueCounts
 
 from .fit_cases import SETS, cases, geometric_means, indices
-from .fit_constants import print_sensitivities
 from .timing import print_table
 
 # The error is flat in some directions, so a step away from one plain penalty must earn its place.
@@ -91,11 +87,7 @@ class Objective:
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--constants", nargs="*", metavar="WORD")
     args = parser.parse_args()
-    if args.constants is not None:
-        print_sensitivities(args.seed, args.constants)
-        return
     objective = Objective([Problem(case) for case in cases(args.seed)])
     tuned = objective.tuned()
     rows = zip(average.KINDS, *tuned[:-3].round(1).reshape(2, -1), strict=True)

@@ -1,6 +1,6 @@
-"""Take each part out of the fit of several columns in turn, or move each constant up and down.
+"""Take each part out of the fit of several columns in turn.
 
-Usage: python -m tests.benchmarks.joint_ablation [--constants] [-n 2000] [--seed 2]
+Usage: python -m tests.benchmarks.joint_ablation [-n 2000] [--seed 2]
 
 Prints the rise in L1 error on the synthetic targets, in %, and the nats lost on a held-out row of
 real frames.
@@ -15,7 +15,7 @@ from unittest.mock import patch
 import numpy as np
 
 import pmhist
-from pmhist.fitting.joint import autoregressive, em, flows, forest, regression, search
+from pmhist.fitting.joint import autoregressive, em, flows, regression, search
 from tests.benchmarks.frame_sweep import split
 from tests.benchmarks.frames import frames
 from tests.benchmarks.multivariate_targets import targets
@@ -52,16 +52,6 @@ PARTS = {
         search, "stack", lambda logs, size, w: np.eye(len(size))[np.argmax(logs @ w - size)]
     ),
 }
-# The modules that hold each constant, and a lower and a higher value.
-CONSTANTS = {
-    "PENALTY": ((em, flows, search), 1.2, 1.9),
-    "STACKING_PENALTY": ((search,), 1.5, 2.2),
-    "LARGE": ((search,), 8.0, 15.0),
-    "PRIOR_ROWS": ((forest,), 5.0, 20.0),
-    "MORE_STEPS": ((forest,), 4, 18),
-    "DF": ((forest,), 6.0, 25.0),
-    "TOLERANCE": ((em,), 0.15, 0.6),
-}
 
 
 def remembered(function):
@@ -81,17 +71,7 @@ def measure(samples, tables):
     return np.log(errors), np.array([pmhist.fit(x).logpdf(new).mean() for x, new in tables])
 
 
-def changes(constants):
-    if not constants:
-        yield from ((name, [change]) for name, change in PARTS.items())
-        return
-    for name, (modules, *values) in CONSTANTS.items():
-        for value in values:
-            label = f"{name} {getattr(modules[0], name)} to {value}"
-            yield label, [patch.object(module, name, value) for module in modules]
-
-
-def study(constants, rows, seed):
+def study(rows, seed):
     rng = np.random.default_rng(seed)
     samples = [(each, each.sample(rows, rng)) for d in DIMS for each in targets(d).values()]
     tables = (split(table) for _, table in frames())
@@ -100,13 +80,12 @@ def study(constants, rows, seed):
     flows.fit_margins = remembered(flows.fit_margins)
     flows.fit_autoregression = remembered(flows.fit_autoregression)
     errors, likelihoods = measure(samples, tables)
-    for label, patches in changes(constants):
+    for label, change in PARTS.items():
         with ExitStack() as stack:
             if label.startswith("autoregression:"):
                 afresh = autoregressive.fit_autoregression
                 stack.enter_context(patch.object(flows, "fit_autoregression", afresh))
-            for change in patches:
-                stack.enter_context(change)
+            stack.enter_context(change)
             new_errors, new_likelihoods = measure(samples, tables)
         rises = 100 * np.expm1((new_errors - errors).reshape(len(DIMS), -1).mean(axis=1))
         yield (
@@ -118,10 +97,9 @@ def study(constants, rows, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--constants", action="store_true")
     parser.add_argument("-n", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=2)
     args = parser.parse_args()
     warnings.filterwarnings("ignore", ".* has a point mass")
     header = ["Change", *(f"{d} columns" for d in DIMS), "Real frames"]
-    print_table(header, study(args.constants, args.n, args.seed))
+    print_table(header, study(args.n, args.seed))
