@@ -4,7 +4,7 @@ Usage: python -m tests.benchmarks.fit_edits {constants,special-cases} [PART_OF_A
 
 Both are found in the source, so none can be left off a list. Changes are in per cent: of the L1
 error or, on real frames, of the likelihood of a held-out row. A special case that is worth under 2%
-on every set, and under 20% in time, goes on to the tests of hard input.
+on every set goes on to the tests of hard input.
 
 Numba freezes constants into its kernels, so each trial edits a copy of the project and runs there.
 """
@@ -35,7 +35,7 @@ from .multivariate_targets import targets
 ROOT = Path(__file__).parents[2]
 FOLDERS = "fitting/univariate", "sample/ties", "fitting/joint"
 FACTORS = 0.7, 1.4
-LEAST_GAIN, LEAST_TIME_SAVED = 2, 20
+LEAST_GAIN = 2
 HARD_TESTS = {
     False: ("tests/sample/test_ties.py", "tests/fitting", "-k", "not multivariate"),
     True: (
@@ -162,8 +162,7 @@ def study(folder, files, kind, seed):
         words = f"mean {np.mean(changes):+.1f}, worst {changes[worst]:+.1f} ({labels[worst]})"
         if kind == "constants" or changes[worst] >= LEAST_GAIN:
             return words
-        if slowing >= LEAST_TIME_SAVED:
-            return f"{words}, time {slowing:+.0f}"
+        words += f", time {slowing:+.0f}"
         report = run(folder, "-m", "pytest", "-qx", *HARD_TESTS[is_joint]).decode()
         failed = re.findall(r"^(?:FAILED|ERROR) (\S+)", report, re.MULTILINE)
         return f"{words}, " + (

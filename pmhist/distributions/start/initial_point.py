@@ -54,7 +54,10 @@ class _Starter:
         self.constrained = Formula(model, model.replace_rvs_by_values(model.free_RVs))
         terms = ancestors([*model.basic_RVs, *model.potentials, *model.rvs_to_values.values()])
         self.data = [v for v in terms if isinstance(v, SharedVariable) and hasattr(v, "dtype")]
-        self.last: dict[Any, tuple[bytes, Any]] = {}
+        # The data's digest is part of the key. A chain's own start alternates with the plain one.
+        self._searched = functools.lru_cache(maxsize=4)(
+            lambda search, point, held, _: search(pickle.loads(point), held)
+        )
         #: The seeds of this run's chains, for starts with jitter and without.
         self.chains: dict[bool, dict[str, int]] = {True: {}, False: {}}
 
@@ -120,11 +123,9 @@ class _Starter:
         self, search: Callable[..., T], point: Point, held: Collection[Variable]
     ) -> T:
         """Samplers ask for the same start many times, mostly to learn its shapes."""
-        data = [shared.get_value(borrow=True) for shared in self.data]
-        key = hashlib.sha256(pickle.dumps((point, [rv.name for rv in held], data))).digest()
-        if search not in self.last or self.last[search][0] != key:
-            self.last[search] = key, search(point, held)
-        return copy.deepcopy(self.last[search][1])
+        data = pickle.dumps([shared.get_value(borrow=True) for shared in self.data])
+        digest = hashlib.sha256(data).digest()
+        return copy.deepcopy(self._searched(search, pickle.dumps(point), tuple(held), digest))
 
     def _constrained(self, point: Point) -> Point:
         names = [rv.name for rv in self.model.free_RVs]
