@@ -16,11 +16,6 @@ from pmhist.numerics.arrays import Array
 # Nats that a parameter must earn. One would be unbiased; the rest allows for the search.
 PENALTY = 1.5
 MOST_STEPS = 30
-# Among more than a few components, each has so many more rows with the pooled covariance. Otherwise
-# one may or may not collapse onto a needle, as a few rows decide.
-FEW, PRIOR_ROWS = 3, 2.0
-# A component that is over so many times smaller in all directions takes only the pooled shape.
-SMALL = 3.0
 # EM stops at a step that gains fewer nats than this, and as many more for each 4,000 rows.
 TOLERANCE = 0.3
 # A Student with more degrees of freedom than the most is taken for a normal.
@@ -63,18 +58,8 @@ def moments(y: Array, weights: Array) -> tuple[Array, Array]:
     return means, scatter / totals[:, :, None] + 1e-12 * np.eye(d)
 
 
-def towards_pooled(cov: Array, sizes: Array, rows: float) -> Array:
-    """The covariances of components of these sizes, if each had more rows with the pooled one."""
-    own = sizes[:, None, None]
-    pooled = (own * cov).sum(axis=0) / own.sum()
-    levels = (np.linalg.inv(pooled) * cov).sum(axis=(1, 2), keepdims=True) / len(pooled)
-    return (own * cov + rows * np.minimum(SMALL * levels, 1) * pooled) / (own + rows)
-
-
 def with_least_variance(cov: Array, least: float) -> Array:
     """Covariances, widened in each direction in which they are under ``least``."""
-    if not least:
-        return cov
     values, vectors = np.linalg.eigh(cov)
     return (vectors * np.maximum(values, least)[:, None]) @ vectors.transpose(0, 2, 1)
 
@@ -83,40 +68,24 @@ def _iterate(
     y: Array, weights: Array, responsibilities: Array, df: float | None, least_variance: float
 ) -> tuple[MixtureFit, Array]:
     d, scale_weights, size = len(y), responsibilities, weights.sum()
-    # Nesterov's momentum builds up over a streak of steps that gain.
-    previous, before, streak = -np.inf, None, 0
+    previous = -np.inf
     for _ in range(MOST_STEPS):
         # A component with hardly more rows than coordinates would collapse onto them.
         sizes = responsibilities.sum(axis=1)
         if not (alive := sizes >= min(d + 4, sizes.max())).all():
             sizes, scale_weights = sizes[alive], scale_weights[alive]
-            previous, before = -np.inf, None
-        step, parameters = _maximise(y, sizes, scale_weights, df, least_variance)
-        components = step
-        if before is not None and streak > 1 and len(sizes) > 1:
-            components = extrapolate(before, step, streak / (streak + 3))
+            previous = -np.inf
+        components, parameters = _maximise(y, sizes, scale_weights, df, least_variance)
         log_density, responsibilities, scale_weights, tails = components.e_step(y, weights)
         fit = MixtureFit(components, log_density, parameters + 2 * bool(df))
         gain = (likelihood := float(weights @ log_density)) - previous
         if abs(gain) < TOLERANCE * (1 + size / 4000) or (df is None and alive.size == 1):
             break
-        previous, before, streak = likelihood, step, (streak + 1) * (gain > 0)
+        previous = likelihood
         if df is not None:
             df = _better_df(df, d, (tails + scale_weights.sum()) / size)
             scale_weights = responsibilities if df is None else scale_weights
     return fit, responsibilities
-
-
-def extrapolate(
-    before: EllipticalMixture, now: EllipticalMixture, momentum: float
-) -> EllipticalMixture:
-    """The mixture that continues the step from one to another, by this share of its length."""
-    weights = now.weights * (now.weights / before.weights) ** momentum
-    # A component that shrank fast gets no push, which could make it singular.
-    steady = (2 * now.roots - before.roots).diagonal(axis1=1, axis2=2).min(axis=1) > 0
-    roots = now.roots + (momentum * steady)[:, None, None] * (now.roots - before.roots)
-    means = now.means + momentum * (now.means - before.means)
-    return EllipticalMixture(weights / weights.sum(), means, roots, now.df)
 
 
 def _better_df(df: float, d: int, distance: float) -> float | None:
@@ -133,8 +102,6 @@ def _maximise(
 ) -> tuple[EllipticalMixture, float]:
     """The M step, and the effective number of parameters."""
     d, (means, scatter) = len(y), moments(y, scale_weights)
-    if len(sizes) > FEW:
-        scatter = towards_pooled(scatter, sizes, PRIOR_ROWS)
     shape = d * (d + 1) / 2 - 1
     if len(sizes) == 1:
         variances = np.diag(scatter[0])

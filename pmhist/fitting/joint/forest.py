@@ -13,9 +13,7 @@ import numpy as np
 
 from pmhist.fitting.joint.em import (
     MixtureFit,
-    extrapolate,
     moments,
-    towards_pooled,
     with_least_variance,
 )
 from pmhist.laws.joint.flow_mixture import EllipticalMixture
@@ -33,6 +31,8 @@ LEAST_LEAVES = 3
 MORE_STEPS, MOMENTUM = 9, 0.7
 # Each covariance is that of its own rows and of so many more with the pooled covariance.
 PRIOR_ROWS = 10.0
+# A component that is over so many times smaller in all directions takes only the pooled shape.
+SMALL = 3.0
 # Components are fitted as Students, so that a few rows between clusters do not stretch them.
 DF = 12.0
 # The first share of the background: a standard component, for rows that are off a thin ridge.
@@ -112,7 +112,7 @@ def _run(y: Array, weights: Array, responsibilities: Array, least_variance: floa
     for count in range(len(responsibilities) + MORE_STEPS):
         sizes = responsibilities.sum(axis=1) + 1e-9
         steps.append(_maximise(y, sizes, scale_weights[:-1], least_variance))
-        students = extrapolate(steps[-2], steps[-1], MOMENTUM) if count > 2 else steps[-1]
+        students = _extrapolate(steps[-2], steps[-1]) if count > 2 else steps[-1]
         _, responsibilities, scale_weights, _ = students.e_step(y, weights)
     # A Student that is fitted to normal rows has a smaller scale than theirs, by about this much.
     normals = replace(students, roots=students.roots * np.sqrt(1 + 2 / (DF + d)), df=None)
@@ -127,7 +127,25 @@ def _maximise(
 ) -> EllipticalMixture:
     """The M step. The last size is that of the background, which has nothing else to fit."""
     means, scatter = moments(y, scale_weights)
-    cov = towards_pooled(scatter, sizes[:-1], PRIOR_ROWS)
+    cov = _towards_pooled(scatter, sizes[:-1])
     roots = np.linalg.cholesky(with_least_variance(cov, least_variance))
     means, roots = np.vstack([means, np.zeros(len(y))]), np.vstack([roots, np.eye(len(y))[None]])
     return EllipticalMixture(sizes / sizes.sum(), means, roots, DF)
+
+
+def _towards_pooled(cov: Array, sizes: Array) -> Array:
+    """The covariances of components of these sizes, if each had more rows with the pooled one."""
+    own = sizes[:, None, None]
+    pooled = (own * cov).sum(axis=0) / own.sum()
+    levels = (np.linalg.inv(pooled) * cov).sum(axis=(1, 2), keepdims=True) / len(pooled)
+    return (own * cov + PRIOR_ROWS * np.minimum(SMALL * levels, 1) * pooled) / (own + PRIOR_ROWS)
+
+
+def _extrapolate(before: EllipticalMixture, now: EllipticalMixture) -> EllipticalMixture:
+    """The mixture that continues the step from one to another, by a share of its length."""
+    weights = now.weights * (now.weights / before.weights) ** MOMENTUM
+    # A component that shrank fast gets no push, which could make it singular.
+    steady = (2 * now.roots - before.roots).diagonal(axis1=1, axis2=2).min(axis=1) > 0
+    roots = now.roots + (MOMENTUM * steady)[:, None, None] * (now.roots - before.roots)
+    means = now.means + MOMENTUM * (now.means - before.means)
+    return EllipticalMixture(weights / weights.sum(), means, roots, now.df)
