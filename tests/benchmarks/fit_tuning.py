@@ -43,28 +43,27 @@ class Problem:
 
 
 class Objective:
-    """The errors as a function of: each kind's penalty, each one's entry, and the three others."""
+    """The errors as a function of: each kind's penalty, each one's entry, and the two others."""
 
     def __init__(self, problems, kinds=tuple(average.KINDS), refit=()):
         fits = [[p.fit(k) if k in refit else p.fits[k] for k in kinds] for p in problems]
         blocks = [sparse.coo_array(np.transpose([fit[0] for fit in row])) for row in fits]
         self.shares = sparse.block_diag(blocks, "csr")
         self.terms = np.transpose([[fit[1] for fit in row] for row in fits], (2, 0, 1))
-        self.log_sizes = np.log([[p.grid.size / 1000] for p in problems])
         truths = [p.case.shares for p in problems]
         self.truth, self.starts = np.concatenate(truths), np.cumsum([0, *map(len, truths[:-1])])
         self.indices = indices([p.case for p in problems])
         penalties, entries, self.cutoffs = np.array([average.PENALTIES[k] for k in kinds]).T
-        shared = average.PER_EDGE, average.GROWTH, average.TEMPERATURE
+        shared = average.PER_EDGE, average.TEMPERATURE
         self.present = np.r_[penalties, entries, shared]
-        self.plain = np.r_[np.repeat([2, 0], len(kinds)), 3, 0.15, 3]
-        self.units = np.r_[np.repeat([0.2, 1], len(kinds)), 1, 0.05, 1]
+        self.plain = np.r_[np.repeat([2, 0], len(kinds)), 3, 3]
+        self.units = np.r_[np.repeat([0.2, 1], len(kinds)), 1, 1]
 
     def errors(self, constants):
-        penalties, entries = constants[:-3].reshape(2, -1)
-        per_edge, growth, temperature = constants[-3:]
+        penalties, entries = constants[:-2].reshape(2, -1)
+        per_edge, temperature = constants[-2:]
         half_deviance, parameters, edges = self.terms
-        scores = half_deviance + (penalties + growth * self.log_sizes) * parameters
+        scores = half_deviance + penalties * parameters
         scores = scores + per_edge * edges + entries
         leading = np.take_along_axis(parameters, scores.argmin(axis=1, keepdims=True), axis=1)
         scores = scores / np.maximum(temperature, average.WARMING * leading)
@@ -90,9 +89,9 @@ def main():
     args = parser.parse_args()
     objective = Objective([Problem(case) for case in cases(args.seed)])
     tuned = objective.tuned()
-    rows = zip(average.KINDS, *tuned[:-3].round(1).reshape(2, -1), strict=True)
+    rows = zip(average.KINDS, *tuned[:-2].round(1).reshape(2, -1), strict=True)
     print_table(["Kind", "For each parameter", "Entry"], rows)
-    print_table(["For each edge", "Growth", "Temperature"], [tuned[-3:].round(2)])
+    print_table(["For each edge", "Temperature"], [tuned[-2:].round(2)])
     ratios = objective.errors(tuned) / objective.errors(objective.present)
     print_table(["Set", "Error, over that at present"], zip(SETS, ratios, strict=True))
 

@@ -92,7 +92,7 @@ def test_blocks_match_the_sum_over_every_partition():
     assert_allclose(masses / masses.sum(), total / total.sum())
 
 
-@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize("order", [2, 3])
 def test_the_kalman_smoother_matches_gaussian_regression(order):
     rng = np.random.default_rng(0)
     t, targets = np.sort(rng.uniform(0, 3, 15)), rng.normal(size=15)

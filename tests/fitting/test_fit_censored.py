@@ -299,4 +299,4 @@ def test_a_band_allows_for_what_wide_brackets_hide():
     x = truth.icdf(np.linspace(0.1, 0.9, 30))
     lower, upper = density.band(x)
     assert np.mean((lower < truth.pdf(x)) & (truth.pdf(x) < upper)) > 0.85
-    assert np.median(upper / lower) < 4
+    assert np.median(lower / upper) > 1 / 4

@@ -1,6 +1,5 @@
 """Fit every kind of candidate on a grid, and average them with smoothed information weights."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Collection
 from typing import NamedTuple
@@ -38,11 +37,10 @@ PENALTIES = {
     "log-cubic spline": Penalty(2.0, -1.2),
     "transformed spline": Penalty(1.9, 0.1),
     "linear spline": Penalty(1.9, 0.5),
-    "rough spline": Penalty(1.4, 0.9, cutoff=0.2),
     "steps": Penalty(1.9, -1.0, cutoff=0.2),
 }
-# The penalty of an edge, the growth of each penalty with log(n), and the weights' temperature.
-PER_EDGE, GROWTH, TEMPERATURE = 1.9, 0.05, 2.5
+# The penalty of an edge, and the weights' temperature.
+PER_EDGE, TEMPERATURE = 1.9, 2.5
 # The scores of rich fits are noisy, so the temperature is at least this much for each of the
 # leader's parameters. It costs under 1% in accuracy, and keeps a few rows from changing the leader.
 WARMING = 0.3
@@ -72,7 +70,6 @@ KINDS: dict[str, Callable[[Axes], Estimate]] = {
     "log-cubic spline": lambda axes: smooth(axes["asinh"], 3),
     "transformed spline": lambda axes: smooth(_most_normal(axes, *_CURVED), 3, inertia=0.7),
     "linear spline": lambda axes: smooth(_most_normal(axes, "asinh", "truncated"), 2, knee=8.0),
-    "rough spline": lambda axes: smooth(axes["peak"], 1, inertia=0.5),
     "steps": lambda axes: average_blocks(axes["linear"], 5.0),
 }
 
@@ -83,12 +80,11 @@ def candidates(grid: Grid, without: Collection[str] = ()) -> dict[str, Estimate]
     return {name: kind(axes) for name, kind in KINDS.items() if name not in without}
 
 
-def average(estimates: dict[str, Estimate], size: float) -> Estimate:
-    """The average of the kinds for ``size`` rows, labelled with its main ingredients."""
+def average(estimates: dict[str, Estimate]) -> Estimate:
+    """The average of the kinds, labelled with its main ingredients."""
     per_parameter, entry, cutoffs = np.array([PENALTIES[name] for name in estimates]).T
     fits = list(estimates.values())
     half_deviance, parameters, edges = np.array([fit[2:] for fit in fits]).T
-    per_parameter = per_parameter + GROWTH * math.log(size / 1000)
     scores = half_deviance + per_parameter * parameters + PER_EDGE * edges + entry
     temperature = max(TEMPERATURE, WARMING * parameters[np.nanargmin(scores)])
     weights, shares = _weights(scores / temperature, cutoffs), Counter[str]()

@@ -38,11 +38,11 @@ def censored_reference(
     intervals = Spans(lows, highs, intervals.counts)
     curve = _first_guess(exact.curve, intervals, np.subtract(bounds, exact.curve.origin))
     # The smooth kinds improve on that guess. All kinds then compete, on a grid laid to suit it.
-    for without in ("rough spline", "steps"), ():
+    for without in ("steps",), ():
         grid = lay_grid(curve, bounds)
         edges = grid.centre - curve.origin + grid.scale * np.sinh(grid.edges)
         censored = CensoredCounts.of(exact.curve, intervals, edges)
-        mean = average(candidates(replace(grid, censored=censored), without), grid.size)
+        mean = average(candidates(replace(grid, censored=censored), without))
         curve = _completed(exact.curve, edges, censored.imputed(mean.masses))
     completed = replace(exact, curve=curve)
     return with_spikes(interpolate(grid, mean.masses, mean.label, bounds), completed), completed

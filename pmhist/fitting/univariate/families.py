@@ -56,9 +56,6 @@ def fit_parametric(family: Parametric, axis: Axis) -> Estimate:
     middle, spread = axis.middle_and_spread
     centre = middle if _CENTRE in family.free else 0.0
     scale, a = 0.8 * spread if _SCALE in family.free else 1.0, family.a
-    if family.name == "gamma":  # Its shape alone sets its spread, so start from the moments.
-        a = 1 / spread**2 + 0.5 / spread
-        centre += 0.3 / a - math.log(a)
     if family.name == "skew normal":  # Its centre lies near its short tail.
         centre, scale = middle - 0.9 * spread, 1.3 * spread
     params, free = np.array([centre, math.log(scale), math.log(a), 0]), np.array(family.free, int)

@@ -23,7 +23,7 @@ def builtin_reference(sample: Ties) -> LogSpline:
     """The average of the built-in candidates, with a narrow bump for each point mass."""
 
     def on_grid(grid: Grid) -> tuple[LogSpline, float]:
-        mean = average(candidates(grid), grid.size)
+        mean = average(candidates(grid))
         return interpolate(grid, mean.masses, mean.label, sample.bounds), mean.parameters
 
     law, parameters = on_grid(grid := lay_grid(sample.curve, sample.bounds))
@@ -39,7 +39,7 @@ def builtin_references(sample: Ties) -> dict[str, LogSpline]:
     """The average, and each kind of candidate in it as a reference of its own."""
     grid = lay_grid(sample.curve, sample.bounds)
     kinds = candidates(grid)
-    mean = average(kinds, grid.size)
+    mean = average(kinds)
     # The names are the same for every sample, so the average stands in for a kind that failed.
     fits = {name: fit if np.isfinite(fit.masses.sum()) else mean for name, fit in kinds.items()}
     return {

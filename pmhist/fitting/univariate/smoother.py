@@ -1,6 +1,6 @@
 """A smoothing spline for cell counts whose stiffness adapts along the axis.
 
-The curve is a random walk, integrated up to twice, behind Poisson counts. Each round is one
+The curve is a random walk, integrated once or twice, behind Poisson counts. Each round is one
 Newton step, solved by a Kalman smoother, which stays accurate where cell widths differ by many
 orders of magnitude. It is followed by a Fellner-Schall step on the walk's variances towards the
 greatest marginal likelihood, at first all together and then each by its neighbourhood too.
@@ -19,7 +19,7 @@ _MEMORY = 1 - 0.12
 
 
 def smooth(axis: Axis, order: int, knee: float = 0.0, inertia: float = 0.3) -> Estimate:
-    """Fit the spline that penalises the derivative of this ``order``, 1 to 3, on an axis.
+    """Fit the spline that penalises the derivative of this ``order``, 2 or 3, on an axis.
 
     With ``knee`` zero the curve is the log-density. Otherwise the link is a softplus: the curve is
     the density itself above ``1 / knee`` of a typical height, which suits straight flanks and
@@ -32,7 +32,7 @@ def smooth(axis: Axis, order: int, knee: float = 0.0, inertia: float = 0.3) -> E
 
     def maximise(counts: Array) -> Array:
         nonlocal freedom
-        variances = widths * max(knee, 1) ** 2 * (1.0, 3.0, 20.0)[order - 1]
+        variances = widths * max(knee, 1) ** 2 * (3.0, 20.0)[order - 2]
         exposures = widths * 0.25 * counts.sum() / max(knee, 1)
         curve = (np.convolve(counts, np.array([1, 4, 6, 4, 1]) / 16)[2:-2] + 1e-3) / exposures
         curve = curve + np.log(-np.expm1(-curve)) if knee else np.log(curve)
@@ -40,8 +40,7 @@ def smooth(axis: Axis, order: int, knee: float = 0.0, inertia: float = 0.3) -> E
         rows = exposures * (np.logaddexp(0, curve) if knee else np.exp(curve))
         return rows / rows.sum()
 
-    # A first-order penalty would flatten each bracket, and so make a bar chart.
-    fit = axis.fit(maximise, iterate=order > 1)
+    fit = axis.fit(maximise)
     if (censored := axis.grid.censored) is not None:  # A bracket fixes one number, however full.
         freedom = min(freedom, censored.counts.size + int(np.count_nonzero(censored.exact)))
     return Estimate("spline", *fit, freedom - 1, axis.edges)
@@ -134,7 +133,7 @@ def _kalman(
     cells = t.size
     kept = np.empty((cells, 5))
     a0 = a1 = a2 = p01 = p02 = p12 = 0.0
-    p00, p11, p22 = 1e4, 1e4 * (order > 1), 1e4 * (order > 2)
+    p00, p11, p22 = 1e4, 1e4, 1e4 * (order > 2)
     for k in range(cells):
         surprise, precision = targets[k] - a0, 1 / (p00 + noises[k])
         g0, g1, g2 = p00 * precision, p01 * precision, p02 * precision
@@ -142,7 +141,6 @@ def _kalman(
         a0, a1, a2 = a0 + g0 * surprise, a1 + g1 * surprise, a2 + g2 * surprise
         p11, p12, p22 = p11 - g1 * p01, p12 - g1 * p02, p22 - g2 * p02
         p00, p01, p02 = g0 * noises[k], g1 * noises[k], g2 * noises[k]
-        p00 += variances[k] * (order == 1)
         p11 += variances[k] * (order == 2)
         p22 += variances[k] * (order == 3)
         h = t[min(k + 1, cells - 1)] - t[k]
@@ -159,8 +157,8 @@ def _kalman(
         x0, x1, x2 = e * n00 + h * n01 + n02, e * n01 + h * n11 + n12, e * n02 + h * n12 + n22
         n02, n12, n22 = x0, h * x0 + x1, e * x0 + h * x1 + x2
         n01, n11 = n01 + h * n00, n11 + 2 * h * n01 + h * h * n00
-        observed[k] = variances[k] * (r0, r1, r2)[order - 1] ** 2
-        expected[k] = variances[k] * (n00, n11, n22)[order - 1]
+        observed[k] = variances[k] * (r1, r2)[order - 2] ** 2
+        expected[k] = variances[k] * (n11, n22)[order - 2]
         g0, g1, g2, surprise, precision = kept[k, 0], kept[k, 1], kept[k, 2], kept[k, 3], kept[k, 4]
         residual = surprise * precision - (g0 * r0 + g1 * r1 + g2 * r2)
         x0 = n00 * g0 + n01 * g1 + n02 * g2
