@@ -1,5 +1,7 @@
 """Chains start among a prior's peaks as the posterior weighs them. Truths are by quadrature."""
 
+from unittest.mock import patch
+
 import arviz as az
 import numpy as np
 import pymc as pm
@@ -12,6 +14,7 @@ from scipy import stats
 import pmhist
 from pmhist import Fitted
 from pmhist.diagnostics.modes import unvisited_peaks
+from pmhist.distributions.start.search import ModeSearch
 from tests.benchmarks.sequential_priors import posterior_of
 from tests.distributions.test_peaked_priors import draws, peaked
 from tests.distributions.test_start import starts
@@ -203,3 +206,14 @@ def test_a_prior_alone_a_discrete_parent_and_steps():
     assert_allclose(np.mean(started(alone, chains=4) > 0), 0.7, atol=0.06)
     start = pm.initial_point.make_initial_point_fn(model=model, return_transformed=False)
     assert_allclose(sorted(start(seed)["t"] for seed in range(2)), [-3, 3], atol=0.3)
+
+
+def test_a_peaked_likelihood_too_is_searched_once_for_each_start():
+    with pm.Model() as model:
+        Fitted("y", peaked(), loc=Fitted("t", peaked()), known=True, observed=draws()[:50] + 3)
+    with patch.object(
+        ModeSearch, "improved", autospec=True, side_effect=ModeSearch.improved
+    ) as spy:
+        assert_allclose(started(model, chains=5), 3, atol=1)
+    # One for each chain's jittered start; the first chain's seed is that of the plain start.
+    assert spy.call_count == 5

@@ -165,6 +165,8 @@ def test_a_family_as_the_reference_is_fitted_to_the_censored_rows_too(rng):
     x = rng.normal(size=2000)
     density = pmhist.fit(Intervals.from_events(x.clip(max=0.5), x < 0.5), references=[stats.norm])
     assert (density.mean(), density.std()) == pytest.approx((0, 1), abs=0.1)
+    # The exact rows alone have a mean of -0.5, which cells would go on to repair.
+    assert density.reference.mean() == pytest.approx(0, abs=0.1)
 
 
 def test_a_bands_replicates_are_censored_as_the_sample_was(rng):

@@ -216,3 +216,12 @@ def test_a_thin_cluster_within_a_wide_one_stays_thin(cov):
     density = pmhist.fit(np.r_[thin.rvs(1000, 0), wide.rvs(1000, 1)])
     x = np.r_[thin.rvs(1000, 2), wide.rvs(1000, 3)]
     assert np.median(np.abs(density.logpdf(x) - np.log((thin.pdf(x) + wide.pdf(x)) / 2))) < 0.1
+
+
+def test_references_far_below_the_best_are_listed_as_set_aside():
+    sample = np.random.default_rng(0).normal(size=(500, 2))
+    means = {"right": [0, 0], "as good": [0.001, 0], "wrong": [2, 2]}
+    references = {name: stats.multivariate_normal(mean) for name, mean in means.items()}
+    selection = pmhist.fit(sample, references=references).selection
+    assert list(selection.set_aside) == ["wrong"]
+    assert list(selection.table["reference"]) == ["right", "as good"]
