@@ -18,7 +18,6 @@ from pmhist.fitting.fit import fit
 from pmhist.laws.base import Law
 from pmhist.laws.joint.law import JointLaw
 from pmhist.laws.joint.maps import RationalQuadraticSpline, ToUnconstrained
-from pmhist.laws.joint.rational import spline_knots
 from pmhist.laws.joint.summaries import quasi_draws
 from pmhist.numerics.arrays import Array
 
@@ -28,9 +27,11 @@ _DRAWS = 2**14
 _SCORES = np.linspace(-4, 4, 33)
 # This much mass is spread evenly, so that data can still pull a variable into an empty valley.
 _FLOOR = 1e-4
-# In the logarithm of the slope. It keeps the density of the scores smooth enough for long steps.
-# Jumps would be halved for ever, and the transform is exact wherever the halving stops.
-_TOLERANCE, _MOST_HALVINGS = 0.05, 20
+# A piece is halved while the logarithm of its slope varies by more than this, which keeps the
+# density of the scores smooth enough for long steps.
+_MOST_BEND = 0.25
+# Jumps would be halved for ever. The transform is exact wherever the halving stops.
+_MOST_HALVINGS, _MOST_KNOTS, _LEAST_STEP = 30, 1000, 1e-7
 
 
 class MapTransform(Transform):
@@ -100,12 +101,19 @@ def _smooth_margins(law: JointLaw) -> list[Law]:
 def _knots(law: Law) -> Array:
     """The positions, normal scores and slopes of a spline, on the law's unbounded axis."""
     link = _link(law)
-    first = np.unique(link.forward(law.ppf(special.ndtr(_SCORES))[None], np)[0])
-
-    def curve(y: Array) -> Array:
-        x, even = link.backward(y[None], np)[0], _FLOOR / np.ptp(first)
-        scores = special.ndtri((1 - _FLOOR) * law.cdf(x) + even * (y - first[0]))
-        heights = (1 - _FLOOR) * np.exp(law.logpdf(x) - link.log_slope(y[None])) + even
-        return np.stack([y, scores, heights / stats.norm.pdf(scores)])
-
-    return spline_knots(curve, first, _TOLERANCE, _MOST_HALVINGS)
+    y = np.unique(link.forward(law.ppf(special.ndtr(_SCORES))[None], np)[0])
+    low, high = y[0], y[-1]
+    for _ in range(_MOST_HALVINGS):
+        x = link.backward(y[None], np)[0]
+        levels = (1 - _FLOOR) * law.cdf(x) + _FLOOR * (y - low) / (high - low)
+        own = np.exp(law.logpdf(x) - link.log_slope(y[None]))
+        heights = (1 - _FLOOR) * own + _FLOOR / (high - low)
+        scores = special.ndtri(levels)
+        slopes = heights / stats.norm.pdf(scores)
+        knots, chords = np.stack([y, scores, slopes]), np.diff(scores) / np.diff(y)
+        bends = np.abs(np.log(slopes[1:] / chords)) + np.abs(np.log(slopes[:-1] / chords))
+        coarse = (bends > _MOST_BEND) & (np.diff(scores) > _LEAST_STEP)
+        if not coarse.any() or y.size > _MOST_KNOTS:
+            break
+        y = np.union1d(y, (y[1:] / 2 + y[:-1] / 2)[coarse])
+    return knots[:, np.diff(np.maximum.accumulate(scores), prepend=-np.inf) > 0]

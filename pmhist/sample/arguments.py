@@ -1,6 +1,7 @@
 """Checks on the numbers that users pass as parameters, and warnings about what they pass."""
 
 import numbers
+import os
 import sys
 import warnings
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first line outside this package and PyMC, which calls back into it."""
     packages = (sys.modules[name].__path__[0] for name in ("pmhist", "pymc") if name in sys.modules)
-    warnings.warn(message, category, skip_file_prefixes=tuple(packages))
+    warnings.warn(message, category, skip_file_prefixes=tuple(path + os.sep for path in packages))
 
 
 def as_count(value: Any, name: str, most: int) -> int:

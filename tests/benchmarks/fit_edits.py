@@ -49,14 +49,17 @@ TRIAL = "from tests.benchmarks.fit_edits import trial; trial()"
 
 
 def is_tuned(node, parents):
-    """Not an index, a power, a tolerance, or a number as plain as one or a half."""
+    """Not an index, a power, a tolerance, or an unnamed number as plain as one or a half."""
     if not (isinstance(node, ast.Constant) and type(node.value) in (int, float)):
         return False
     parent = parents[node]
     while isinstance(parent, ast.Tuple | ast.List | ast.Slice | ast.UnaryOp):
         parent = parents[parent]
     is_power = isinstance(getattr(parent, "op", None), ast.Pow) and type(node.value) is int
-    is_plain = node.value in (0, 0.5, 1, 2) or not 1e-3 <= node.value < 1e5
+    is_named = isinstance(parents.get(parent), ast.Module)
+    is_plain = (
+        node.value in ((0, 1) if is_named else (0, 0.5, 1, 2)) or not 1e-3 <= node.value < 1e5
+    )
     return not (is_plain or is_power or isinstance(parent, ast.Subscript))
 
 
@@ -137,14 +140,20 @@ def trial():
 
 
 def run(folder, *arguments, given=None):
-    """What Python prints in the copy, and nothing if it hangs."""
+    """Python in the copy. If it hangs, that is a failure."""
     options = {"cwd": folder, "env": os.environ | {"PYTHONPATH": ""}, "capture_output": True}
     try:
-        return subprocess.run(
-            [sys.executable, *arguments], input=given, timeout=150, **options
-        ).stdout
+        return subprocess.run([sys.executable, *arguments], input=given, timeout=300, **options)
     except subprocess.TimeoutExpired:
-        return b""
+        return subprocess.CompletedProcess(arguments, 1, b"", b"")
+
+
+def rewrite(file, source):
+    """Numba's cache misses a change to a constant that a kernel imports from a neighbour."""
+    file.write_text(source)
+    for other in file.parent.glob("*.py"):
+        if re.search(rf"\.{file.stem} import \(?\s*[A-Z_]{{4}}", other.read_text()):
+            other.touch()
 
 
 def study(folder, files, kind, seed):
@@ -152,10 +161,13 @@ def study(folder, files, kind, seed):
     is_joint = files[0].parent.name == "joint"
     cases = list((joint_cases if is_joint else one_column_cases)(seed))
     labels, given = list(dict.fromkeys(case[0] for case in cases)), pickle.dumps(cases)
-    present = pickle.loads(run(folder, "-c", TRIAL, given=given))
+    present = pickle.loads(run(folder, "-c", TRIAL, given=given).stdout)
+    tests = "-m", "pytest", "-qx", *HARD_TESTS[is_joint]
+    if kind == "special-cases":
+        run(folder, *tests).check_returncode()
 
     def verdict():
-        if not (printed := run(folder, "-c", TRIAL, given=given)):
+        if not (printed := run(folder, "-c", TRIAL, given=given).stdout):
             return "fails"
         *changes, slowing = np.nan_to_num(100 * np.expm1(pickle.loads(printed) - present), nan=999)
         worst = int(np.argmax(changes))
@@ -163,21 +175,20 @@ def study(folder, files, kind, seed):
         if kind == "constants" or changes[worst] >= LEAST_GAIN:
             return words
         words += f", time {slowing:+.0f}"
-        report = run(folder, "-m", "pytest", "-qx", *HARD_TESTS[is_joint]).decode()
-        failed = re.findall(r"^(?:FAILED|ERROR) (\S+)", report, re.MULTILINE)
-        return f"{words}, " + (
-            f"needed by {failed[0]}" if failed else "spare" if report else "hangs"
-        )
+        if not (report := run(folder, *tests)).returncode:
+            return f"{words}, spare"
+        failed = re.findall(r"^(?:FAILED|ERROR) (\S+)", report.stdout.decode(), re.MULTILINE)
+        return f"{words}, needed by {failed[0] if failed else 'the tests'}"
 
     for file in files:
         source = file.read_text()
         for line, text, others in edits(source, kind):
             verdicts = []
             for other in others:
-                file.write_text(other)
+                rewrite(file, other)
                 verdicts.append(verdict())
             print(f"{file.parent.name}/{file.name}:{line}", text, *verdicts, sep=" | ", flush=True)
-        file.write_text(source)
+        rewrite(file, source)
 
 
 def main():

@@ -5,11 +5,13 @@ from functools import cache
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import pmhist
+from pmhist.distributions.transforms import transform_for
 from tests.benchmarks.sequential_priors import posterior_of
 from tests.distributions.cases import PYTHON
 
@@ -75,3 +77,13 @@ def test_many_effects_and_components_of_a_mixture_keep_plain_coordinates():
         pmhist.Fitted("effects", peaked(), shape=40)
         pm.Mixture("mixed", [0.5, 0.5], pmhist.Fitted.dist(peaked(), loc=[0, 1]))
     assert [value.name for value in model.value_vars] == ["effects", "mixed"]
+
+
+@pytest.mark.filterwarnings("ignore:.*point mass")
+def test_the_scores_of_many_peaks_have_a_smooth_normal_density(rng):
+    """With errors ten times as large, NUTS diverges and gets a fifth of the effective draws."""
+    density = pmhist.fit(rng.normal(size=5000) + 12 * rng.integers(10, size=5000))
+    warp, z = transform_for(density.law, pt.as_tensor([1])).warp, np.linspace(-3, 3, 2001)
+    x = warp.backward(z[None], np)
+    errors = density.logpdf(x[0]) - warp.forward(x, np)[1] - stats.norm.logpdf(z)
+    assert np.quantile(np.abs(errors), 0.9) < 0.01

@@ -9,7 +9,7 @@ from pmhist.fitting.joint.defensive import fit_floor
 from pmhist.fitting.joint.em import fit_mixture
 from pmhist.fitting.joint.flows import starting_flows
 from pmhist.fitting.joint.forest import mean_of, stray_weights, tree_partition, trees, window
-from pmhist.fitting.joint.margins import fit_margins
+from pmhist.fitting.joint.margins import fit_margins, spline_knots
 from pmhist.fitting.joint.regression import DF, ONE, Regression
 from pmhist.fitting.joint.search import fit_posterior
 from pmhist.fitting.joint.stacking import stack
@@ -22,7 +22,6 @@ from pmhist.laws.joint.maps import (
     back_through,
     through,
 )
-from pmhist.laws.joint.rational import spline_knots
 from pmhist.sample.ties.dequantise import dequantised
 
 N = 3000

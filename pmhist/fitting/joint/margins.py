@@ -1,5 +1,6 @@
 """Maps of single coordinates, as splines: to normal scores, and back from a log or a probit."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.special import ndtr, ndtri
 from pmhist.fitting.univariate.reference import builtin_reference
 from pmhist.laws.base import Law
 from pmhist.laws.joint.maps import RationalQuadraticSpline, ToUnconstrained
-from pmhist.laws.joint.rational import spline_knots
+from pmhist.laws.joint.rational import Splines
 from pmhist.numerics.arrays import Array
 from pmhist.sample.ties.reading import read_ties
 from pmhist.sample.value_counts import ValueCounts
@@ -60,3 +61,27 @@ def undoing(link: ToUnconstrained, x: Array) -> RationalQuadraticSpline:
         )
 
     return RationalQuadraticSpline(len(x), link.rows, tuple(map(knots, link.rows)), "")
+
+
+def spline_knots(curve: Callable[[Array], Array], start: Array, tolerance: float = 2e-3) -> Array:
+    """Knots at which a rational spline follows an increasing map to ``tolerance`` in log-slope.
+
+    ``curve`` takes values of any parameter along the curve, of which ``start`` holds the first to
+    try, and returns rows of positions, images and slopes.
+    """
+    where = start
+    for _ in range(10):
+        knots = curve(where)
+        usable = np.isfinite(knots).all(axis=0) & (knots[2] > 0)
+        where, knots = where[usable], knots[:, usable]
+        rising = np.diff(np.maximum.accumulate(knots[:2], axis=1), prepend=-np.inf) > 0
+        where, knots = where[rising.all(axis=0)], knots[:, rising.all(axis=0)]
+        middles = (where[1:] + where[:-1]) / 2
+        x, y, slope = curve(middles)
+        with np.errstate(all="ignore"):
+            (image,), (reached,) = Splines((knots,)).forward(x[None], np)
+            error = np.abs(np.log(reached / slope)) + np.abs(image - y) / np.diff(knots[1])
+        if not (error > tolerance).any() or len(where) > 500:
+            break
+        where = np.sort(np.r_[where, middles[error > tolerance]])
+    return knots

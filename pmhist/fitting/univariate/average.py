@@ -30,7 +30,7 @@ class Penalty(NamedTuple):
 
 # Within 1% of the least L1 error that tests.benchmarks.fit_tuning finds. They are steeper than
 # Akaike's because each kind has already searched among many fits, some more than others. The
-# script tests.benchmarks.fit_edits moves every other number in this package, one at a time.
+# script tests.benchmarks.fit_edits moves the other constants in this package, one at a time.
 PENALTIES = {
     "families": Penalty(2.2, -0.4),
     "mixtures": Penalty(1.8, -0.3, cutoff=0.2),

@@ -122,11 +122,11 @@ type Outcome = tuple[FitTally, Scoreboard | None]
 def fit(rows: CensoredRows, options: Options, references: Any, rng: Seed) -> UnivariateDensity:
     """Estimate the density of rows that are exact, or known only to lie in intervals."""
     sample, is_censored, ties, sketch = rows.exact, rows.intervals.counts.size > 0, None, Sketch()
-    check_intervals_inside(rows, *options.bounds)
     if is_censored:
         _refuse_shapeless(rows)
     else:
         refuse_frequency_table(as_sample(sample))
+    check_intervals_inside(rows, *options.bounds)
     if sample.size:
         counted = summarise(sample)
         ties, sketch = _read(counted, options), sketch.plus_rows(counted, options.bounds)

@@ -5,7 +5,6 @@ position, run, first image, rise, and the slopes at its two ends. Row ``k`` of t
 through the pieces ``starts[k]`` to ``starts[k + 1] - 2``; the column after those is a filler.
 """
 
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -106,29 +105,3 @@ class Splines:
         index = pt.searchsorted(np.r_[*pairs, 2**53], wanted.ravel()).reshape(values.shape)
         index = pt.specify_shape(index, values.type.shape) + 2 * row
         return [pt.take(parameter, index) for parameter in self.table]
-
-
-def spline_knots(
-    curve: Callable[[Array], Array], start: Array, tolerance: float = 2e-3, halvings: int = 10
-) -> Array:
-    """Knots at which a rational spline follows an increasing map to ``tolerance`` in log-slope.
-
-    ``curve`` takes values of any parameter along the curve, of which ``start`` holds the first to
-    try, and returns rows of positions, images and slopes.
-    """
-    where = start
-    for _ in range(halvings):
-        knots = curve(where)
-        usable = np.isfinite(knots).all(axis=0) & (knots[2] > 0)
-        where, knots = where[usable], knots[:, usable]
-        rising = np.diff(np.maximum.accumulate(knots[:2], axis=1), prepend=-np.inf) > 0
-        where, knots = where[rising.all(axis=0)], knots[:, rising.all(axis=0)]
-        middles = (where[1:] + where[:-1]) / 2
-        x, y, slope = curve(middles)
-        with np.errstate(all="ignore"):
-            (image,), (reached,) = Splines((knots,)).forward(x[None], np)
-            error = np.abs(np.log(reached / slope)) + np.abs(image - y) / np.diff(knots[1])
-        if not (error > tolerance).any() or len(where) > 500:
-            break
-        where = np.sort(np.r_[where, middles[error > tolerance]])
-    return knots
