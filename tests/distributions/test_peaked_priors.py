@@ -80,8 +80,9 @@ def test_many_effects_and_components_of_a_mixture_keep_plain_coordinates():
 
 
 @pytest.mark.filterwarnings("ignore:.*point mass")
-def test_the_scores_of_many_peaks_have_a_smooth_normal_density(rng):
+def test_the_scores_of_many_peaks_have_a_smooth_normal_density():
     """With errors ten times as large, NUTS diverges and gets a fifth of the effective draws."""
+    rng = np.random.default_rng(0)
     density = pmhist.fit(rng.normal(size=5000) + 12 * rng.integers(10, size=5000))
     warp, z = transform_for(density.law, pt.as_tensor([1])).warp, np.linspace(-3, 3, 2001)
     x = warp.backward(z[None], np)
