@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pmhist.numerics.arrays import Array
+from pmhist.numerics.arrays import Array, kernel, read_only
 from pmhist.sample.blocks import Place
 from pmhist.sample.coerce import refuse_colliding_integers
 
@@ -15,6 +15,7 @@ type Block = tuple[Array, Array | None]
 
 # Ranks among so many rows, times the size of a subsample, fit in 64 bits.
 MOST_COUNTED = 10**13
+_ALL_BUT_SIGN = 2**63 - 1
 
 
 def _as_floats(values: Any, weights: Any) -> Block:
@@ -128,10 +129,25 @@ class SampleStats:
 
 
 def _extremes_and_checksum(values: Array) -> tuple[Any, Any, int]:
-    """The ends of each column, which are NaN if any value is, and the sum of all the bits."""
-    columns = np.ascontiguousarray(values.T)
-    ends = columns.min(axis=-1, initial=np.inf), columns.max(axis=-1, initial=-np.inf)
-    return *ends, int(columns.view(np.uint64).sum())
+    """The ends of each column, of which one is NaN if any value is, and the sum of all the bits."""
+    if not len(values):
+        return np.full(values.shape[1:], np.inf)[()], np.full(values.shape[1:], -np.inf)[()], 0
+    found = np.array(
+        [_scan(read_only(column).view(np.int64)) for column in np.atleast_2d(values.T)]
+    )
+    low, high = found[:, :2].view(np.float64).T.reshape(2, *values.shape[1:])
+    return low, high, int(found[:, 2].sum()) % 2**64
+
+
+@kernel
+def _scan(bits: Any) -> tuple[int, int, int]:
+    # Flipping a negative float's other bits orders floats as integers, whose loops vectorise.
+    # With NumPy's min, max and sum, `fit` and `rash` of 1e7 rows take a sixth longer.
+    low, high, checksum = _ALL_BUT_SIGN, -_ALL_BUT_SIGN - 1, 0
+    for i in range(bits.size):
+        rank = bits[i] ^ ((bits[i] >> 63) & _ALL_BUT_SIGN)
+        low, high, checksum = min(low, rank), max(high, rank), checksum + bits[i]
+    return low ^ ((low >> 63) & _ALL_BUT_SIGN), high ^ ((high >> 63) & _ALL_BUT_SIGN), checksum
 
 
 def check_counts(counts: Any) -> None:
