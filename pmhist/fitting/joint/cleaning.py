@@ -46,7 +46,9 @@ def golden_sequence(size: int, first: int = 0) -> Array:
 def warn_of_point_masses(x: Array, names: tuple[str, ...] | None) -> None:
     """Name each column that has one."""
     for name, column in zip(names or range(len(x)), x, strict=True):
-        read_ties(ValueCounts.of_rows(column)).warn_of_point_masses(f"Column {name!r}")
+        rows = ValueCounts.of_rows(column)
+        if rows.values.size < column.size:
+            read_ties(rows).warn_of_point_masses(f"Column {name!r}")
 
 
 def merge_repeats(x: Array, weights: Array) -> tuple[Array, Array]:
