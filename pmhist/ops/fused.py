@@ -2,8 +2,10 @@
 
 Numba's compile time grows with a graph's nodes, since it links and optimises them all again for
 each model. The loop is compiled once, cached on disk and called by name, so it adds nothing. It is
-also several times faster: even without the three smallest loops, a first `pm.sample` of `Learned`
-takes 20% to 40% longer. JAX, batches and second derivatives get the formulas in its place.
+also several times faster. JAX, batches and second derivatives get the formulas in its place.
+
+Even the three smallest loops of `Learned` earn their place: without them a first `pm.sample` takes
+20% to 40% longer.
 """
 
 from collections.abc import Callable, Sequence

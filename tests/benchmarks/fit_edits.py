@@ -11,7 +11,6 @@ Numba freezes constants into its kernels, so each trial edits a copy of the proj
 
 import argparse
 import ast
-import itertools
 import os
 import pickle
 import re
@@ -28,8 +27,7 @@ import numpy as np
 import pmhist
 
 from . import fit_cases
-from .frame_sweep import split
-from .frames import frames
+from .frame_sweep import first_splits
 from .multivariate_targets import targets
 
 ROOT = Path(__file__).parents[2]
@@ -110,9 +108,7 @@ def joint_cases(seed):
     for dim in 2, 5:
         for name, target in targets(dim).items():
             yield f"{dim} columns", [target.sample(1500, rng)], dim, name
-    tables = (split(table) for _, table in frames())
-    usable = (pair for pair in tables if np.linalg.eigvalsh(np.corrcoef(pair[0].T))[0] > 1e-8)
-    for rows, held_out in itertools.islice(usable, 20):
+    for rows, held_out in first_splits(20):
         yield "Real frames", [rows], held_out, None
 
 

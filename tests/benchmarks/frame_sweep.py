@@ -49,6 +49,13 @@ def split(table):
     return x, held_out
 
 
+def first_splits(count):
+    """The `split` of each of the first frames whose columns are not collinear."""
+    pairs = (split(table) for _, table in frames())
+    usable = (pair for pair in pairs if np.linalg.eigvalsh(np.corrcoef(pair[0].T))[0] > 1e-8)
+    return list(itertools.islice(usable, count))
+
+
 def measure(name, table):
     x, held_out = split(table)
     first = None

@@ -7,7 +7,6 @@ real frames.
 """
 
 import argparse
-import itertools
 import warnings
 from contextlib import ExitStack
 from unittest.mock import patch
@@ -16,8 +15,7 @@ import numpy as np
 
 import pmhist
 from pmhist.fitting.joint import autoregressive, em, flows, regression, search
-from tests.benchmarks.frame_sweep import split
-from tests.benchmarks.frames import frames
+from tests.benchmarks.frame_sweep import first_splits
 from tests.benchmarks.multivariate_targets import targets
 from tests.benchmarks.timing import print_table
 
@@ -74,9 +72,7 @@ def measure(samples, tables):
 def study(rows, seed):
     rng = np.random.default_rng(seed)
     samples = [(each, each.sample(rows, rng)) for d in DIMS for each in targets(d).values()]
-    tables = (split(table) for _, table in frames())
-    tables = (pair for pair in tables if np.linalg.eigvalsh(np.corrcoef(pair[0].T))[0] > 1e-8)
-    tables = list(itertools.islice(tables, FRAMES))
+    tables = first_splits(FRAMES)
     flows.fit_margins = remembered(flows.fit_margins)
     flows.fit_autoregression = remembered(flows.fit_autoregression)
     errors, likelihoods = measure(samples, tables)
